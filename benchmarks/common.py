@@ -1,0 +1,60 @@
+"""What every benchmark needs: the data, one set of folds, a cache per case, and a table printer."""
+
+import json
+import os
+import re
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+ROOT = Path(__file__).resolve().parent
+DATA = Path(os.environ.get("TEXTPRIOR_DATA", ROOT.parent.parent / "shared" / "data"))
+GLOVE = DATA / "glove-100d.txt.gz"
+CACHE = ROOT / ".cache"
+
+NEWSGROUP_PAIRS = ["science", "sports", "religion", "computer"]
+POSTER_TASKS = [*NEWSGROUP_PAIRS, "vote", "movie", "books", "dvd", "electronics", "kitchen"]
+METADATA_SETS = {
+    "polmed": ["politician", "source", "audience", "bias"],
+    "instruments": ["user", "product"],
+    "boardgames": ["user", "game"],
+    "papers": ["authors", "keywords"],
+    "liar": ["speaker", "party", "state", "subjects"],
+}
+
+
+def read(name: str, *parts: str) -> pl.DataFrame:
+    """The rows of a data set's parts ("train", "dev", "test"), in that order."""
+    return pl.concat(pl.read_parquet(DATA / name / f"{part}.parquet") for part in parts)
+
+
+def three_folds(name: str) -> Iterator[tuple[pl.DataFrame, pl.DataFrame]]:
+    """(fit, score) rows of train + dev: the same folds for every contestant."""
+    frame = read(name, "train", "dev")
+    fold = np.random.default_rng(0).permutation(len(frame)) % 3
+    for held in range(3):
+        yield frame.filter(fold != held), frame.filter(fold == held)
+
+
+def cached(case: Sequence[object], compute: Callable[[], Any]) -> Any:
+    """The JSON result of one case, computed once. Delete its file to run it again."""
+    benchmark, *rest = (re.sub(r"[^\w.=+-]", "_", str(part)) for part in case)
+    path = CACHE / benchmark / f"{'-'.join(rest)}.json"
+    if not path.exists():
+        result = json.dumps(compute())
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_text(result)
+    return json.loads(path.read_text())
+
+
+def print_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+    """Print Markdown, with floats to three decimals."""
+    print("| " + " | ".join(header) + " |")
+    print("|" + "---|" * len(header))
+    for row in rows:
+        cells = (f"{cell:.3f}" if isinstance(cell, float) else str(cell) for cell in row)
+        print("| " + " | ".join(cells) + " |")
+    print(flush=True)

@@ -1,0 +1,1 @@
+"""An explanation and how it is shown."""

@@ -1,0 +1,1 @@
+"""Tokens, n-grams, word vectors and category codes."""

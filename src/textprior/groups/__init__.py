@@ -1,0 +1,1 @@
+"""Word groups, one builder a file."""

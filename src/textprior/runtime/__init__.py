@@ -1,0 +1,1 @@
+"""Errors, progress, the time budget, jobs, atomic writes and the archive format."""

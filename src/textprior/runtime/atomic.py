@@ -1,0 +1,74 @@
+"""Writes that either finish or leave the earlier file as it was."""
+
+import os
+import secrets
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import BinaryIO
+
+from textprior.runtime.errors import InputError
+
+
+def check_writable(path: str | os.PathLike[str]) -> None:
+    """Refuse now a path that `atomic_write` would refuse after the work is done."""
+    target = _target(path)
+    if _is_stream(target):
+        return
+    with _as_input_error(path):
+        probe = _beside(target)
+        probe.touch(exist_ok=False)
+        probe.unlink()
+
+
+@contextmanager
+def atomic_write(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
+    """Yield a file that is written beside `path` and renamed into place on success."""
+    target = _target(path)
+    if _is_stream(target):
+        with _as_input_error(path), target.open("wb") as stream:
+            yield stream
+        return
+    partial = _beside(target)
+    with _as_input_error(path):
+        try:
+            with partial.open("xb") as file:
+                yield file
+                file.flush()
+                os.fsync(file.fileno())
+            if target.exists():
+                partial.chmod(target.stat().st_mode)
+            partial.replace(target)
+        finally:
+            partial.unlink(missing_ok=True)
+
+
+def _target(path: str | os.PathLike[str]) -> Path:
+    target = Path(path)
+    with _as_input_error(path):
+        if target.is_dir():
+            raise InputError(f"Cannot write {path}: it is a folder. Give a file name.")
+        # Resolved, so that a link is written through and not replaced.
+        return target if _is_stream(target) else target.resolve()
+
+
+def _is_stream(target: Path) -> bool:
+    """A pipe or device must not be replaced by a renamed file."""
+    return target.exists() and not target.is_file()
+
+
+def _beside(target: Path) -> Path:
+    return target.with_name(f".{target.name[:50]}.{secrets.token_hex(4)}.partial")
+
+
+@contextmanager
+def _as_input_error(path: str | os.PathLike[str]) -> Iterator[None]:
+    try:
+        yield
+    except BrokenPipeError:
+        raise
+    except OSError as error:
+        raise InputError(
+            f"Cannot write {path}: {error.strerror or error}. "
+            "Choose a folder that exists, that you may write to and that has room."
+        ) from error

@@ -1,0 +1,1 @@
+"""Convex solvers for structured penalties. They know nothing of text."""

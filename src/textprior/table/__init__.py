@@ -1,0 +1,1 @@
+"""Users' files and frames in, one Dataset out; predictions back to files."""
