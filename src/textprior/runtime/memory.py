@@ -1,0 +1,39 @@
+"""Refusing, before it starts, a job that cannot fit in memory."""
+
+import os
+import sys
+from pathlib import Path
+
+import psutil
+
+from textprior.runtime.errors import InputError
+
+_CONTAINER_LIMITS = ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes")
+
+
+def memory_limit() -> int:
+    """Bytes that this process may use: the machine's, or less under a container or ulimit."""
+    limits = [psutil.virtual_memory().total]
+    for path in _CONTAINER_LIMITS:
+        if os.access(path, os.R_OK) and (value := Path(path).read_text().strip()).isdigit():
+            limits.append(int(value))
+    if sys.platform != "win32":
+        import resource
+
+        for kind in (resource.RLIMIT_AS, resource.RLIMIT_DATA):
+            if (soft := resource.getrlimit(kind)[0]) != resource.RLIM_INFINITY:
+                limits.append(soft)
+    return min(limits)
+
+
+def show_bytes(size: float) -> str:
+    return f"{size / 1e9:,.1f} GB" if size >= 1e9 else f"{size / 1e6:,.0f} MB"
+
+
+def require_memory(size: float, job: str, fix: str) -> None:
+    """Refuse `job` if it needs more than there is, and say what to change."""
+    if size > (limit := memory_limit()):
+        raise InputError(
+            f"{job} needs about {show_bytes(size)} of memory and there is "
+            f"{show_bytes(limit)}. {fix}"
+        )
