@@ -1,0 +1,104 @@
+"""The one entry to every solver."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from textprior.runtime import errors
+from textprior.runtime.errors import InputError
+from textprior.solver.admm import admm
+from textprior.solver.newton import newton
+from textprior.solver.objective import Objective
+from textprior.solver.problem import Penalty, Problem, Solution
+from textprior.solver.stopping import Stop
+
+SOLVERS = ("auto", "admm")
+# How far below the lowest intercept a class without rows scores: odds of 2 in a billion.
+ABSENT_MARGIN = 20.0
+
+
+def solve(
+    problem: Problem,
+    penalty: Penalty,
+    *,
+    solver: str = "auto",
+    start: Solution | None = None,
+    tol: float = 1e-4,
+    max_iter: int | None = None,
+    rho: float = 1.0,
+    deadline: float | None = None,
+    warn: bool = True,
+) -> Solution:
+    """Minimise Σ_i weight_i·loss(x_i·θ + intercept, y_i) + penalty(θ).
+
+    Stops at a relative duality gap of `tol`; or short of it, with a warning if `warn`, after
+    `max_iter` iterations or at `deadline` (by time.monotonic). `start` is any solution of the same
+    shape, best that of a nearby penalty on the same rows. `rho` is for ADMM alone.
+    """
+    if solver not in SOLVERS:
+        raise InputError(f"There is no solver {solver!r}. Choose from: {', '.join(SOLVERS)}.")
+    for name, value in (("tol", tol), ("rho", rho), ("max_iter", max_iter)):
+        if value is not None and not 0 < value < np.inf:
+            raise InputError(f"{name} must be above 0, not {value!r}.")
+    if len(problem.present) == 1:
+        return _one_class(problem)
+
+    objective = Objective(problem, penalty)
+    stop = Stop(tol, max_iter, deadline)
+    start = _starting_point(problem, start)
+    if solver == "admm":
+        solution = admm(objective, start.coef, start.intercept, stop, rho)
+    else:
+        solution = newton(objective, start.coef, start.intercept, stop)
+    if warn and not solution.converged:
+        errors.warn(shortfall(solution, tol))
+    return _with_absent_classes(problem, solution)
+
+
+def shortfall(solution: Solution, tol: float) -> str:
+    """What to tell the user of a solution that has not converged."""
+    stopped = f"The solver stopped after {solution.n_iter} iterations"
+    if np.isnan(solution.gap):
+        return (
+            f"{stopped}, before the weights settled. Some of them have no penalty, so there may "
+            "be no minimum. Set l1 or l2 above 0."
+        )
+    return (
+        f"{stopped} with a duality gap of {solution.gap:.2g}; {tol:.2g} was asked. "
+        "Allow more iterations or time, or use a stronger penalty."
+    )
+
+
+def _starting_point(problem: Problem, start: Solution | None) -> Solution:
+    """`start` for the present classes, or else the best model without features."""
+    loss = problem.fitted_loss
+    if start is None:
+        coef = np.zeros((problem.n_features, loss.n_outputs), problem.X.dtype)
+        return Solution(coef, loss.null_intercept(), np.nan, np.nan, 0, False)
+    if start.coef.shape != (problem.n_features, problem.n_outputs):
+        raise InputError(
+            f"The warm start has weights of shape {start.coef.shape}; "
+            f"this problem needs {(problem.n_features, problem.n_outputs)}."
+        )
+    if loss.n_outputs == problem.n_outputs:
+        return start
+    present = problem.present
+    return replace(start, coef=start.coef.take(present, 1), intercept=start.intercept[present])
+
+
+def _with_absent_classes(problem: Problem, solution: Solution) -> Solution:
+    if len(solution.intercept) == problem.n_outputs:
+        return solution
+    coef = np.zeros((problem.n_features, problem.n_outputs), solution.coef.dtype)
+    intercept = np.full(problem.n_outputs, solution.intercept.min() - ABSENT_MARGIN)
+    coef[:, problem.present], intercept[problem.present] = solution.coef, solution.intercept
+    return replace(solution, coef=coef, intercept=intercept)
+
+
+def _one_class(problem: Problem) -> Solution:
+    intercept = np.full(problem.n_classes, -ABSENT_MARGIN)
+    intercept[problem.present] = 0
+    coef = np.zeros((problem.n_features, problem.n_outputs), problem.X.dtype)
+    return Solution(
+        coef, np.diff(intercept) if problem.n_classes == 2 else intercept, 0, 0, 0, True
+    )

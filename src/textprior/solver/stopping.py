@@ -1,0 +1,28 @@
+"""When a solver stops."""
+
+import time
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Stop:
+    """At a relative gap of `tol`, after `max_iter` iterations, or at a time.monotonic deadline."""
+
+    tol: float
+    max_iter: int | None = None
+    deadline: float | None = None
+
+    def out_of_time(self) -> bool:
+        return self.deadline is not None and time.monotonic() >= self.deadline
+
+    def iterations(self, default: int) -> Iterator[int]:
+        """1, 2, … up to the limit. The first always runs, so that there is a model to return."""
+        for iteration in range(1, (self.max_iter or default) + 1):
+            yield iteration
+            if self.out_of_time():
+                return
+
+
+def relative_gap(value: float, bound: float) -> float:
+    return float(max(value - bound, 0.0) / max(value, 1e-300))
