@@ -33,6 +33,13 @@ def run_jobs(
     carries the shared data) and free of side effects. `at_once` caps the local threads, for jobs
     that need much memory or use the cores themselves. Jobs started by a job run in its thread.
     """
+    yield from run_in_threads(function, items, at_once=at_once)
+
+
+def run_in_threads(
+    function: Callable[[Item], Result], items: Iterable[Item], *, at_once: int | None = None
+) -> Iterator[Result]:
+    """`run_jobs` for work that must stay on this machine; `function` need not pickle."""
     items = list(items)
     threads = min(thread_count(), len(items), at_once or len(items))
     if threads <= 1 or getattr(_worker, "busy", False):

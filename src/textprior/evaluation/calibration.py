@@ -1,0 +1,56 @@
+"""From held-out scores to probabilities that mean what they say, and to decisions on them."""
+
+import numpy as np
+from scipy.optimize import minimize_scalar
+from scipy.special import log_softmax
+
+from textprior.evaluation.metrics import macro_f1
+
+_FEWEST_ACCEPTED = 10
+
+
+def fit_temperature(scores: np.ndarray, y: np.ndarray, weights: np.ndarray) -> float:
+    """The T > 0 for which softmax(scores / T) has the least log loss.
+
+    A standard normal prior on log T keeps it near 1 when the rows are few or all correct.
+    """
+    usable = (y >= 0) & (weights > 0)
+    if not usable.any():
+        return 1.0
+    scores, y, weights = scores[usable], y[usable], weights[usable] / weights[usable].mean()
+    # A class that a fold never saw has a hopeless score, which must not flatten all the others.
+    floor = np.log(1e-6)
+
+    def cost(log_temperature: float) -> float:
+        own = log_softmax(scores / np.exp(log_temperature), axis=1)[np.arange(len(y)), y]
+        return -float(weights @ np.logaddexp(own, floor)) + log_temperature**2 / 2
+
+    grid = np.linspace(-4, 4, 9)
+    start = grid[np.argmin([cost(point) for point in grid])]
+    found = minimize_scalar(cost, bounds=(start - 1, start + 1), options={"xatol": 1e-2})
+    return float(np.exp(found.x))
+
+
+def fit_class_boost(
+    probabilities: np.ndarray, y: np.ndarray, weights: np.ndarray, class_shares: np.ndarray
+) -> np.ndarray:
+    """Factors share^−τ on the probabilities, whose largest product has the best macro-F1."""
+    boosts = [np.maximum(class_shares, 1e-6) ** -power for power in np.linspace(0, 1, 11)]
+    scores = [macro_f1((probabilities * boost).argmax(axis=1), y, weights) for boost in boosts]
+    return boosts[int(np.argmax(scores))]
+
+
+def precision_threshold(confidence: np.ndarray, correct: np.ndarray, target: float) -> float | None:
+    """The lowest confidence from which rows are right `target` of the time, if there is one.
+
+    The best of many thresholds flatters itself, so the precision must hold one standard error
+    (Wilson's) below what was measured.
+    """
+    order = np.argsort(-confidence, kind="stable")
+    confidence, count = confidence[order], np.arange(1, len(order) + 1)
+    precision = np.cumsum(correct[order]) / count
+    spread = np.sqrt(precision * (1 - precision) / count + 1 / (4 * count**2))
+    assured = (precision + 1 / (2 * count) - spread) / (1 + 1 / count)
+    ends_a_tie = np.append(confidence[1:] < confidence[:-1], True)
+    reached = np.flatnonzero((assured >= target) & ends_a_tie & (count >= _FEWEST_ACCEPTED))
+    return float(confidence[reached[-1]]) if len(reached) else None

@@ -1,0 +1,6 @@
+"""Each kind of model, by the name that the command line and the model file use."""
+
+from textprior.models.base import Config
+from textprior.models.linear.config import Linear
+
+KINDS: dict[str, type[Config]] = {config.kind: config for config in (Linear,)}
