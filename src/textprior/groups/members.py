@@ -1,0 +1,50 @@
+"""Word groups as lists of column arrays, and as a sparse matrix of who is in which."""
+
+import numpy as np
+from scipy import sparse
+
+WordGroups = list[np.ndarray]
+"""For each group, the ascending columns of its words. None is empty; they may overlap."""
+
+
+def from_matrix(members: sparse.sparray) -> WordGroups:
+    """The stored columns of each row of a (groups, words) matrix, leaving out empty rows."""
+    rows = sparse.csr_array(members)
+    rows.sum_duplicates()
+    return [group for group in np.split(rows.indices, rows.indptr[1:-1]) if len(group)]
+
+
+def to_matrix(groups: WordGroups, n_words: int) -> sparse.csr_array:
+    """(groups, words) indicators."""
+    pointers = np.cumsum([0, *map(len, groups)])
+    columns = np.concatenate([np.zeros(0, np.int32), *groups])
+    ones = np.ones(len(columns), np.float32)
+    return sparse.csr_array((ones, columns, pointers), shape=(len(groups), n_words))
+
+
+def from_pairs(owners: np.ndarray, words: np.ndarray) -> WordGroups:
+    """The groups in which `words[i]` belongs to group `owners[i]`."""
+    if not len(words):
+        return []
+    return from_matrix(sparse.coo_array((np.ones(len(words), np.float32), (owners, words))))
+
+
+def strongest(scores: np.ndarray, count: int) -> sparse.csr_array:
+    """Of each row, the `count` highest scores that are above zero. Ties go to the first."""
+    # The count-th highest of a few slices' maxima is a cheap floor under the wanted scores.
+    # Partitioning whole rows takes several times as long, and far longer where many scores tie.
+    height, width = scores.shape
+    slices = min(width, 32 * count)
+    maxima = scores[:, : width - width % slices].reshape(height, -1, slices).max(axis=1)
+    floor = np.sort(maxima, axis=1)[:, -min(count, slices), None].clip(min=1e-30)
+    rows, columns = np.divmod(np.flatnonzero(scores >= floor), width)
+    return highest(sparse.coo_array((scores[rows, columns], (rows, columns)), scores.shape), count)
+
+
+def highest(scores: sparse.sparray, count: int) -> sparse.csr_array:
+    """Of each row, the `count` highest stored scores. Ties go to the first."""
+    cells = scores.tocoo()
+    order = np.lexsort((-cells.data, cells.row))
+    rows = cells.row[order]
+    best = order[np.arange(len(order)) - np.searchsorted(rows, rows) < count]
+    return sparse.csr_array((cells.data[best], (cells.row[best], cells.col[best])), scores.shape)
