@@ -9,6 +9,7 @@ import polars as pl
 from textprior.evaluation.splits import holdout
 from textprior.table.columns import read_groups, read_times
 from textprior.table.dataset import Dataset
+from textprior.table.frames import as_series
 from textprior.table.labels import is_empty
 
 Labelled = tuple[pl.DataFrame, pl.Series]
@@ -70,23 +71,23 @@ def with_test_rows(
     The split honours `groups` and `times` among the options. Every test row has a label.
     """
     if test is not None:
-        labelled = ~np.asarray(is_empty(test[1]))
+        labelled = ~is_empty(test[1])
         return (frame, labels), (test[0].filter(labelled), test[1].filter(labelled)), fit_options
 
     per_row = {
-        name: pl.Series(fit_options[name])
+        name: as_series(fit_options[name], name)
         for name in _PER_ROW_OPTIONS
         if fit_options.get(name) is not None
     }
-    labelled = np.flatnonzero(~np.asarray(is_empty(labels)))
+    labelled = np.flatnonzero(~is_empty(labels))
     spellings = labels.gather(labelled).cast(pl.String)
     groups, times = per_row.get("groups"), per_row.get("times")
     rows = Dataset(
         texts={"label": spellings},
         fields={},
         labels=spellings.rank("dense").to_numpy(),
-        groups=None if groups is None else read_groups(groups, groups.name)[labelled],
-        times=None if times is None else read_times(times, times.name)[labelled],
+        groups=None if groups is None else read_groups(groups)[labelled],
+        times=None if times is None else read_times(times)[labelled],
     )
     held = labelled[holdout(rows, share, seed)[1]]
     # Unlabelled rows stay with training, which counts them as it leaves them out.
