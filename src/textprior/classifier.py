@@ -13,8 +13,10 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from textprior.evaluation.metrics import check_metric
+from textprior.explanation.result import Explanations
 from textprior.models.base import Config, Task, Validation
 from textprior.models.drift import FEWEST_ROWS, Drift
+from textprior.models.explaining import WhatIf, explain
 from textprior.models.kinds import KINDS
 from textprior.models.plan import Plan, class_weights, dev_rows, training_rows
 from textprior.models.trained import Trained, as_json
@@ -115,6 +117,14 @@ class TextClassifier(ClassifierMixin, BaseEstimator):
             drift.add(data)
             drift.warn()
         return trained.probabilities(data)
+
+    def explain(self, frame: Any, what_if: WhatIf | None = None) -> Explanations:
+        """Why each row gets its prediction: a list to print, show in a notebook, or `to_dict()`.
+
+        `what_if`, such as `{"user": "u17"}` or a list of those, adds each text under that metadata.
+        """
+        trained = self._fitted()
+        return explain(trained, trained.schema.dataset(frame), what_if)
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write one file that holds all that prediction needs."""

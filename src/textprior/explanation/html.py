@@ -1,0 +1,33 @@
+"""The templates that turn explanations into HTML."""
+
+from functools import cache
+from typing import Any
+
+from jinja2 import ChoiceLoader, Environment, PackageLoader, StrictUndefined
+from markupsafe import Markup
+
+from textprior.table.display import printable
+
+
+@cache
+def templates(*packages: str) -> Environment:
+    """This package's templates and those of `packages`. Every value is escaped."""
+    environment = Environment(
+        loader=ChoiceLoader([PackageLoader(name) for name in (*packages, __package__)]),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        finalize=_visible,
+    )
+    environment.filters["fmt"] = _formatted
+    return environment
+
+
+def _visible(value: Any) -> Any:
+    return printable(value) if isinstance(value, str) and not isinstance(value, Markup) else value
+
+
+def _formatted(value: float | None, spec: str) -> str:
+    """A number for reading, with a true minus sign; a dash where there is none."""
+    return "–" if value is None else format(value, spec).replace("-", "−")

@@ -1,0 +1,142 @@
+"""An explanation for a terminal. Users' text reaches rich as `Text`, so it is never markup."""
+
+from collections.abc import Iterable, Sequence
+from io import StringIO
+
+from rich.console import Console, Group, RenderableType
+from rich.padding import Padding
+from rich.table import Table
+from rich.text import Text
+
+from textprior.explanation.marked import Piece, word_totals
+from textprior.explanation.result import Explanation
+from textprior.table.display import printable
+
+_CHARACTERS = 2_000
+_CHARACTERS_REPEATED = 400  # of a text shown again, under a basis or other metadata
+_WORDS = 6
+_BAR = 20
+# Black on a light ground reads alike in dark and light terminals; blue and orange suit all eyes.
+_STYLES = {
+    0: "",
+    1: "grey0 on color(195)",
+    2: "grey0 on color(153)",
+    3: "bold grey0 on color(75)",
+    -1: "underline grey0 on color(230)",
+    -2: "underline grey0 on color(223)",
+    -3: "bold underline grey0 on color(215)",
+}
+
+
+def show_explanation(explanation: Explanation, title: str = "") -> RenderableType:
+    name, *others = explanation._likeliest(4)
+    heading = safe(f"{title}: predicted " if title else "Predicted ")
+    heading += safe(f"{name} at {explanation.confidence:.1%}", "bold")
+    chances = (f"{other} at {explanation.probabilities[other]:.1%}" for other in others)
+    heading += safe(f"  (then {', '.join(chances)})", "dim")
+    blocks = [_passages(explanation._passages(_CHARACTERS)), _words(explanation)]
+    if explanation._parts():
+        blocks.append(_parts(explanation))
+    if explanation.bases:
+        blocks.append(_bases(explanation))
+    if explanation.what_if:
+        blocks += _what_if(explanation)
+    return Group(heading, *(indented(block) for block in blocks))
+
+
+def safe(value: object, style: str = "") -> Text:
+    return Text(printable(str(value)), style)
+
+
+def indented(block: RenderableType, above: int = 1) -> RenderableType:
+    return Padding(block, (above, 0, 0, 2), expand=False)
+
+
+def grid(rows: Iterable[Sequence[object]], right: Sequence[int] = ()) -> Table:
+    """Aligned columns without rules. `right`: the columns of numbers."""
+    table = Table.grid(padding=(0, 2))
+    for row in rows:
+        table.add_row(*(cell if isinstance(cell, Text) else safe(cell) for cell in row))
+    for place, column in enumerate(table.columns):
+        column.overflow = "fold"
+        column.justify = "right" if place in right else "left"
+    return table
+
+
+def plain_text(renderable: RenderableType) -> str:
+    output = StringIO()
+    Console(file=output, width=88, color_system=None, force_jupyter=False).print(renderable)
+    return "\n".join(line.rstrip() for line in output.getvalue().splitlines())
+
+
+def _passages(passages: list[tuple[str, list[Piece]]]) -> RenderableType:
+    lines = []
+    for caption, pieces in passages:
+        lines += [safe(f"{caption}:", "dim")] if caption else []
+        lines.append(Text.assemble(*((piece.text, _STYLES[piece.level]) for piece in pieces)))
+    return Group(*lines)
+
+
+def _listed(words: list[tuple[str, float]], spec: str) -> str:
+    return ", ".join(f"{word} {weight:{spec}}" for word, weight in words) or "none"
+
+
+def _words(explanation: Explanation) -> RenderableType:
+    raising, lowering = explanation._strongest(_WORDS)
+    if explanation.kind == "attention":
+        return Group(
+            grid([[safe("Attention", _STYLES[2]), _listed(raising, ".0%")]]),
+            safe("Attention is where the model looked, not the cause of its answer.", "dim"),
+        )
+    return grid(
+        [
+            [Text.assemble(("For", _STYLES[2])), _listed(raising, "+.2f")],
+            [Text.assemble(("Against", _STYLES[-2])), _listed(lowering, "+.2f")],
+        ]
+    )
+
+
+def _parts(explanation: Explanation) -> RenderableType:
+    parts = explanation._parts()
+    largest = max(abs(weight) for *_, weight in parts) or 1.0
+    rows: list[list[object]] = [
+        [
+            name,
+            safe(detail, "dim"),
+            f"{weight:+.2f}",
+            Text("■" * round(_BAR * abs(weight) / largest), f"color({75 if weight > 0 else 215})"),
+        ]
+        for name, detail, weight in parts
+    ]
+    if explanation.kind == "attention":
+        caption = f"Score of {explanation.name}, {explanation.score:+.2f}. Against a blank field:"
+    else:
+        caption = f"Score of {explanation.name} against the other classes:"
+        rows.append([safe("total", "bold"), "", safe(f"{explanation.score:+.2f}", "bold"), ""])
+    return Group(safe(caption), grid(rows, right=[2]))
+
+
+def _bases(explanation: Explanation) -> RenderableType:
+    numbered = list(enumerate(explanation.bases, start=1))
+    if not explanation.bases[0].texts:
+        shares = ", ".join(f"basis {number} {basis.gamma:.0%}" for number, basis in numbered)
+        return safe(f"Mixture of bases (γ): {shares}")
+    lines: list[RenderableType] = [safe("Attention under each basis alone:")]
+    for number, basis in numbered:
+        words = _listed(word_totals(basis.texts)[:3], ".0%")
+        lines.append(safe(f"Basis {number}, γ = {basis.gamma:.2f}", "bold") + safe(f"  {words}"))
+        passages = explanation._passages(_CHARACTERS_REPEATED, basis.texts)
+        lines.append(indented(_passages(passages), above=0))
+    return Group(*lines)
+
+
+def _what_if(explanation: Explanation) -> list[RenderableType]:
+    header = ["", "As given", *["What if"] * len(explanation.what_if)]
+    blocks: list[RenderableType] = [
+        grid([[safe(cell, "bold") for cell in header], *explanation._scenarios()])
+    ]
+    for other in explanation.what_if:
+        heading = f"With {other._change()}: {other.name} at {other.confidence:.1%}"
+        body = [_passages(explanation._passages(_CHARACTERS_REPEATED, other.texts)), _parts(other)]
+        blocks.append(Group(safe(heading, "bold"), *(indented(part, above=0) for part in body)))
+    return blocks
