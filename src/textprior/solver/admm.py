@@ -13,6 +13,7 @@ from collections.abc import Iterator
 import numpy as np
 from scipy import sparse
 
+from textprior.solver.bound import DualPoint
 from textprior.solver.objective import Objective, row_squares, soft_threshold
 from textprior.solver.problem import Solution
 from textprior.solver.stopping import Stop, relative_gap
@@ -60,7 +61,9 @@ def iterates(
         value = objective.value(coef, scores)
         if objective.certifiable:
             stiffness = radii / np.maximum(kept, 1e-9 * kept.max(initial=1e-9))
-            bound = max(bound, objective.lower_bound(coef, loss.derivatives(scores)[0], stiffness))
+            bound = max(
+                bound, DualPoint(objective, loss.derivatives(scores)[0], coef).bound(stiffness)
+            )
         # θ only tends to zero where v is zero; take v's zeros once they do no harm.
         pruned = coef * (members.T @ (kept == 0) == 0)[:, None]
         if (pruned_value := objective.value(pruned, objective.X @ pruned + intercept)) <= value:

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from textprior.solver.bound import DualPoint
 from textprior.solver.objective import Objective, row_squares
 from textprior.solver.problem import Solution
 from textprior.solver.stopping import Stop, relative_gap
@@ -75,7 +76,7 @@ def newton(o: Objective, coef: np.ndarray, intercept: np.ndarray, stop: Stop) ->
         bias += o.l1 * (np.abs(coef) * (1 - np.abs(coef) / np.hypot(coef, mu))).sum()
         first = first or value
         if o.certifiable:
-            bound = max(bound, o.lower_bound(coef, loss.derivatives(z)[0], o.radii / psi))
+            bound = max(bound, DualPoint(o, loss.derivatives(z)[0], coef).bound(o.radii / psi))
             converged = relative_gap(value, bound) <= stop.tol
         else:
             converged = decrement + bias <= stop.tol * max(value, stop.tol * first) / 10

@@ -5,6 +5,7 @@ from scipy import sparse
 
 from textprior.runtime.errors import InputError
 from textprior.solver.problem import Penalty, Problem
+from textprior.solver.products import times, transposed_times
 
 
 def row_squares(matrix: np.ndarray) -> np.ndarray:
@@ -57,49 +58,36 @@ class Objective:
                 difference = sparse.eye_array(n_features) - sparse.csr_array(network.P)
                 self.roughness = np.sqrt(2.0 * network.alpha) * difference.tocsr()
 
-        self.certifiable = self.l1 > 0 or self.ridge > 0 or bool(self.members.sum(axis=0).all())
+        self.grouped = np.bincount(self.members.indices, minlength=n_features) > 0
+        self.certifiable = self.l1 > 0 or self.ridge > 0 or bool(self.grouped.all())
+
+    def scores(self, coef: np.ndarray, intercept: np.ndarray) -> np.ndarray:
+        scores = times(self.X, coef)
+        scores += intercept.astype(scores.dtype)
+        return scores
+
+    def group_sums(self, per_feature: np.ndarray) -> np.ndarray:
+        return times(self.members, per_feature[:, None])[:, 0]
+
+    def feature_sums(self, per_group: np.ndarray) -> np.ndarray:
+        return transposed_times(self.members, per_group[:, None])[:, 0]
 
     def group_norms(self, coef: np.ndarray) -> np.ndarray:
-        return np.sqrt(self.members @ row_squares(coef))
+        return np.sqrt(self.group_sums(row_squares(coef))) if len(self.radii) else self.radii
+
+    def without(self, coef: np.ndarray, groups: np.ndarray) -> np.ndarray:
+        """A copy of coef with zeros in the groups that a mask marks."""
+        return np.where(self.feature_sums(groups.astype(float))[:, None] > 0, 0, coef)
 
     def quadratic(self, coef: np.ndarray) -> float:
-        value = self.ridge / 2 * row_squares(coef).sum()
+        value = self.ridge / 2 * row_squares(coef).sum() if self.ridge else 0.0
         if self.roughness is not None:
-            value += row_squares(self.roughness @ coef).sum() / 2
+            value += row_squares(times(self.roughness, coef)).sum() / 2
         return float(value)
+
+    def penalty(self, coef: np.ndarray) -> float:
+        lasso = self.l1 * np.abs(coef).sum(dtype=float) if self.l1 else 0.0
+        return float(lasso + self.quadratic(coef) + self.radii @ self.group_norms(coef))
 
     def value(self, coef: np.ndarray, scores: np.ndarray) -> float:
-        value = self.loss.value(scores) + self.quadratic(coef)
-        if self.l1:
-            value += self.l1 * np.abs(coef).sum(dtype=float)
-        if len(self.radii):
-            value += self.radii @ self.group_norms(coef)
-        return float(value)
-
-    def lower_bound(self, coef: np.ndarray, slopes: np.ndarray, stiffness: np.ndarray) -> float:
-        """A dual value. Any arguments give a true bound; those of the optimum give a tight one.
-
-        The loss pulls on the weights with −Xᵀ·slopes. l1 absorbs up to l1 of each entry. Groups
-        share the rest in proportion to `stiffness` (radii_g / ‖coef_g‖ at the optimum), each up to
-        its radius. The ridge pays for what remains; or else the slopes shrink until nothing does.
-        """
-        slopes = self.loss.balanced(slopes)
-        pull = self.X.T @ slopes
-        network_cost = 0.0
-        if self.roughness is not None:
-            differences = self.roughness @ coef
-            pull += self.roughness.T @ differences
-            network_cost = row_squares(differences).sum() / 2
-        rest = np.sqrt(row_squares(soft_threshold(pull, self.l1) if self.l1 else pull))
-
-        total = self.ridge + self.members.T @ stiffness
-        held = total > 0
-        implied = np.divide(rest, total, out=np.zeros_like(rest), where=held)
-        load = stiffness * np.sqrt(self.members @ implied**2) / self.radii
-        if self.ridge:
-            rest -= implied * (self.members.T @ (stiffness / np.maximum(load, 1)))
-            return self.loss.dual_value(slopes) - network_cost - rest @ rest / (2 * self.ridge)
-        overload = load.max(initial=1.0)
-        if self.l1:
-            overload = max(overload, np.abs(pull[~held]).max(initial=0) / self.l1)
-        return self.loss.dual_value(slopes / overload) - network_cost / overload**2
+        return self.loss.value(scores) + self.penalty(coef)

@@ -141,6 +141,12 @@ class Problem:
         return make_loss(self.loss, y, self.weights, min(self.n_outputs, len(self.present)))
 
     @cached_property
+    def row_square(self) -> float:
+        """The mean squared length of a row."""
+        entries = self.X.data if sparse.issparse(self.X) else self.X.ravel()
+        return float(entries @ entries) / self.X.shape[0]
+
+    @cached_property
     def columns(self) -> sparse.csc_array:
         """X by columns, for solvers that visit one feature at a time."""
         columns = sparse.csc_array(self.X)

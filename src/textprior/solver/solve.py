@@ -3,10 +3,12 @@
 from dataclasses import replace
 
 import numpy as np
+from scipy import sparse
 
 from textprior.runtime import errors
 from textprior.runtime.errors import InputError
 from textprior.solver.admm import admm
+from textprior.solver.dual_ascent import dual_ascent
 from textprior.solver.newton import newton
 from textprior.solver.objective import Objective
 from textprior.solver.problem import Penalty, Problem, Solution
@@ -49,10 +51,28 @@ def solve(
     if solver == "admm":
         solution = admm(objective, start.coef, start.intercept, stop, rho)
     else:
-        solution = newton(objective, start.coef, start.intercept, stop)
+        solution = _fastest(objective, start, stop)
     if warn and not solution.converged:
         errors.warn(shortfall(solution, tol))
     return _with_absent_classes(problem, solution)
+
+
+def _fastest(objective: Objective, start: Solution, stop: Stop) -> Solution:
+    """Try a method made for this penalty, if there is one. Newton's method takes what is left."""
+    if _suits_dual_ascent(objective):
+        start = dual_ascent(objective, start, stop)
+        if start.converged or start.n_iter == stop.max_iter or stop.out_of_time():
+            return start
+    return newton(objective, start.coef, start.intercept, stop)
+
+
+def _suits_dual_ascent(objective: Objective) -> bool:
+    """Its passes grow with the curvature of one row's loss over that of the ridge."""
+    problem = objective.problem
+    if objective.l1 or objective.roughness is not None or not sparse.issparse(problem.X):
+        return False
+    curvature = (0.25 if problem.loss == "logistic" else 2.0) * problem.weights.mean()
+    return curvature * problem.row_square < 100 * objective.ridge
 
 
 def shortfall(solution: Solution, tol: float) -> str:

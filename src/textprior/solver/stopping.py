@@ -4,6 +4,8 @@ import time
 from collections.abc import Iterator
 from dataclasses import dataclass
 
+import numpy as np
+
 
 @dataclass(frozen=True)
 class Stop:
@@ -12,6 +14,10 @@ class Stop:
     tol: float
     max_iter: int | None = None
     deadline: float | None = None
+
+    def precision(self, dtype: np.dtype) -> np.dtype:
+        """Work in the data's own type, unless float32 is too coarse for the tolerance."""
+        return dtype if self.tol >= 1e-4 else np.dtype(np.float64)
 
     def out_of_time(self) -> bool:
         return self.deadline is not None and time.monotonic() >= self.deadline

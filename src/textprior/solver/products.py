@@ -1,0 +1,87 @@
+"""Products of a CSR or dense matrix with a block of columns, in the block's precision.
+
+SciPy would copy a float32 matrix to multiply it with float64, and is slow on a few columns.
+"""
+
+from typing import Any
+
+import numpy as np
+from numpy import uintp
+
+from textprior.solver.compiled import LANES, gather, kernel, scatter
+
+# Dense rows are converted or squared this many entries at a time.
+_CHUNK = 1 << 18
+
+
+def times(X: Any, block: np.ndarray) -> np.ndarray:
+    """X @ block."""
+    out = np.empty((X.shape[0], block.shape[1]), block.dtype)
+    if isinstance(X, np.ndarray):
+        for rows in _chunks(X):
+            out[rows] = X[rows] @ block
+    elif block.shape[1] == 1:
+        _vector_times(X.indptr, X.indices, X.data, block.ravel(), out.ravel())
+    else:
+        _block_times(X.indptr, X.indices, X.data, np.ascontiguousarray(block), out)
+    return out
+
+
+def transposed_times(X: Any, block: np.ndarray, squared: bool = False) -> np.ndarray:
+    """Xᵀ @ block; with `squared`, of X's squared entries."""
+    out = np.zeros((X.shape[1], block.shape[1]), block.dtype)
+    if isinstance(X, np.ndarray):
+        for rows in _chunks(X):
+            out += (X[rows] ** 2 if squared else X[rows]).T @ block[rows]
+        return out
+    data = X.data**2 if squared else X.data
+    if block.shape[1] == 1:
+        _vector_transposed_times(X.indptr, X.indices, data, block.ravel(), out.ravel())
+    else:
+        _block_transposed_times(X.indptr, X.indices, data, np.ascontiguousarray(block), out)
+    return out
+
+
+def _chunks(X: np.ndarray) -> list[slice]:
+    size = max(256, _CHUNK // max(X.shape[1], 1))
+    return [slice(start, start + size) for start in range(0, len(X), size)]
+
+
+# Unsigned subscripts spare numba its test for negative ones.
+@kernel
+def _vector_times(
+    indptr: np.ndarray, indices: np.ndarray, data: np.ndarray, vector: np.ndarray, out: np.ndarray
+) -> None:
+    for i in range(len(out)):
+        total = 0.0
+        for p in range(uintp(indptr[i]), uintp(indptr[i + 1])):
+            total += data[p] * vector[uintp(indices[p])]
+        out[i] = total
+
+
+@kernel
+def _vector_transposed_times(
+    indptr: np.ndarray, indices: np.ndarray, data: np.ndarray, vector: np.ndarray, out: np.ndarray
+) -> None:
+    for i in range(len(vector)):
+        factor = vector[i]
+        for p in range(uintp(indptr[i]), uintp(indptr[i + 1])):
+            out[uintp(indices[p])] += data[p] * factor
+
+
+@kernel
+def _block_times(
+    indptr: np.ndarray, indices: np.ndarray, data: np.ndarray, block: np.ndarray, out: np.ndarray
+) -> None:
+    for i in range(len(out)):
+        for first in range(0, block.shape[1], LANES):
+            gather(out[i], block, indices, data, indptr[i], indptr[i + 1], first)
+
+
+@kernel
+def _block_transposed_times(
+    indptr: np.ndarray, indices: np.ndarray, data: np.ndarray, block: np.ndarray, out: np.ndarray
+) -> None:
+    for i in range(len(block)):
+        for first in range(0, block.shape[1], LANES):
+            scatter(block[i], out, indices, data, indptr[i], indptr[i + 1], first)
