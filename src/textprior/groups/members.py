@@ -1,7 +1,11 @@
 """Word groups as lists of column arrays, and as a sparse matrix of who is in which."""
 
+from collections.abc import Mapping, Sequence
+
 import numpy as np
 from scipy import sparse
+
+from textprior.features.tokens import tokenize
 
 WordGroups = list[np.ndarray]
 """For each group, the ascending columns of its words. None is empty; they may overlap."""
@@ -27,6 +31,13 @@ def from_pairs(owners: np.ndarray, words: np.ndarray) -> WordGroups:
     if not len(words):
         return []
     return from_matrix(sparse.coo_array((np.ones(len(words), np.float32), (owners, words))))
+
+
+def from_texts(texts: Sequence[str], index: Mapping[str, int]) -> WordGroups:
+    """One group for each text that has words in `index`."""
+    tokens = tokenize(texts)
+    columns = tokens.lookup(index)[tokens.ids]
+    return from_pairs(tokens.rows[columns >= 0], columns[columns >= 0])
 
 
 def strongest(scores: np.ndarray, count: int) -> sparse.csr_array:

@@ -3,12 +3,9 @@
 from collections.abc import Iterable, Mapping
 
 from textprior.features.sentences import split_sentences
-from textprior.features.tokens import tokenize
-from textprior.groups.members import WordGroups, from_pairs
+from textprior.groups.members import WordGroups, from_texts
 
 
 def sentence_groups(texts: Iterable[str], index: Mapping[str, int]) -> WordGroups:
     """The columns, by `index`, of each sentence's words. A repeated word counts once."""
-    tokens = tokenize(split_sentences(texts))
-    columns = tokens.lookup(index)[tokens.ids]
-    return from_pairs(tokens.rows[columns >= 0], columns[columns >= 0])
+    return from_texts(split_sentences(texts), index)

@@ -1,0 +1,1 @@
+"""The linear model: words borrow strength from their groups."""

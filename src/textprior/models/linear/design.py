@@ -1,0 +1,126 @@
+"""Rows to a sparse matrix: a block of columns for each text column, then for each field."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import pairwise
+from typing import Self
+
+import numpy as np
+from scipy import sparse
+
+from textprior.features.categories import Categories
+from textprior.features.ngrams import WordGrams, inverse_frequency, tfidf
+from textprior.features.tokens import Tokens, tokenize
+from textprior.models.base import State
+from textprior.table.dataset import Dataset
+
+_MOST_WEIGHTS = 4_000_000  # features × classes: the solver keeps about twenty copies of them
+_FEATURE_LIMITS = (20_000, 700_000)
+_FIELD_SCALE = 0.3  # beside a tf-idf row of length one; at 1, a field would outweigh the text
+
+
+def most_features(n_classes: int) -> int:
+    """How many words and pairs the text columns may have together."""
+    return int(np.clip(_MOST_WEIGHTS // n_classes, *_FEATURE_LIMITS))
+
+
+@dataclass(frozen=True)
+class Rows:
+    """A data set with its texts tokenized, so that splits of it need not do that again."""
+
+    data: Dataset
+    tokens: dict[str, Tokens]
+
+    @classmethod
+    def of(cls, data: Dataset) -> Self:
+        return cls(data, {name: tokenize(column) for name, column in data.texts.items()})
+
+    def take(self, rows: np.ndarray) -> Self:
+        tokens = {name: column.take(rows) for name, column in self.tokens.items()}
+        return type(self)(self.data.take(rows), tokens)
+
+
+@dataclass(frozen=True)
+class TextBlock:
+    """The features of one text column: tf-idf, or raw counts where `idf` is None."""
+
+    grams: WordGrams
+    idf: np.ndarray | None
+
+    def matrix(self, tokens: Tokens) -> sparse.csr_array:
+        counts = self.grams.counts(tokens)
+        return counts if self.idf is None else tfidf(counts, self.idf)
+
+
+@dataclass(frozen=True)
+class Design:
+    texts: dict[str, TextBlock]
+    fields: dict[str, Categories]
+    field_scale: float
+
+    @classmethod
+    def fit(cls, rows: Rows, features: str, n_classes: int) -> Self:
+        room = most_features(n_classes) // len(rows.tokens)
+        texts = {}
+        for name, tokens in rows.tokens.items():
+            if features == "counts":
+                texts[name] = TextBlock(WordGrams.fit(tokens, bigrams=False, max_words=room), None)
+                continue
+            words = min(np.count_nonzero(np.bincount(tokens.ids)), room // 2)
+            grams = WordGrams.fit(tokens, min_pair_count=2, max_words=words, max_pairs=room - words)
+            texts[name] = TextBlock(grams, inverse_frequency(grams.counts(tokens)))
+        fields = {name: Categories.fit(column) for name, column in rows.data.fields.items()}
+        return cls(texts, fields, 1.0 if features == "counts" else _FIELD_SCALE)
+
+    @cached_property
+    def spans(self) -> list[slice]:
+        """The columns of each block."""
+        sizes = [
+            *(len(text.grams) for text in self.texts.values()),
+            *map(len, self.fields.values()),
+        ]
+        return [slice(*ends) for ends in pairwise(np.cumsum([0, *sizes]).tolist())]
+
+    @property
+    def text_spans(self) -> dict[str, slice]:
+        return dict(zip(self.texts, self.spans, strict=False))
+
+    @property
+    def field_spans(self) -> dict[str, slice]:
+        return dict(zip(self.fields, self.spans[len(self.texts) :], strict=True))
+
+    @property
+    def n_text_features(self) -> int:
+        return self.spans[len(self.texts) - 1].stop
+
+    def blocks(self, rows: Rows) -> list[sparse.csr_array]:
+        blocks = [text.matrix(rows.tokens[name]) for name, text in self.texts.items()]
+        for name, categories in self.fields.items():
+            blocks.append(categories.matrix(rows.data.fields[name]) * np.float32(self.field_scale))
+        return blocks
+
+    def matrix(self, rows: Rows) -> sparse.csr_array:
+        """(rows, features), as float32."""
+        blocks = self.blocks(rows)
+        return blocks[0] if len(blocks) == 1 else sparse.hstack(blocks, format="csr")
+
+    def word(self, column: int) -> str:
+        """The word or pair of a text feature, after its column's name where there are several."""
+        name, span = next(item for item in self.text_spans.items() if column < item[1].stop)
+        word = self.texts[name].grams.name(column - span.start)
+        return word if len(self.texts) == 1 else f"{name}: {word}"
+
+    def state(self) -> State:
+        return {
+            "texts": [[name, text.grams.state(), text.idf] for name, text in self.texts.items()],
+            "fields": [[name, field.state()] for name, field in self.fields.items()],
+            "field_scale": self.field_scale,
+        }
+
+    @classmethod
+    def from_state(cls, state: State) -> Self:
+        return cls(
+            {name: TextBlock(WordGrams.from_state(g), idf) for name, g, idf in state["texts"]},
+            {name: Categories.from_state(field) for name, field in state["fields"]},
+            state["field_scale"],
+        )

@@ -1,0 +1,106 @@
+"""Tune on dev rows or on splits, then fit on all the training rows."""
+
+import time
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from textprior.evaluation.splits import Split, cross_validation, holdout
+from textprior.models.base import Task, Validation
+from textprior.models.linear.config import TERMS, Linear
+from textprior.models.linear.design import Rows
+from textprior.models.linear.grid import Candidate, paths
+from textprior.models.linear.model import LinearModel, per_class
+from textprior.models.linear.search import Fold, Setup, Trial, choose, search
+from textprior.models.linear.structure import Sources
+from textprior.runtime.errors import warn
+from textprior.runtime.jobs import run_jobs
+from textprior.solver.solve import shortfall
+from textprior.table.dataset import Dataset
+
+_GAP = 1e-4
+_FOLDS = 3
+_ONE_SPLIT_FROM = 10_000  # rows; a fifth of these is enough to choose by
+_HELD_SHARE = 0.2
+_TUNING_SHARE = 0.6  # of the time left; the rest is for the final fit
+_SETUPS_IN_CROSS_VALIDATION = 15  # about how long it takes, in times of one setup
+
+
+def fit(
+    config: Linear, train: Dataset, dev: Dataset | None, task: Task
+) -> tuple[LinearModel, Validation]:
+    if not train.w.all():
+        train = train.take(np.flatnonzero(train.w))
+    rows = Rows.of(train)
+    sources = Sources.read(config, rows, task)
+    task.progress.note("Building features and word groups...")
+    started = time.monotonic()
+    setup = Setup.build(config, rows, sources, task)
+    setup_seconds = time.monotonic() - started
+
+    budget = task.budget.share(_TUNING_SHARE)
+    if dev is not None:
+        splits, folds = [], [Fold.of(setup, Rows.of(dev))]
+    else:
+        hurried = budget.remaining < _SETUPS_IN_CROSS_VALIDATION * setup_seconds
+        if hurried or len(train) >= _ONE_SPLIT_FROM:
+            splits = [holdout(train, _HELD_SHARE, task.seed)]
+        else:
+            splits = cross_validation(train, _FOLDS, task.seed)
+        folds = list(run_jobs(partial(_fold, config, rows, sources, task), splits))
+    candidates = paths(config, float(train.w.mean()))
+    trials = search(folds, candidates, task, budget)
+    held = dev if dev is not None else _held_rows(train, splits[: len(trials)])
+    best = choose(trials, held, task)
+    if (tried := len(trials[0])) < (count := sum(map(len, candidates))):
+        warn(f"The time budget let tuning try {tried} of {count} settings.")
+
+    task.progress.note("Fitting the chosen setting...")
+    solution = setup.solve(best, task.budget, _GAP)
+    if not solution.converged:
+        warn(shortfall(solution, _GAP))
+    facts = {"settings": _settings(config, best)}
+    facts |= setup.structure.describe(setup.design, solution.coef)
+    coef, intercept = solution.coef.astype(np.float32), solution.intercept.astype(np.float64)
+    chosen = [found[best] for found in trials] if dev is None else [folds[0].trial(solution)]
+    method = "dev rows" if dev is not None else _method(train, len(trials))
+    validation = _validation(list(zip(folds, chosen, strict=False)), held, method)
+    return LinearModel(setup.design, coef, intercept, facts), validation
+
+
+def _fold(config: Linear, rows: Rows, sources: Sources, task: Task, split: Split) -> Fold:
+    return Fold.of(Setup.build(config, rows.take(split[0]), sources, task), rows.take(split[1]))
+
+
+def _held_rows(train: Dataset, splits: list[Split]) -> Dataset:
+    return train.take(np.concatenate([held for _, held in splits]))
+
+
+def _method(train: Dataset, splits: int) -> str:
+    if train.times is not None:
+        return "later rows"
+    return "held-out rows" if splits == 1 else f"{splits}-fold cross-validation"
+
+
+def _settings(config: Linear, best: Candidate) -> dict[str, Any]:
+    settings = {"penalty": config._penalty, "features": config.features, "loss": config.loss}
+    tuned = [*TERMS[config._penalty], *(["rho"] if config.solver == "admm" else [])]
+    return settings | {name: getattr(best, name) for name in tuned}
+
+
+def _validation(results: list[tuple[Fold, Trial]], held: Dataset, method: str) -> Validation:
+    scores = per_class(np.vstack([trial.scores for _, trial in results]))
+    added, unseen = {}, {}
+    for name in held.fields:
+        added[name] = per_class(np.vstack([f.field_scores(trial, name) for f, trial in results]))
+        new = [f.setup.design.fields[name].unseen(f.held.fields[name]) for f, _ in results]
+        unseen[name] = float(np.concatenate(new).mean())
+    return Validation(
+        held,
+        scores,
+        method,
+        text_only=scores - sum(added.values()),
+        blank={name: scores - part for name, part in added.items()},
+        unseen=unseen,
+    )

@@ -1,0 +1,180 @@
+"""The word groups or the network of a penalty, laid over the columns of a design."""
+
+from dataclasses import dataclass
+from itertools import chain
+from typing import Any, Self
+
+import numpy as np
+from scipy import sparse
+
+from textprior.features.ngrams import inverse_frequency, tfidf
+from textprior.features.tokens import Tokens
+from textprior.features.vectors import WordVectors, read_vectors
+from textprior.groups.cooccurrence import learn_vectors
+from textprior.groups.custom import custom_groups, read_word_lists
+from textprior.groups.lsi import lsi_groups
+from textprior.groups.members import WordGroups, to_matrix
+from textprior.groups.network import word_network
+from textprior.groups.sentence import sentence_groups
+from textprior.groups.word_vectors import word_vector_groups
+from textprior.models.base import Task
+from textprior.models.linear.config import GROUP_PENALTIES, Linear
+from textprior.models.linear.design import Design, Rows
+from textprior.runtime.errors import InputError, warn
+from textprior.solver.problem import Groups, Network, Penalty
+
+_SHOWN_GROUPS = 30
+_SHOWN_WORDS = 12
+
+
+@dataclass(frozen=True)
+class Sources:
+    """What groups are made from beside the rows. Read once, for every split and every machine."""
+
+    vectors: WordVectors | None = None
+    word_lists: list[list[str]] | None = None
+
+    @classmethod
+    def read(cls, config: Linear, rows: Rows, task: Task) -> Self:
+        words = list(dict.fromkeys(chain(*(tokens.words for tokens in rows.tokens.values()))))
+        if config._penalty == "word2vec" and task.vectors is not None:
+            return cls(vectors=read_vectors(task.vectors, words))
+        if config._penalty != "custom":
+            return cls()
+        lists = read_word_lists(config.word_groups)
+        found = len(custom_groups(lists, {word: column for column, word in enumerate(words)}))
+        if not found:
+            raise InputError(
+                "No word of word_groups occurs in the training texts. Check the groups and the "
+                "text column."
+            )
+        if found < len(lists):
+            warn(
+                f"{len(lists) - found:,} of the {len(lists):,} word groups have no word that "
+                "occurs in the training texts, and are left out."
+            )
+        return cls(word_lists=lists)
+
+
+@dataclass(frozen=True)
+class Structure:
+    """members: (groups, features) indicators. network: P, (features, features)."""
+
+    members: sparse.csr_array | None = None
+    weights: np.ndarray | None = None
+    network: sparse.csr_array | None = None
+
+    @classmethod
+    def build(
+        cls, config: Linear, design: Design, rows: Rows, sources: Sources, task: Task
+    ) -> Self:
+        if config._penalty == "network":
+            return cls(network=_network(design, rows))
+        if config._penalty not in GROUP_PENALTIES:
+            return cls()
+        corpus = _corpus(design, rows)
+        groups = _word_groups(config, corpus, rows, sources, task) if len(corpus.ids) else []
+        members = to_matrix(groups, len(corpus.words)) @ _carried(design, corpus)
+        members.data[:] = 1
+        members.sort_indices()
+        return cls(members)
+
+    def penalty(self, l1: float, l2: float, group_l2: float) -> Penalty:
+        if self.network is not None and group_l2:
+            return Penalty(l1, l2, network=Network(self.network, group_l2, 0.0))
+        if self.members is not None and self.members.nnz and group_l2:
+            groups = Groups(self.members.indptr, self.members.indices, self.weights)
+            return Penalty(l1, l2, group_l2, groups)
+        return Penalty(l1, l2)
+
+    def describe(self, design: Design, coef: np.ndarray) -> dict[str, Any]:
+        """How many groups have any weight, the strongest of them, and the first that have none."""
+        if (members := self.members) is None:
+            return {}
+        squares = np.square(coef, dtype=np.float64).sum(axis=1)
+        norms = members @ squares
+        order, kept = np.argsort(-norms, kind="stable"), int(np.count_nonzero(norms))
+        single = np.zeros(len(coef), dtype=bool)
+        for name, span in design.text_spans.items():
+            single[span.start : span.start + len(design.texts[name].grams.words)] = True
+
+        def words(group: int) -> list[str]:
+            columns = members.indices[members.indptr[group] : members.indptr[group + 1]]
+            columns = columns[single[columns]]
+            best = columns[np.argsort(-squares[columns], kind="stable")[:_SHOWN_WORDS]]
+            return [design.word(column) for column in best.tolist()]
+
+        groups = {
+            "count": len(norms),
+            "kept_count": kept,
+            "kept": [words(group) for group in order[:kept][:_SHOWN_GROUPS]],
+            "zeroed": [words(group) for group in order[kept:][:_SHOWN_GROUPS]],
+        }
+        return {"groups": groups}
+
+
+def _word_groups(
+    config: Linear, corpus: Tokens, rows: Rows, sources: Sources, task: Task
+) -> WordGroups:
+    index = {word: column for column, word in enumerate(corpus.words)}
+    match config._penalty:
+        case "custom":
+            return custom_groups(sources.word_lists or [], index)
+        case "sentence":
+            return sentence_groups(chain(*rows.data.texts.values()), index)
+        case "lsi":
+            counts = corpus.counts()
+            if config.features == "tfidf":
+                counts = tfidf(counts, inverse_frequency(counts))
+            return lsi_groups(counts, seed=task.seed)
+        case "lda":
+            from textprior.groups.lda import lda_groups
+
+            return lda_groups(corpus, seed=task.seed, budget=task.budget.share(0.2))
+        case "graph":
+            from textprior.groups.graph import graph_groups
+
+            return graph_groups(corpus, seed=task.seed)
+    if sources.vectors is None:
+        vectors = learn_vectors(corpus, seed=task.seed)
+    else:
+        places = {word: place for place, word in enumerate(sources.vectors.words)}
+        vectors = sources.vectors.matrix[corpus.lookup(places)]
+    return word_vector_groups(vectors, seed=task.seed)
+
+
+def _corpus(design: Design, rows: Rows) -> Tokens:
+    """Every cell of every text column as one text, holding only words that the design has."""
+    index: dict[str, int] = {}
+    ids, lengths = [], [np.zeros(1, np.int64)]
+    for name, text in design.texts.items():
+        numbers = {word: index.setdefault(word, len(index)) for word in text.grams.words}
+        tokens = rows.tokens[name]
+        known = tokens.lookup(numbers)[tokens.ids]
+        ids.append(known[known >= 0])
+        lengths.append(np.bincount(tokens.rows[known >= 0], minlength=len(tokens)))
+    return Tokens(list(index), np.concatenate(ids), np.cumsum(np.concatenate(lengths)))
+
+
+def _carried(design: Design, corpus: Tokens) -> sparse.csr_array:
+    """(words, features): the features that go into a group with each word."""
+    index = {word: number for number, word in enumerate(corpus.words)}
+    words, columns = [], []
+    for name, span in design.text_spans.items():
+        grams = design.texts[name].grams
+        words.append(np.array([index[word] for word in grams.words], dtype=np.int64))
+        columns.append(span.start + np.arange(len(grams.words)))
+    cells = np.concatenate(words), np.concatenate(columns)
+    shape = len(corpus.words), design.spans[-1].stop
+    return sparse.csr_array((np.ones(len(cells[0]), np.float32), cells), shape=shape)
+
+
+def _network(design: Design, rows: Rows) -> sparse.csr_array:
+    """The words of each text column point to their neighbours, and other features to themselves."""
+    blocks = []
+    for name, text in design.texts.items():
+        words = len(text.grams.words)
+        blocks.append(word_network(text.grams.counts(rows.tokens[name])[:, :words]))
+        blocks.append(sparse.eye_array(len(text.grams) - words))
+    blocks.append(sparse.eye_array(design.spans[-1].stop - design.n_text_features))
+    return sparse.csr_array(sparse.block_diag(blocks))
