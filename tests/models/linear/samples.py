@@ -8,7 +8,7 @@ WORDS = {
     "bad": ["awful", "broken", "dire", "poor"],
     "so-so": ["middling", "okay", "plain", "fair"],
 }
-FILLER = ["the", "box", "came", "on", "monday", "with", "a", "lid", "and", "cable"]
+FILLER = ["the", "box", "came", "on", "monday", "with", "one", "lid", "and", "cable"]
 
 
 def reviews(rows=90, classes=2, seed=0):
