@@ -5,8 +5,13 @@ tells mostly of the last, so that metadata has something to add. A few words, su
 are praise from some users and complaints from the others.
 """
 
+from pathlib import Path
+
 import numpy as np
 import polars as pl
+
+from textprior.runtime.atomic import atomic_write
+from textprior.runtime.errors import InputError
 
 # Each list runs from the worst experience to the best.
 _ADJECTIVES = [
@@ -47,6 +52,24 @@ _STAR_CUTS = [-1.5, -0.6, 0.25, 1.15]
 _TONE_CUTS = [-1.2, -0.4, 0.3, 1.1]
 _ROWS_PER_USER = 25
 _ROWS_PER_PRODUCT = 60
+_DEMO_TRAIN_ROWS = 8_000
+_DEMO_TEST_ROWS = 2_000
+
+
+def write_demo_tables(folder: Path) -> tuple[Path, Path]:
+    """Write the demo's training and test tables, and return their paths."""
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise InputError(
+            f"Cannot make the folder {folder}: {error.strerror}. Choose another with --out."
+        ) from error
+    reviews = synthetic_reviews(_DEMO_TRAIN_ROWS + _DEMO_TEST_ROWS)
+    train, test = folder / "synthetic-train.csv", folder / "synthetic-test.csv"
+    for path, rows in ((train, reviews[:_DEMO_TRAIN_ROWS]), (test, reviews[_DEMO_TRAIN_ROWS:])):
+        with atomic_write(path) as file:
+            rows.write_csv(file)
+    return train, test
 
 
 def synthetic_reviews(rows: int, seed: int = 0) -> pl.DataFrame:

@@ -1,0 +1,60 @@
+"""`textprior compare`."""
+
+from typing import Annotated, Literal
+
+from textprior.cli.fitting import Fitting
+from textprior.cli.options import AsJson, Cluster, DryRun, Reading, Tables, option
+from textprior.cli.terminal import note, say, say_json, table
+from textprior.cli.training_lines import preview_lines
+from textprior.runtime.errors import InputError
+
+_MODEL_OF_SUITE = {"penalties": "linear", "customization": "bilstm"}
+
+
+def compare(
+    data: Tables,
+    *,
+    suite: Annotated[
+        Literal["penalties", "customization"],
+        option(help="The linear model's ten penalties, or the eleven customized BiLSTMs."),
+    ],
+    test: Annotated[
+        str | None, option(value="FILE", help="The rows to score; by default, a fifth of DATA.")
+    ] = None,
+    fitting: Fitting,
+    cluster: Cluster = None,
+    dry_run: DryRun = False,
+    as_json: AsJson = False,
+    reading: Reading,
+) -> None:
+    """Train a suite of models, and score them side by side."""
+    if test is not None and fitting.holdout is not None:
+        raise InputError("--test and --holdout both choose the rows to score. Give one.")
+
+    from textprior.runtime.cluster import use_cluster
+
+    if suite == "penalties":
+        from textprior.workflows.penalties import compare_penalties as run_suite
+    else:
+        from textprior.workflows.customization import compare_customization as run_suite
+
+    training = fitting.prepare(data, reading, test, kind=_MODEL_OF_SUITE[suite])
+    preview = training.preview(training.plan())
+    (say if dry_run and not as_json else note)(*preview_lines(preview, memory=dry_run), "")
+    if dry_run:
+        if as_json:
+            say_json({"data": preview})
+        return
+    with use_cluster(cluster):
+        comparison = run_suite(
+            training.classifier,
+            *training.train,
+            dev=training.dev,
+            test=training.test,
+            **training.fit_options,
+        )
+    if as_json:
+        say_json(comparison.to_dict())
+    else:
+        lines = table([comparison.headers, *comparison.cells])
+        say(comparison.title, *lines, "", *comparison.notes)

@@ -1,0 +1,112 @@
+"""Options that several commands share."""
+
+import functools
+import inspect
+import os
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, fields, is_dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from textprior.runtime.errors import InputError
+
+if TYPE_CHECKING:
+    from textprior.table.read import ReadOptions
+
+_TABLES = "a table, a folder per class, or - for standard input"
+
+
+def option(*names: str, value: str | None = None, help: str, **more: Any) -> Any:
+    """A typer option, whose `value` is shown in the help as a placeholder."""
+    return typer.Option(*names, metavar=value, help=help, **more)
+
+
+Model = Annotated[Path, typer.Argument(metavar="MODEL", help="A model file from train.")]
+Table = Annotated[str, typer.Argument(metavar="DATA", help=f"The rows: {_TABLES}.")]
+Tables = Annotated[list[str], typer.Argument(metavar="DATA", help=f"Each is {_TABLES}.")]
+AsJson = Annotated[bool, option("--json", help="Print the result as JSON.")]
+DryRun = Annotated[bool, option("--dry-run", help="Show the data and the memory needed, and stop.")]
+Report = Annotated[Path | None, option(value="FILE.html", help="Also write an HTML report.")]
+Cluster = Annotated[str | None, option(value="ADDRESS", help="A Dask scheduler to run jobs on.")]
+
+
+@dataclass(frozen=True)
+class Reading:
+    """How to read a table. A command takes these options as one parameter, `reading: Reading`."""
+
+    format: Annotated[
+        str | None, option("--format", value="NAME", help="The format, such as csv or jsonl.")
+    ] = None
+    encoding: Annotated[
+        str | None, option(value="NAME", help="The encoding, such as utf-8 or cp1252.")
+    ] = None
+    columns: Annotated[
+        str | None, option(value="A,B,C", help="Column names, for a file with no header.")
+    ] = None
+    skip_bad_rows: Annotated[
+        bool, option("--skip-bad-rows", help="Leave out malformed rows, and count them.")
+    ] = False
+
+    @property
+    def options(self) -> "ReadOptions":
+        from textprior.table.read import ReadOptions
+
+        return ReadOptions(
+            format=self.format,
+            encoding=self.encoding,
+            columns=tuple(split_list(self.columns)) or None,
+            skip_bad_rows=self.skip_bad_rows,
+        )
+
+
+def split_list(values: str | list[str] | None) -> list[str]:
+    """The items of `A,B`, or of a repeated option."""
+    given = [values] if isinstance(values, str) else values or []
+    return [item.strip() for value in given for item in value.split(",") if item.strip()]
+
+
+def split_pair(pair: str, flag: str, example: str) -> tuple[str, str]:
+    """The two sides of `NAME=VALUE`."""
+    name, equals, value = pair.partition("=")
+    if not equals or not name.strip():
+        raise InputError(f"{flag} got {pair!r}, but takes NAME=VALUE, as in {flag} {example}.")
+    return name.strip(), value
+
+
+def check_outputs(outputs: Sequence[Path | None], inputs: Sequence[Path | str | None]) -> None:
+    """Refuse, before the work starts, an output that is unwritable or would replace an input."""
+    from textprior.runtime.atomic import check_writable
+
+    taken = {os.path.realpath(path) for path in inputs if path is not None}
+    for path in filter(None, outputs):
+        check_writable(path)
+        if os.path.realpath(path) in taken:
+            raise InputError(f"{path} is named twice, and writing would replace it. Rename one.")
+        taken.add(os.path.realpath(path))
+
+
+def with_option_groups(command: Callable[..., None]) -> Callable[..., None]:
+    """Show typer each dataclass parameter of a command as one option per field."""
+    own = inspect.signature(command).parameters
+    groups = {name: item.annotation for name, item in own.items() if is_dataclass(item.annotation)}
+    flat = [
+        parameter.replace(kind=inspect.Parameter.KEYWORD_ONLY)
+        for name, item in own.items()
+        for parameter in (
+            inspect.signature(item.annotation).parameters.values() if name in groups else [item]
+        )
+    ]
+
+    @functools.wraps(command)
+    def run(**values: Any) -> None:
+        built = {
+            name: group(**{field.name: values.pop(field.name) for field in fields(group)})  # type: ignore[operator]
+            for name, group in groups.items()
+        }
+        command(**values, **built)
+
+    run.__signature__ = inspect.Signature(flat)  # type: ignore[attr-defined]
+    run.__annotations__ = {parameter.name: parameter.annotation for parameter in flat}
+    return run

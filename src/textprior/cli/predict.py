@@ -1,0 +1,34 @@
+"""`textprior predict`."""
+
+from pathlib import Path
+from typing import Annotated
+
+from textprior.cli.options import Cluster, Model, Reading, Tables, option, split_list
+
+
+def predict(
+    model: Model,
+    data: Tables,
+    *,
+    output: Annotated[
+        Path | None,
+        option("-o", "--output", value="FILE", help="Write here, in the extension's format."),
+    ] = None,
+    keep: Annotated[
+        list[str] | None, option(value="COL,COL", help="Input columns to copy to the output.")
+    ] = None,
+    top: Annotated[
+        int | None, option(value="K", min=1, help="Give the K best labels, not every class.")
+    ] = None,
+    cluster: Cluster = None,
+    reading: Reading,
+) -> None:
+    """Predict a label for each row.
+
+    The output has one row per input row, in order. Without -o it is CSV on standard output.
+    """
+    from textprior.runtime.cluster import use_cluster
+    from textprior.workflows.prediction import predict_files
+
+    with use_cluster(cluster):
+        predict_files(model, data, output, read=reading.options, keep=split_list(keep), top=top)

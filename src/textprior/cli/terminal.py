@@ -1,0 +1,59 @@
+"""Plain lines and tables. Everything printed passes through here, so data cannot act as escapes."""
+
+import json
+import os
+import shlex
+import sys
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+from textprior.table.display import printable
+
+
+def is_lead_process() -> bool:
+    """Under torchrun every process runs the command, and only the first prints and saves."""
+    return os.environ.get("RANK", "0") == "0" or "WORLD_SIZE" not in os.environ
+
+
+def say(*lines: str) -> None:
+    """Print results, on standard output."""
+    if is_lead_process():
+        print(printable("\n".join(lines)), flush=True)
+
+
+def note(*lines: str) -> None:
+    """Print what is not a result, on standard error."""
+    if is_lead_process():
+        print(printable("\n".join(lines)), file=sys.stderr, flush=True)
+
+
+def say_json(result: Any) -> None:
+    # ASCII only, so that JSON's own escapes make the text harmless and keep it exact.
+    say(json.dumps(result, indent=2, allow_nan=False))
+
+
+def one_line(text: object, width: int = 60) -> str:
+    """At most `width` terminal cells of a text, with no line break."""
+    from rich.cells import cell_len, set_cell_size
+
+    shown = " ".join(printable(str(text)[: 4 * width + 200]).split())
+    return shown if cell_len(shown) <= width else set_cell_size(shown, width - 1) + "…"
+
+
+def table(rows: Iterable[Sequence[object]], left: int = 1, width: int = 40) -> list[str]:
+    """Aligned lines: the first `left` columns flush left, and the rest flush right."""
+    from rich.cells import cell_len
+
+    cells = [[one_line(cell, width) for cell in row] for row in rows]
+    sizes = [max(map(cell_len, column)) for column in zip(*cells, strict=True)]
+
+    def padded(place: int, cell: str) -> str:
+        gap = " " * (sizes[place] - cell_len(cell))
+        return cell + gap if place < left else gap + cell
+
+    return ["  " + "  ".join(padded(*item) for item in enumerate(row)).rstrip() for row in cells]
+
+
+def command(*words: object) -> str:
+    """A command to paste into a shell."""
+    return shlex.join(["textprior", *map(str, words)])

@@ -1,0 +1,212 @@
+"""From a user's table to the rows that a fit takes, and a preview of them."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from textprior.classifier import TextClassifier
+from textprior.models.base import Validation
+from textprior.models.plan import Plan
+from textprior.runtime.errors import InputError, warn
+from textprior.table.columns import read_times, read_weights, show_time
+from textprior.table.dataset import Dataset
+from textprior.table.display import counted, quoted
+from textprior.table.frames import find_column, fold
+from textprior.table.labels import matches
+from textprior.table.schema import Schema
+from textprior.workflows.comparison import Labelled, with_test_rows
+
+_SAMPLE_CHARACTERS = 200
+
+
+@dataclass(frozen=True)
+class Selection:
+    """Which columns label and steer training, and which rows take part."""
+
+    label: str = "label"
+    weight: str | None = None
+    ignore_labels: Sequence[str] = ()
+    skip_empty: bool = False
+    holdout: float | None = None
+    split_by: str | None = None
+    split_by_time: str | None = None
+    time_format: str | None = None
+
+
+class Training:
+    """One run of a classifier on a table.
+
+    train, dev, test: the rows in each role, with their labels.
+    fit_options: `sample_weight`, `groups` and `times` of the train rows, where they were asked for.
+    """
+
+    def __init__(
+        self,
+        classifier: TextClassifier,
+        selection: Selection,
+        frame: pl.DataFrame,
+        dev: pl.DataFrame | None = None,
+        test: pl.DataFrame | None = None,
+    ) -> None:
+        self.classifier, self.selection, self._table = classifier, selection, frame
+        self.schema = Schema.of(classifier.text, classifier.meta, classifier.multi)
+        self._check_columns()
+        self.left_out = {"ignored_labels": 0, "empty_texts": 0}
+        # Read before any row is dropped, so that an error gives the row's place in the file.
+        steering = self._steering_columns()
+        kept = self._kept(frame, self.left_out)
+        self.fit_options = {name: column.filter(kept) for name, column in steering.items()}
+        self._times = np.asarray(self.fit_options.get("times", []))
+        self.train = self._labelled(frame.filter(kept))
+        self.dev = None if dev is None else self._labelled(dev.filter(self._kept(dev, {})))
+        self.test = None if test is None else self._labelled(test.filter(self._kept(test, {})))
+        if selection.holdout is not None:
+            seed = classifier.random_state or 0
+            self.train, self.test, self.fit_options = with_test_rows(
+                *self.train, None, seed, self.fit_options, selection.holdout
+            )
+
+    def plan(self, **options: Any) -> Plan:
+        return self.classifier._plan(*self.train, dev=self.dev, **self.fit_options, **options)
+
+    def fit(self, plan: Plan) -> Validation:
+        """Fit, and record in the model what `evaluate` needs in order to read like files."""
+        validation = self.classifier._fit(plan)
+        summary = self.classifier.trained_.summary
+        summary["label_column"] = self.selection.label
+        summary["ignored_labels"] = list(self.selection.ignore_labels)
+        if validation.rows.times is not None:
+            summary["validated_from"] = self._show_time(validation.rows.times.min())
+        return validation
+
+    def preview(self, plan: Plan) -> dict[str, Any]:
+        """What is about to be trained on, as plain JSON."""
+        data, names = plan.train, plan.task.labels.names
+        sizes = np.bincount(data.y, minlength=len(names)).tolist()
+        empty = np.bincount(data.y[_empty_texts(data)], minlength=len(names)).tolist()
+        return {
+            "model": plan.config.kind,
+            "rows": len(data),
+            "dev_rows": 0 if plan.dev is None else len(plan.dev),
+            "held_out_rows": 0 if self.test is None else len(self.test[0]),
+            "left_out": self.left_out,
+            "columns": self.schema.state()
+            | {"label": self.selection.label, "weight": self.selection.weight},
+            "split": self._split(data),
+            "classes": [
+                {"label": name, "rows": size, "empty_texts": blank}
+                for name, size, blank in zip(names, sizes, empty, strict=True)
+            ],
+            "samples": _samples(data, names),
+            "candidates": {} if self.schema.meta else self._candidates(),
+            "memory": int(plan.memory),
+        }
+
+    def _check_columns(self) -> None:
+        inputs = self.schema.text + self.schema.meta
+        for name in inputs:
+            self._column(name, "--text" if name in self.schema.text else "--meta")
+        self._column(self.selection.label, "--label")
+        if fold(self.selection.label) in map(fold, inputs):
+            raise InputError(
+                f"Column {quoted(self.selection.label)} is the label, so the model must not read "
+                "it. Take it out of --text and --meta."
+            )
+        for value in self.selection.ignore_labels:
+            if not matches(self._column(self.selection.label), [value]).any():
+                warn(f"No row has the label {quoted(value)}, which --ignore-label names.")
+
+    def _column(self, name: str, flag: str = "") -> pl.Series:
+        try:
+            return self._table[find_column(self._table.columns, name)]
+        except InputError as error:
+            raise InputError(f"{flag}: {error}") from None
+
+    def _steering_columns(self) -> dict[str, pl.Series]:
+        chosen, columns = self.selection, {}
+        if chosen.split_by is not None and chosen.split_by_time is not None:
+            raise InputError("Give --split-by or --split-by-time, not both.")
+        if chosen.weight is not None:
+            weights = self._column(chosen.weight, "--weight")
+            columns["sample_weight"] = pl.Series(read_weights(weights, weights.name))
+        if chosen.split_by is not None:
+            columns["groups"] = self._column(chosen.split_by, "--split-by")
+        if chosen.split_by_time is not None:
+            times = self._column(chosen.split_by_time, "--split-by-time")
+            columns["times"] = pl.Series(read_times(times, times.name, chosen.time_format))
+        return columns
+
+    def _kept(self, frame: pl.DataFrame, left_out: dict[str, int]) -> np.ndarray:
+        """Which rows stay, after --ignore-label and --skip-empty."""
+        ignored = matches(self._labelled(frame)[1], self.selection.ignore_labels)
+        empty = np.zeros(len(frame), dtype=bool)
+        if self.selection.skip_empty:
+            empty = _empty_texts(replace(self.schema, meta=()).dataset(frame)) & ~ignored
+        left_out.update(ignored_labels=int(ignored.sum()), empty_texts=int(empty.sum()))
+        dropped = int(np.sum(ignored | empty))
+        if dropped and dropped == len(frame):
+            raise InputError("--ignore-label and --skip-empty leave no row. Check the columns.")
+        if dropped and frame is not self._table:
+            warn(
+                f"--ignore-label and --skip-empty leave out {counted(dropped, 'dev or test row')}."
+            )
+        return ~(ignored | empty)
+
+    def _labelled(self, frame: pl.DataFrame) -> Labelled:
+        return frame, frame[find_column(frame.columns, self.selection.label)]
+
+    def _split(self, data: Dataset) -> dict[str, Any] | None:
+        if data.groups is not None:
+            return {"by": self.selection.split_by, "groups": len(np.unique(data.groups))}
+        if data.times is None:
+            return None
+        return {
+            "by_time": self.selection.split_by_time,
+            "first": self._show_time(data.times.min()),
+            "last": self._show_time(data.times.max()),
+            "cut": self._time_cut(data.times.max()),
+        }
+
+    def _time_cut(self, last: float) -> str | None:
+        """The time at which the held-out rows start."""
+        if self.selection.holdout is None:
+            return None
+        return self._show_time(self._times[self._times > last].min())
+
+    def _show_time(self, number: float) -> str:
+        column = self._column(self.selection.split_by_time or "")
+        return show_time(column, number, self.selection.time_format)
+
+    def _candidates(self) -> dict[str, int]:
+        """Unused columns whose values repeat, with the count of their distinct values."""
+        chosen = self.selection
+        taken = [*self.schema.text, chosen.label, chosen.weight, chosen.split_by_time]
+        used = {fold(name) for name in taken if name}
+        found = {}
+        for column in self._table:
+            if fold(column.name) not in used and column.dtype != pl.Null:
+                values = (column.explode() if column.dtype == pl.List else column).drop_nulls()
+                if not values.dtype.is_nested() and 1 < values.n_unique() <= 0.9 * len(values):
+                    found[column.name] = values.n_unique()
+        return found
+
+
+def _empty_texts(data: Dataset) -> np.ndarray:
+    """Which rows have nothing but spaces in every text column."""
+    filled = [column.str.contains(r"\S").to_numpy() for column in data.texts.values()]
+    return ~np.any(filled, axis=0)
+
+
+def _samples(data: Dataset, names: list[str]) -> list[dict[str, Any]]:
+    """The first row, and the first of another class."""
+    return [
+        {
+            "label": names[data.y[row]],
+            "texts": {name: texts[row][:_SAMPLE_CHARACTERS] for name, texts in data.texts.items()},
+            "meta": {name: ids[row].to_list() for name, ids in data.fields.items()},
+        }
+        for row in (0, int(np.argmax(data.y != data.y[0])))
+    ]
