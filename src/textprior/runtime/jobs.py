@@ -1,9 +1,13 @@
-"""Where independent jobs run."""
+"""Where independent jobs run: in threads, or on the cluster that `use_cluster` chose."""
 
 import os
 import threading
-from collections.abc import Callable, Iterable, Iterator
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator, Sized
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from contextvars import ContextVar
+from itertools import chain, islice
 from typing import TypeVar
 
 from threadpoolctl import threadpool_limits
@@ -11,6 +15,7 @@ from threadpoolctl import threadpool_limits
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
+remote_runner: ContextVar[Callable[..., Iterator] | None] = ContextVar("runner", default=None)
 _worker = threading.local()
 
 
@@ -32,22 +37,56 @@ def run_jobs(
     `function` must be picklable (a module's function, or a `functools.partial` of one that
     carries the shared data) and free of side effects. `at_once` caps the local threads, for jobs
     that need much memory or use the cores themselves. Jobs started by a job run in its thread.
+    Items that have no length are a stream, which is read only a little ahead of the results.
     """
-    yield from run_in_threads(function, items, at_once=at_once)
+    runner = remote_runner.get()
+    if runner is None or _is_job():
+        yield from run_in_threads(function, items, at_once=at_once)
+    else:
+        yield from runner(function, items)
 
 
 def run_in_threads(
     function: Callable[[Item], Result], items: Iterable[Item], *, at_once: int | None = None
 ) -> Iterator[Result]:
     """`run_jobs` for work that must stay on this machine; `function` need not pickle."""
-    items = list(items)
-    threads = min(thread_count(), len(items), at_once or len(items))
-    if threads <= 1 or getattr(_worker, "busy", False):
-        yield from map(function, items)
+    threads = 1 if _is_job() else min(thread_count(), at_once or thread_count())
+    ahead = len(items) if isinstance(items, Sized) else threads + 1
+    rest = iter(items)
+    first = list(islice(rest, 2 if threads > 1 else 0))
+    if len(first) < 2:
+        yield from map(function, chain(first, rest))
         return
     pool = ThreadPoolExecutor(threads, initializer=lambda: setattr(_worker, "busy", True))
     try:
         with threadpool_limits(1):
-            yield from pool.map(function, items)
+            futures = (pool.submit(function, item) for item in chain(first, rest))
+            for future in read_ahead(futures, lambda: ahead):
+                yield future.result()
     finally:
         pool.shutdown(cancel_futures=True)
+
+
+def read_ahead(items: Iterable[Item], count: Callable[[], int]) -> Iterator[Item]:
+    """The same items, each yielded once `count()` of them are waiting or there are no more."""
+    waiting: deque[Item] = deque()
+    for item in items:
+        waiting.append(item)
+        while waiting and len(waiting) >= count():
+            yield waiting.popleft()
+    while waiting:
+        yield waiting.popleft()
+
+
+@contextmanager
+def as_job() -> Iterator[None]:
+    """Mark this thread as a job's, so that the jobs it starts run in place."""
+    before, _worker.busy = _is_job(), True
+    try:
+        yield
+    finally:
+        _worker.busy = before
+
+
+def _is_job() -> bool:
+    return getattr(_worker, "busy", False)

@@ -1,0 +1,145 @@
+"""Sending `run_jobs`' jobs to a Dask cluster."""
+
+import logging
+import pickle
+import threading
+import time
+import warnings
+from collections.abc import Callable, Iterable, Iterator, Sized
+from contextlib import contextmanager, suppress
+from functools import partial
+from importlib.metadata import version
+from typing import Any
+
+from textprior.runtime.errors import InputError, require_extra, warn
+from textprior.runtime.jobs import as_job, read_ahead, remote_runner
+
+SECONDS_TO_CONNECT = 5
+SECONDS_WITHOUT_WORKERS = 120  # long enough for a worker to restart or a new one to be started
+
+_job = threading.local()
+
+
+@contextmanager
+def use_cluster(address: str | None) -> Iterator[None]:
+    """Within this block, jobs run on the Dask scheduler at `address`; with None, locally."""
+    if address is None:
+        yield
+        return
+    require_extra("cluster", "distributed")
+    with _connect(address) as client:
+        _check_workers(client)
+        token = remote_runner.set(partial(_run, client))
+        try:
+            yield
+        finally:
+            remote_runner.reset(token)
+
+
+def _connect(address: str) -> Any:
+    from distributed import Client
+    from distributed.comm import get_address_host_port
+
+    logging.getLogger("distributed").setLevel(logging.CRITICAL)  # its failures are raised as well
+    try:
+        get_address_host_port(address)  # Client("") would start a cluster itself
+        return Client(address, timeout=SECONDS_TO_CONNECT, set_as_default=False)
+    except (OSError, ValueError, TypeError) as error:
+        raise InputError(
+            f"No Dask scheduler answers at {address!r}. Give the address that `dask scheduler` "
+            "printed, such as tcp://127.0.0.1:8786, or leave out --cluster."
+        ) from error
+
+
+def _check_workers(client: Any) -> None:
+    ours = _own_version()
+    for worker, theirs in client.run(version, "textprior", on_error="return").items():
+        if theirs != ours:
+            found = f"textprior {theirs}" if isinstance(theirs, str) else "no textprior"
+            raise InputError(
+                f"The Dask worker {worker} has {found}. Install textprior {ours} on every worker."
+            )
+
+
+def _own_version() -> str:
+    return version("textprior")
+
+
+def _run(client: Any, function: Callable, items: Iterable) -> Iterator:
+    from distributed import KilledWorker
+    from distributed.client import FutureCancelledError
+    from distributed.comm import CommClosedError
+
+    def submit(*call: Any) -> Any:
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", "Sending large graph")
+            return client.submit(*call, pure=False)
+
+    def ahead() -> int:
+        return len(items) if isinstance(items, Sized) else 2 * sum(client.nthreads().values()) + 1
+
+    try:
+        # A task, not scattered data: the scheduler can make it again when its workers die.
+        shared = submit(pickle.loads, pickle.dumps(function))
+        # Pickled here, so that Dask does not look for tasks and futures inside an item.
+        futures = (submit(_run_job, shared, pickle.dumps(item)) for item in items)
+        for future in read_ahead(futures, ahead):
+            result, warned, refusal = _wait(client, future)
+            for category, message in warned:
+                warnings.warn(message, category, stacklevel=2)
+            if refusal is not None:
+                raise refusal
+            yield result
+    except KilledWorker as error:
+        raise InputError(
+            "One job ended every Dask worker that ran it, most likely for lack of memory. "
+            "Give the workers a higher --memory-limit or fewer threads."
+        ) from error
+    except (FutureCancelledError, CommClosedError) as error:
+        raise InputError("The Dask scheduler went away. Start it, and run this again.") from error
+
+
+def _wait(client: Any, future: Any) -> Any:
+    idle_since = None
+    while not future.done():
+        with suppress(TimeoutError):
+            future.exception(timeout=1)
+        if future.done() or client.nthreads():
+            idle_since = None
+        elif idle_since is None:
+            idle_since = time.monotonic()
+            warn(f"The cluster has no workers. Waiting {SECONDS_WITHOUT_WORKERS} s for one.")
+        elif time.monotonic() - idle_since > SECONDS_WITHOUT_WORKERS:
+            raise InputError(
+                f"The cluster has no workers. Start one: dask worker {client.scheduler.address}"
+            )
+    return future.result()
+
+
+def _run_job(function: Callable, item: bytes) -> tuple[Any, list, InputError | None]:
+    """On a worker: the job's result, the warnings that it gave, and its refusal if any."""
+    # `catch_warnings` would mix up the jobs of a worker that has several threads.
+    if not isinstance(warnings.showwarning, _WarningCollector):
+        warnings.showwarning = _WarningCollector(warnings.showwarning)
+    warnings.simplefilter("always", UserWarning)
+    _job.warned = warned = []
+    try:
+        with as_job():
+            return function(pickle.loads(item)), warned, None
+    except InputError as error:
+        return None, warned, error
+    finally:
+        del _job.warned
+
+
+class _WarningCollector:
+    """Keeps the warnings of a job's thread, and shows all others as before."""
+
+    def __init__(self, show: Callable) -> None:
+        self._show = show
+
+    def __call__(self, message: Warning | str, category: type[Warning], *more: Any) -> None:
+        if hasattr(_job, "warned"):
+            _job.warned.append((category, str(message)))
+        else:
+            self._show(message, category, *more)
