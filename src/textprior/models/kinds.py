@@ -2,5 +2,6 @@
 
 from textprior.models.base import Config
 from textprior.models.linear.config import Linear
+from textprior.models.neural.config import BiLSTM
 
-KINDS: dict[str, type[Config]] = {config.kind: config for config in (Linear,)}
+KINDS: dict[str, type[Config]] = {config.kind: config for config in (Linear, BiLSTM)}

@@ -1,0 +1,1 @@
+"""Models that train with torch: customized weights, a training loop, and the BiLSTM."""

@@ -1,0 +1,98 @@
+"""Adam and Adadelta with gradient clipping, touching only the table rows that a batch used.
+
+torch's Adadelta and clipping refuse sparse gradients, and a dense step over a table of words or
+of per-category weights costs more than all the rest of a batch.
+"""
+
+from collections.abc import Mapping
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+_BETAS, _ADAM_EPSILON = (0.9, 0.999), 1e-8
+_RHO, _ADADELTA_EPSILON = 0.9, 1e-6
+
+
+class Optimizer:
+    """rule "adadelta" equals the dense one: a row's missed decay is made up at its next use.
+
+    rule "adam" treats each row of a table as a parameter of its own, which steps when it is used.
+    rates: the learning rate of each parameter, by name.
+    """
+
+    def __init__(
+        self, network: nn.Module, rule: str, rates: Mapping[str, float], max_norm: float
+    ) -> None:
+        self.rule, self.rates, self.max_norm = rule, rates, max_norm
+        self.values = {name: v for name, v in network.named_parameters() if v.requires_grad}
+        self.steps = 0
+        # Two running means, and for each row: its steps so far (Adam) or its last (Adadelta).
+        self.slots = {
+            name: [torch.zeros_like(v), torch.zeros_like(v), v.new_zeros(v.shape[:1])]
+            for name, v in self.values.items()
+        }
+
+    @torch.no_grad()
+    def step(self) -> None:
+        """Apply the gradients and clear them."""
+        self.steps += 1
+        gradients = {name: _rows(v.grad) for name, v in self.values.items() if v.grad is not None}
+        flat = [gradient.reshape(-1) for _, gradient in gradients.values()]
+        norm = float(torch.stack([part @ part for part in flat]).sum().sqrt())
+        update = self._adam if self.rule == "adam" else self._adadelta
+        for name, (rows, gradient) in gradients.items():
+            value, slots, rate = self.values[name], self.slots[name], self.rates[name]
+            if norm > self.max_norm:
+                gradient = gradient * (self.max_norm / norm)
+            if rows is None:
+                value.add_(update(gradient, slots[0], slots[1], None), alpha=-rate)
+            else:
+                used = [slot.index_select(0, rows) for slot in slots]
+                change = update(gradient, used[0], used[1], used[2][:, None])
+                value.index_add_(0, rows, change, alpha=-rate)
+                for slot, part in zip(slots, used, strict=True):
+                    slot.index_copy_(0, rows, part)
+            value.grad = None
+
+    def _adam(self, gradient: Tensor, mean: Tensor, square: Tensor, clock: Tensor | None) -> Tensor:
+        steps = self.steps if clock is None else clock.add_(1)
+        mean.lerp_(gradient, 1 - _BETAS[0])
+        square.mul_(_BETAS[1]).addcmul_(gradient, gradient, value=1 - _BETAS[1])
+        unbias = (1 - _BETAS[1] ** steps) ** 0.5
+        spread = square.sqrt().add_(_ADAM_EPSILON * unbias)
+        return torch.div(mean, spread, out=spread).mul_(unbias / (1 - _BETAS[0] ** steps))
+
+    def _adadelta(
+        self, gradient: Tensor, square: Tensor, moved: Tensor, clock: Tensor | None
+    ) -> Tensor:
+        if clock is not None:
+            missed = _RHO ** (self.steps - 1 - clock)
+            square.mul_(missed)
+            moved.mul_(missed)
+            clock.fill_(self.steps)
+        square.mul_(_RHO).addcmul_(gradient, gradient, value=1 - _RHO)
+        change = (
+            (square + _ADADELTA_EPSILON).div_(moved + _ADADELTA_EPSILON).rsqrt_().mul_(gradient)
+        )
+        moved.mul_(_RHO).addcmul_(change, change, value=1 - _RHO)
+        return change
+
+    def state(self) -> dict[str, Any]:
+        slots = {name: [slot.cpu().numpy() for slot in own] for name, own in self.slots.items()}
+        return {"steps": self.steps, "slots": slots}
+
+    def load(self, state: dict[str, Any]) -> None:
+        self.steps = state["steps"]
+        for name, own in self.slots.items():
+            for slot, saved in zip(own, state["slots"][name], strict=True):
+                slot.copy_(torch.tensor(saved))
+
+
+def _rows(gradient: Tensor) -> tuple[Tensor | None, Tensor]:
+    """The distinct rows that a sparse gradient holds (None for a dense one), and its values."""
+    if not gradient.is_sparse:
+        return None, gradient
+    if bool((gradient._indices()[0].diff() <= 0).any()):
+        gradient = gradient.coalesce()
+    return gradient._indices()[0], gradient._values()
