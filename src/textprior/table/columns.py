@@ -1,0 +1,119 @@
+"""The columns that steer training: weights, groups and times."""
+
+import datetime
+import re
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from textprior.runtime.errors import InputError
+from textprior.table.cells import ids_in, tidy
+from textprior.table.display import quoted
+from textprior.table.frames import as_series
+
+_EPOCH = datetime.datetime(1970, 1, 1, tzinfo=datetime.UTC)
+_YEAR_FIRST = re.compile(r"([0-9]{4})[-/.]([0-9]{1,2})(?:[-/.]([0-9]{1,2}))?(?![0-9])")
+
+
+def read_weights(values: Any, name: str = "weight") -> np.ndarray:
+    """Row weights: finite, not negative, and not all zero."""
+    column = as_series(values, name)
+    weights = _numbers(column)
+    bad = ~np.isfinite(weights) | (weights < 0)
+    if bad.any():
+        raise InputError(
+            f"{_cell(column, int(bad.argmax()))}, which is not a weight. "
+            "Give each row a number of 0 or more, such as 1.5."
+        )
+    if len(weights) and not weights.any():
+        raise InputError(f"Every weight in {quoted(name)} is zero. Give some rows more.")
+    return weights
+
+
+def read_groups(values: Any) -> np.ndarray:
+    """Codes from 0, equal for rows that share an id. A row with no id is a group by itself."""
+    cells = as_series(values, "group").to_list()
+    parent = list(range(len(cells)))
+
+    def root(row: int) -> int:
+        while parent[row] != row:
+            parent[row] = parent[parent[row]]
+            row = parent[row]
+        return row
+
+    first: dict[str, int] = {}
+    for row, cell in enumerate(cells):
+        for one in ids_in(cell):
+            low, high = sorted((root(row), root(first.setdefault(one, row))))
+            parent[high] = low
+    roots = np.array([root(row) for row in range(len(cells))], dtype=np.int64)
+    return np.unique(roots, return_inverse=True)[1]
+
+
+def read_times(values: Any, name: str = "time", format: str | None = None) -> np.ndarray:
+    """Numbers as they are; dates as seconds since 1970, in UTC where they have no zone."""
+    column = as_series(values, name)
+    if column.dtype in (pl.Date, pl.Datetime):
+        times = _numbers(column.dt.epoch("us")) / 1e6
+    elif format is None and _is_numeric(column):
+        times = _numbers(column)
+    else:
+        texts = [tidy(cell) for cell in column.to_list()]
+        seconds = {text: _seconds(text, format) for text in set(texts)}
+        times = np.array([seconds[text] for text in texts], dtype=float)
+    bad = ~np.isfinite(times)
+    if not bad.any():
+        return times
+    row = int(bad.argmax())
+    if not tidy(column.slice(row, 1).to_list()[0]):
+        raise InputError(f"{_cell(column, row)}. Give every row a time, or remove those rows.")
+    if format is not None:
+        raise InputError(
+            f"{_cell(column, row)}, which does not fit the format {quoted(format)}. "
+            "Correct the cell, or the format, which uses the codes of Python's strptime."
+        )
+    raise InputError(
+        f"{_cell(column, row)}. Only a column of numbers or of ISO dates (2024-03-01 21:17) has "
+        f"one sure meaning. Give its format, as in --split-by-time '{name}=%m/%d/%y %H:%M'."
+    )
+
+
+def show_time(values: Any, number: float, format: str | None = None) -> str:
+    """One of `read_times`' numbers, as a number if the column holds numbers, or as ISO."""
+    if format is None and _is_numeric(as_series(values, "time")):
+        return tidy(float(number))
+    moment = _EPOCH.replace(tzinfo=None) + datetime.timedelta(seconds=float(number))
+    return moment.isoformat(" ").removesuffix(" 00:00:00")
+
+
+def _numbers(column: pl.Series) -> np.ndarray:
+    """Floats, with NaN for any cell that is not a number."""
+    if not column.dtype.is_numeric() and column.dtype != pl.Boolean:
+        column = pl.Series([tidy(cell) for cell in column.to_list()], dtype=pl.String)
+    return column.cast(pl.Float64, strict=False).to_numpy(writable=True)
+
+
+def _is_numeric(column: pl.Series) -> bool:
+    return bool(np.isfinite(_numbers(column.head(100))).mean() > 0.5) if len(column) else True
+
+
+def _seconds(text: str, format: str | None) -> float:
+    try:
+        if format is not None:
+            moment = datetime.datetime.strptime(text, format)
+        elif date := _YEAR_FIRST.match(text):
+            rest = text[date.end() :].removesuffix(" UTC")
+            iso = f"{date[1]}-{date[2]:0>2}-{date[3] or 1:0>2}{rest}"
+            moment = datetime.datetime.fromisoformat(iso)
+        else:
+            moment = datetime.datetime.fromisoformat(text)
+        return (moment.replace(tzinfo=moment.tzinfo or datetime.UTC) - _EPOCH).total_seconds()
+    except (ValueError, OverflowError, re.error):
+        return np.nan
+
+
+def _cell(column: pl.Series, row: int) -> str:
+    text = tidy(column.slice(row, 1).to_list()[0])
+    place = f"Row {row + 1:,} of column {quoted(column.name)}"
+    return f"{place} holds {quoted(text)}" if text else f"{place} is empty"

@@ -1,0 +1,153 @@
+"""Users' files as frames: the choice of a reader, and what holds for all of them."""
+
+import os
+from collections.abc import Iterator, Sequence
+from itertools import chain
+from pathlib import Path
+
+import polars as pl
+
+from textprior.runtime.errors import InputError, warn
+from textprior.table.binary import read_parquet, read_workbook
+from textprior.table.decoding import decode, split_lines
+from textprior.table.delimited import read_delimited
+from textprior.table.display import listed, quoted
+from textprior.table.folder import read_folder
+from textprior.table.formats import FORMATS, format_of
+from textprior.table.frames import concat, fold
+from textprior.table.lines import FASTTEXT_LABEL, read_fasttext, read_json, read_json_lines, read_ss
+from textprior.table.options import Reading, ReadOptions
+from textprior.table.source import Source, open_source, source_name
+
+__all__ = ["ReadOptions", "read_batches", "read_table"]
+
+FilePath = str | os.PathLike[str]
+
+_LINE_READERS = {"jsonl": read_json_lines, "fasttext": read_fasttext, "ss": read_ss}
+
+
+def read_table(
+    paths: Sequence[FilePath] | FilePath,
+    options: ReadOptions | None = None,
+    wanted: Sequence[str] | None = None,
+) -> pl.DataFrame:
+    """All the rows of all the files, matched by column name. `-` is standard input."""
+    files = [paths] if isinstance(paths, str | os.PathLike) else list(paths)
+    if not files:
+        raise InputError("Give at least one file to read.")
+    spellings: dict[str, str] = {}
+    frames = [
+        concat([_respelt(batch, spellings) for batch in read_batches(path, options, wanted=wanted)])
+        for path in files
+    ]
+    table = concat(frames)
+    for path, frame in zip(files, frames, strict=True):
+        absent = [name for name in table.columns if name not in frame]
+        if needed := [name for name in absent if fold(name) in map(fold, wanted or ())]:
+            raise InputError(
+                f"{source_name(path)} has no column {listed(needed)}, which another file has. "
+                f"Its columns are {listed(frame.columns, 20)}. Name the columns alike in all files."
+            )
+        if absent:
+            warn(f"{source_name(path)} has no column {listed(absent)}; its rows are empty there.")
+    return table
+
+
+def read_batches(
+    path: FilePath,
+    options: ReadOptions | None = None,
+    rows: int = 20_000,
+    wanted: Sequence[str] | None = None,
+) -> Iterator[pl.DataFrame]:
+    """One file as frames of at most `rows` rows; a header with no rows gives one empty frame.
+
+    Delimited cells are strings, and empty ones null. A batch has every column of those before it.
+    `wanted` names the columns that the caller will look for, which helps to find the header.
+    """
+    reading = Reading(
+        source_name(path), options or ReadOptions(), rows, wanted or ("text", "label")
+    )
+    spellings: dict[str, str] = {}
+    seen: dict[str, pl.DataType] = {}
+    try:
+        for batch in _read(path, reading):
+            if seen and not len(batch):
+                continue
+            batch = _respelt(batch, spellings)
+            seen.update(batch.schema)
+            if batch.columns != list(seen):
+                absent = [pl.lit(None, seen[n]).alias(n) for n in seen if n not in batch]
+                padded = batch.with_columns(absent)
+                batch = pl.DataFrame([padded[name] for name in seen])
+            if seen:
+                yield batch
+    except RecursionError as error:
+        raise InputError(f"{reading.name} is nested too deeply to be a table.") from error
+    reading.report()
+    if not seen:
+        raise InputError(f"{reading.name} has no rows. Check the path and --format.")
+
+
+def _respelt(frame: pl.DataFrame, spellings: dict[str, str]) -> pl.DataFrame:
+    """Columns under the spelling that was met first: `Text ` after `text` is `text`."""
+    names, taken = {}, set(frame.columns)
+    for name in frame.columns:
+        first = spellings.setdefault(fold(name), name)
+        if first not in taken:
+            names[name] = first
+            taken.add(first)
+    return frame.rename(names) if names else frame
+
+
+def _read(path: FilePath, reading: Reading) -> Iterator[pl.DataFrame]:
+    given = reading.options.format and reading.options.format.lower().lstrip(".")
+    if given and given not in FORMATS:
+        raise InputError(f"There is no format {quoted(given)}. Use one of {', '.join(FORMATS)}.")
+    if given == "folder" or (str(path) != "-" and os.path.isdir(path)):  # noqa: PTH112
+        yield from read_folder(Path(path), reading)
+        return
+    with open_source(path) as source:
+        named = given or format_of(path)
+        if source.head.startswith(b"\xd0\xcf\x11\xe0"):
+            raise InputError(
+                f"{source.name} is an old or password-protected Excel file. Save it as xlsx or CSV."
+            )
+        if source.head.startswith(b"PK\x03\x04") or named == "xlsx":
+            yield from read_workbook(source, reading)
+        elif source.head.startswith(b"PAR1\x15") or named == "parquet":
+            yield from read_parquet(source, reading)
+        else:
+            yield from _read_text(source, reading, named, forced=bool(given))
+
+
+def _read_text(
+    source: Source, reading: Reading, named: str | None, forced: bool
+) -> Iterator[pl.DataFrame]:
+    texts = decode(source.blocks, source.name, reading.options.encoding)
+    head = next(texts)
+    texts = chain([head], texts)
+    kind = named if forced else _sniff(head.lstrip(), named)
+    if kind == "json":
+        return read_json(texts, reading)
+    lines = split_lines(texts, source.name)
+    if kind in _LINE_READERS:
+        return _LINE_READERS[kind](lines, reading)
+    return read_delimited(lines, reading, "\t" if kind == "tsv" else ",")
+
+
+def _sniff(head: str, named: str | None) -> str | None:
+    """A name such as .txt says nothing, and .json and .jsonl are often swapped."""
+    if named not in (None, "json", "jsonl"):
+        return named
+    first, _, rest = head.partition("\n")
+    if first.startswith("{"):
+        if rest.lstrip().startswith("{") and first.rstrip().endswith("}"):
+            return "jsonl"
+        return "jsonl" if named == "jsonl" and first.strip() != "{" else "json"
+    if first.startswith("[") and (named or head[1:].lstrip()[:1] in '{["]'):
+        return "json"
+    if named is None and FASTTEXT_LABEL.search(first):
+        return "fasttext"
+    if named is None and first.count("\t\t") == 3 and "<sssss>" in head:
+        return "ss"
+    return named

@@ -1,0 +1,146 @@
+"""Frames out to a file or standard output, a batch at a time."""
+
+import gzip
+import io
+import os
+import sys
+import tempfile
+from collections.abc import Iterable, Iterator
+from contextlib import ExitStack
+from pathlib import Path
+from typing import Any, BinaryIO
+
+import polars as pl
+
+from textprior.runtime.atomic import atomic_write, check_writable
+from textprior.runtime.errors import InputError
+from textprior.table.cells import as_text
+from textprior.table.display import printable
+from textprior.table.formats import format_of, is_gzipped
+from textprior.table.frames import common_type, convert
+
+FilePath = str | os.PathLike[str]
+
+_WRITABLE = ("csv", "tsv", "json", "jsonl", "parquet")
+_FORMULA = r"^\s*[=+\-@]"
+_NUMBER = r"^\s*[+-]?([0-9]+[.,]?[0-9]*|\.[0-9]+)([eE][+-]?[0-9]+)?\s*$"
+
+
+def check_output(path: FilePath | None) -> None:
+    """Refuse now what `write_batches` would refuse after the work is done."""
+    if path is not None and str(path) != "-":
+        check_writable(path)
+        _format(path)
+
+
+def write_batches(batches: Iterable[pl.DataFrame], path: FilePath | None) -> None:
+    """Write frames with the same columns, in the format of the extension; None is standard output.
+
+    The earlier file stays as it was unless every batch is written.
+    """
+    if path is None or str(path) == "-":
+        for chunk in _delimited(batches, ","):
+            _show(chunk)
+        return
+    kind = _format(path)
+    with ExitStack() as stack:
+        file: Any = stack.enter_context(atomic_write(path))
+        if is_gzipped(path):
+            file = stack.enter_context(gzip.GzipFile("", "wb", 6, file, mtime=0))
+        if kind == "parquet":
+            _parquet(batches, file)
+        elif kind in ("json", "jsonl"):
+            file.writelines(_json(batches) if kind == "json" else map(_json_lines, batches))
+        else:
+            file.writelines(_delimited(batches, "\t" if kind == "tsv" else ","))
+
+
+def _format(path: FilePath) -> str:
+    kind = format_of(path)
+    if kind is None and Path(path).exists() and not Path(path).is_file():
+        return "csv"  # a pipe or a device, such as /dev/stdout
+    if kind not in _WRITABLE:
+        raise InputError(
+            f"Cannot tell from its name how to write {path}. End the name in "
+            f"{', '.join('.' + name for name in _WRITABLE)}, and add .gz to compress it."
+        )
+    return kind
+
+
+def _show(chunk: bytes) -> None:
+    if sys.stdout.isatty() or not hasattr(sys.stdout, "buffer"):
+        sys.stdout.write(printable(chunk.decode()) if sys.stdout.isatty() else chunk.decode())
+    else:
+        sys.stdout.flush()
+        sys.stdout.buffer.write(chunk)
+    sys.stdout.flush()
+
+
+def _delimited(batches: Iterable[pl.DataFrame], separator: str) -> Iterator[bytes]:
+    for index, batch in enumerate(batches):
+        frames = [pl.DataFrame([_inert(column) for column in batch])]
+        if index == 0:
+            names = _inert(pl.Series(batch.columns, dtype=pl.String))
+            frames.insert(0, pl.DataFrame({str(i): [name] for i, name in enumerate(names)}))
+        for frame in frames:
+            # polars writes to memory only, so that a full disk is Python's own OSError.
+            buffer = io.BytesIO()
+            empty = '""' if frame.width == 1 else ""
+            frame.write_csv(buffer, include_header=False, separator=separator, null_value=empty)
+            yield buffer.getvalue()
+
+
+def _inert(column: pl.Series) -> pl.Series:
+    """Cells that a spreadsheet shows as they are: a leading ' keeps a formula from running."""
+    if column.dtype.is_numeric() or column.dtype in (pl.Boolean, pl.Date, pl.Datetime):
+        return column
+    if column.dtype != pl.String:
+        column = pl.Series(column.name, [as_text(cell) for cell in column.to_list()], pl.String)
+    formula = column.str.contains(_FORMULA)
+    if not formula.any():
+        return column
+    formula = (formula & ~column.str.contains(_NUMBER)).fill_null(False)
+    return ("'" + column).zip_with(formula, column).alias(column.name)
+
+
+def _json_lines(batch: pl.DataFrame) -> bytes:
+    columns = [convert(c, pl.String()) if c.dtype == pl.Binary else c for c in batch]
+    buffer = io.BytesIO()
+    pl.DataFrame(columns).write_ndjson(buffer)
+    return buffer.getvalue()
+
+
+def _json(batches: Iterable[pl.DataFrame]) -> Iterator[bytes]:
+    yield b"["
+    lead = b"\n"
+    for batch in batches:
+        if len(batch):
+            yield lead + _json_lines(batch).rstrip(b"\n").replace(b"\n", b",\n")
+            lead = b",\n"
+    yield b"\n]\n"
+
+
+def _parquet(batches: Iterable[pl.DataFrame], file: BinaryIO) -> None:
+    """A Parquet column has one type, which is known only after the last batch; so spool them."""
+    with tempfile.TemporaryDirectory() as folder:
+        parts: dict[Path, pl.Schema] = {}
+        for index, batch in enumerate(batches):
+            parts[Path(folder, f"{index}.parquet")] = batch.schema
+            _spool(batch, Path(folder, f"{index}.parquet"))
+        names = list(next(iter(parts.values()), ()))
+        types = {name: common_type(schema[name] for schema in parts.values()) for name in names}
+        for part, schema in parts.items():
+            if dict(schema) != types:
+                frame = pl.read_parquet(part.read_bytes())
+                _spool(pl.DataFrame([convert(c, types[c.name]) for c in frame]), part)
+        whole = pl.scan_parquet(list(parts), glob=False) if parts else pl.LazyFrame()
+        try:
+            whole.sink_parquet(file, row_group_size=20_000)
+        except pl.exceptions.PolarsError as error:
+            raise OSError(str(error)) from error
+
+
+def _spool(frame: pl.DataFrame, path: Path) -> None:
+    buffer = io.BytesIO()
+    frame.write_parquet(buffer, compression="lz4", statistics=False)
+    path.write_bytes(buffer.getvalue())
