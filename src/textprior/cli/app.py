@@ -7,11 +7,13 @@ from collections.abc import Sequence
 
 import typer
 
-from textprior.cli import compare, demo, evaluate, predict, serve, train
+from textprior.cli import compare, demo, evaluate, explain, inspect, predict, serve, train
 from textprior.cli.options import with_option_groups
 from textprior.cli.terminal import note
 from textprior.runtime.errors import InputError, InputWarning
 from textprior.table.display import printable
+
+_CLOSED_PIPE = 141  # what a shell reports for a program that SIGPIPE ended
 
 # Plain help: rich's takes longer to import than all the rest.
 app = typer.Typer(
@@ -27,6 +29,8 @@ _COMMANDS = (
     train.train,
     predict.predict,
     evaluate.evaluate,
+    explain.explain,
+    inspect.inspect,
     compare.compare,
     serve.serve,
 )
@@ -50,7 +54,10 @@ def main(arguments: Sequence[str] | None = None) -> int:
         print("Error: out of memory. Use fewer rows, or a machine with more.", file=sys.stderr)
         return 2
     except SystemExit as stop:
-        return int(stop.code or 0)
+        # typer silences a closed pipe, but gives it the status that we keep for our own faults.
+        return (
+            _CLOSED_PIPE if isinstance(stop.__context__, BrokenPipeError) else int(stop.code or 0)
+        )
     return 0
 
 

@@ -1,10 +1,20 @@
 """`textprior compare`."""
 
+from dataclasses import replace
 from typing import Annotated, Literal
 
 from textprior.cli.fitting import Fitting
-from textprior.cli.options import AsJson, Cluster, DryRun, Reading, Tables, option
-from textprior.cli.terminal import note, say, say_json, table
+from textprior.cli.options import (
+    AsJson,
+    Cluster,
+    DryRun,
+    Reading,
+    Report,
+    Tables,
+    check_outputs,
+    option,
+)
+from textprior.cli.terminal import announce_report, is_lead_process, note, say, say_json, table
 from textprior.cli.training_lines import preview_lines
 from textprior.runtime.errors import InputError
 
@@ -24,20 +34,26 @@ def compare(
     fitting: Fitting,
     cluster: Cluster = None,
     dry_run: DryRun = False,
+    report: Report = None,
     as_json: AsJson = False,
     reading: Reading,
 ) -> None:
     """Train a suite of models, and score them side by side."""
     if test is not None and fitting.holdout is not None:
         raise InputError("--test and --holdout both choose the rows to score. Give one.")
+    check_outputs([report], [*data, test, fitting.dev, fitting.vectors])
 
     from textprior.runtime.cluster import use_cluster
+    from textprior.workflows.comparison import TEST_SHARE
+    from textprior.workflows.reporting import report_comparison
 
     if suite == "penalties":
         from textprior.workflows.penalties import compare_penalties as run_suite
     else:
         from textprior.workflows.customization import compare_customization as run_suite
 
+    if test is None and fitting.holdout is None:
+        fitting = replace(fitting, holdout=TEST_SHARE)
     training = fitting.prepare(data, reading, test, kind=_MODEL_OF_SUITE[suite])
     preview = training.preview(training.plan())
     (say if dry_run and not as_json else note)(*preview_lines(preview, memory=dry_run), "")
@@ -58,3 +74,6 @@ def compare(
     else:
         lines = table([comparison.headers, *comparison.cells])
         say(comparison.title, *lines, "", *comparison.notes)
+    if report is not None and is_lead_process():
+        report_comparison(report, comparison, data)
+    announce_report(report, as_json)

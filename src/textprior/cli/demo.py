@@ -4,6 +4,7 @@ from pathlib import Path
 from typing import Annotated
 
 from textprior.cli.evaluate import evaluate
+from textprior.cli.explain import explain
 from textprior.cli.fitting import Fitting
 from textprior.cli.options import Reading, option
 from textprior.cli.predict import predict
@@ -14,26 +15,31 @@ from textprior.cli.train import train
 def demo(
     out: Annotated[Path, option(value="DIR", help="The folder to write.")] = Path("textprior-demo"),
 ) -> None:
-    """Train, evaluate and predict on synthetic reviews."""
+    """Train, evaluate, predict and explain, on synthetic reviews."""
     import polars as pl
 
     from textprior.workflows.demo import write_demo_tables
 
     training_rows, test_rows = map(str, write_demo_tables(out))
     model, predictions = out / "model.tprior", out / "predictions.csv"
+    report = out / "report.html"
     say(f"Wrote synthetic reviews to {out}. They are generated: no person wrote or rated them.")
 
     _announce("train", training_rows, "--meta", "user,product", "-o", model)
     train([training_rows], output=model, fitting=Fitting(meta=["user,product"]), reading=Reading())
 
-    _announce("evaluate", model, test_rows)
-    evaluate(model, test_rows, reading=Reading())
+    _announce("evaluate", model, test_rows, "--report", report)
+    evaluate(model, test_rows, report=report, reading=Reading())
 
     _announce("predict", model, test_rows, "--keep", "text,user", "-o", predictions)
     predict(model, [test_rows], output=predictions, keep=["text,user"], reading=Reading())
     first = pl.read_csv(predictions, n_rows=5, glob=False)
     first = first.select("text", "user", "prediction", pl.col("confidence").round(2))
     say(*table([first.columns, *first.rows()], left=2, width=46))
+
+    _announce("explain", model, test_rows, "--row", 1, "--what-if", "user=u1")
+    explain(model, test_rows, row=[1], what_if=["user=u1"], reading=Reading())
+    say(f"Open the report in a browser: {report.resolve()}")
 
 
 def _announce(*words: object) -> None:

@@ -3,9 +3,9 @@
 from pathlib import Path
 from typing import Annotated
 
-from textprior.cli.options import AsJson, Model, Reading, Table, option
+from textprior.cli.options import AsJson, Model, Reading, Report, Table, check_outputs, option
 from textprior.cli.score_lines import score_lines
-from textprior.cli.terminal import say, say_json
+from textprior.cli.terminal import announce_report, say, say_json
 
 
 def evaluate(
@@ -21,17 +21,25 @@ def evaluate(
     against: Annotated[
         Path | None, option(value="MODEL", help="A second model to compare, with the sign test.")
     ] = None,
+    report: Report = None,
     as_json: AsJson = False,
     reading: Reading,
 ) -> None:
     """Score a model on rows whose labels are known."""
+    check_outputs([report], [model, data, against])
+
     from textprior.classifier import load
     from textprior.table.read import read_batches
-    from textprior.workflows import scoring
+    from textprior.workflows import reporting, scoring
 
-    evaluation = scoring.evaluate(
-        load(model).trained_,
-        read_batches(data, reading.options),
+    trained = load(model).trained_
+    wanted = [*trained.schema.text, *trained.schema.meta, label or scoring.label_column(trained)]
+    evaluation = reporting.evaluate_with_report(
+        report,
+        trained,
+        read_batches(data, reading.options, wanted=wanted),
+        names=[model] if against is None else [model, against],
+        source=data,
         label=label,
         top=top,
         against=None if against is None else load(against).trained_,
@@ -40,3 +48,4 @@ def evaluate(
         say_json(evaluation.to_dict())
     else:
         say(*score_lines(evaluation.to_dict(), models=(model, against)))
+    announce_report(report, as_json)

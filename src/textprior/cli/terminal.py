@@ -27,9 +27,25 @@ def note(*lines: str) -> None:
         print(printable("\n".join(lines)), file=sys.stderr, flush=True)
 
 
+def show(*parts: Any) -> None:
+    """Print rich's renderables, whose text is already printable, in colour on a terminal."""
+    from rich.console import Console, Group
+
+    console = Console(highlight=False)
+    with console.capture() as output:
+        console.print(Group(*parts))
+    print("\n".join(line.rstrip(" ") for line in output.get().split("\n")), end="", flush=True)
+
+
 def say_json(result: Any) -> None:
     # ASCII only, so that JSON's own escapes make the text harmless and keep it exact.
     say(json.dumps(result, indent=2, allow_nan=False))
+
+
+def announce_report(path: object | None, as_json: bool) -> None:
+    """Say where the report is, if one was asked for, but never beside JSON."""
+    if path is not None:
+        (note if as_json else say)("", f"Wrote the report to {path}")
 
 
 def one_line(text: object, width: int = 60) -> str:

@@ -5,9 +5,18 @@ from pathlib import Path
 from typing import Annotated
 
 from textprior.cli.fitting import Fitting
-from textprior.cli.options import AsJson, Cluster, DryRun, Reading, Tables, check_outputs, option
+from textprior.cli.options import (
+    AsJson,
+    Cluster,
+    DryRun,
+    Reading,
+    Report,
+    Tables,
+    check_outputs,
+    option,
+)
 from textprior.cli.score_lines import score_lines
-from textprior.cli.terminal import is_lead_process, note, say, say_json
+from textprior.cli.terminal import announce_report, is_lead_process, note, say, say_json
 from textprior.cli.training_lines import next_lines, preview_lines, summary_lines
 from textprior.runtime.budget import Budget
 from textprior.runtime.errors import InputError, warn
@@ -25,6 +34,7 @@ def train(
     ] = False,
     cluster: Cluster = None,
     dry_run: DryRun = False,
+    report: Report = None,
     as_json: AsJson = False,
     reading: Reading,
 ) -> None:
@@ -32,10 +42,10 @@ def train(
     budget = Budget(fitting.time_budget)  # loading the libraries and the rows counts too
     if output is None and not dry_run:
         raise InputError("Say where to save the model, as in -o model.tprior.")
-    check_outputs([output], [*data, fitting.dev, fitting.vectors])
+    check_outputs([output, report], [*data, fitting.dev, fitting.vectors])
 
     from textprior.runtime.cluster import use_cluster
-    from textprior.workflows.scoring import evaluate
+    from textprior.workflows.reporting import evaluate_with_report, report_validation
 
     training = fitting.prepare(data, reading)
     checkpoint = _checkpoint_of(output)
@@ -52,7 +62,7 @@ def train(
     if checkpoint and not resume:
         checkpoint.unlink(missing_ok=True)
     with use_cluster(cluster):
-        training.fit(replace(plan, task=replace(plan.task, budget=budget)))
+        validation = training.fit(replace(plan, task=replace(plan.task, budget=budget)))
     if not is_lead_process():
         return
     training.classifier.save(output)
@@ -62,14 +72,18 @@ def train(
     trained = training.classifier.trained_
     result = {"model": str(output), **trained.describe(), "data": preview}
     if training.test is not None:
-        result["holdout"] = evaluate(trained, [training.test[0]]).to_dict()
+        held_out = evaluate_with_report(report, trained, [training.test[0]], names=[output])
+        result["holdout"] = held_out.to_dict()
+    elif report is not None:
+        report_validation(report, trained, validation, output, dev=plan.dev is not None)
     if as_json:
         say_json(result)
-        return
-    say("", *summary_lines(result))
-    if "holdout" in result:
-        say("", *score_lines(result["holdout"], "held-out row"))
-    say("", *next_lines(output))
+    else:
+        say("", *summary_lines(result))
+        if "holdout" in result:
+            say("", *score_lines(result["holdout"], "held-out row"))
+        say("", *next_lines(output))
+    announce_report(report, as_json)
 
 
 def _checkpoint_of(output: Path | None) -> Path | None:

@@ -28,10 +28,10 @@ def explain(trained: Trained, data: Dataset, what_if: WhatIf | None = None) -> E
     found = Explanations()
     for start in range(0, len(data), _ROWS_AT_ONCE):
         block = data.take(np.arange(start, min(start + _ROWS_AT_ONCE, len(data))))
-        own = _explain_block(trained, block)
+        own = explain_rows(trained, block)
         for change in alternatives:
             cells = {name: list_series(name, [ids] * len(block)) for name, ids in change.items()}
-            others = _explain_block(trained, replace(block, fields=block.fields | cells))
+            others = explain_rows(trained, replace(block, fields=block.fields | cells))
             for explanation, other in zip(own, others, strict=True):
                 explanation.what_if.append(replace(other, changed=list(change)))
         found += own
@@ -68,9 +68,13 @@ def _read_change(trained: Trained, change: Mapping[str, Any]) -> dict[str, list[
     return cells
 
 
-def _explain_block(trained: Trained, data: Dataset) -> list[Explanation]:
+def explain_rows(
+    trained: Trained, data: Dataset, probabilities: np.ndarray | None = None
+) -> list[Explanation]:
+    """Explain a few rows. `probabilities`, such as a fold's, choose the class that is explained."""
     scores = trained.model.score(data)
-    probabilities = trained.calibrate(scores)
+    if probabilities is None:
+        probabilities = trained.calibrate(scores)
     predicted = trained.decide(probabilities)
     # (e_predicted − the mean of the other classes' e) / T
     directions = np.full(scores.shape, -1 / (scores.shape[1] - 1))

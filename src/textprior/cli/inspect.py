@@ -1,0 +1,106 @@
+"""`textprior inspect`."""
+
+from typing import TYPE_CHECKING, Annotated, Any
+
+from textprior.cli.options import AsJson, Model, option, split_pair
+from textprior.cli.terminal import one_line, say_json, show
+
+if TYPE_CHECKING:
+    from rich.console import RenderableType
+
+_MOST_CLASSES = 30
+_WORDS = 10
+_GROUPS = 6
+
+Section = tuple[str, list[tuple[str, str]]]
+"""A heading, and its (name, value) lines."""
+
+
+def inspect(
+    model: Model,
+    *,
+    near: Annotated[
+        str | None, option(value="COL=VALUE", help="Only list the categories nearest to this one.")
+    ] = None,
+    as_json: AsJson = False,
+) -> None:
+    """Show what a model learnt, and how it was trained."""
+    category = None if near is None else split_pair(near, "--near", "user=u17")
+
+    from textprior.classifier import load
+    from textprior.models.inspection import inspection, nearest_categories, training_facts
+
+    trained = load(model).trained_
+    result = inspection(trained) if category is None else nearest_categories(trained, *category)
+    if as_json:
+        say_json(result)
+        return
+    if category is None:
+        sections = [("How it was trained", training_facts(result)), *_learnt(result)]
+    else:
+        sections = [_nearest(result)]
+    show(*[part for section in sections for part in ("", _drawn(section))][1:])
+
+
+def _learnt(learnt: dict[str, Any]) -> list[Section]:
+    sections = []
+    if top_words := list(learnt.get("top_words", {}).items()):
+        lines = [
+            (name, _words([one["word"] for one in words]))
+            for name, words in top_words[:_MOST_CLASSES]
+        ]
+        if more := len(top_words[_MOST_CLASSES:]):
+            lines.append(("…", f"and {more:,} more classes, which --json lists"))
+        sections.append(("Top words of each class", lines))
+    if groups := learnt.get("groups"):
+        lines = [
+            (state, _words(words))
+            for state in ("kept", "zeroed")
+            for words in groups[state][:_GROUPS]
+        ]
+        sections.append(
+            (f"Word groups: {groups['kept_count']:,} of {groups['count']:,} kept", lines)
+        )
+    sections += [_basis(number, basis) for number, basis in enumerate(learnt["bases"], start=1)]
+    for found in learnt["nearest"]:
+        heading, lines = _nearest(found)
+        sections.append((f"{heading} (choose another with --near)", lines[:5]))
+    return sections
+
+
+def _basis(number: int, basis: dict[str, Any]) -> Section:
+    lines = [
+        (field, ", ".join(f"{one_line(one['name'], 30)} {one['gamma']:.0%}" for one in typical))
+        for field, typical in basis["categories"].items()
+    ]
+    words = [
+        f"{one['word']} {one['weight']:+.2g}"
+        + ("" if one["class"] is None else f" for {one['class']}")
+        for one in basis["words"]
+    ]
+    if words:
+        lines.append(("words", _words(words)))
+    return f"Basis {number}: its typical categories, and the words it weighs differently", lines
+
+
+def _nearest(found: dict[str, Any]) -> Section:
+    lines = [
+        (one["name"], f"distance {one['distance']:.3f}, training rows {one['rows']:,}")
+        for one in found["categories"]
+    ]
+    return f"Nearest to {found['field']}={one_line(found['category'], 40)}", lines
+
+
+def _words(words: list[str]) -> str:
+    # A comma may itself be a word, so it cannot separate them.
+    return " · ".join(one_line(word, 50) for word in words[:_WORDS]) or "(none)"
+
+
+def _drawn(section: Section) -> "RenderableType":
+    from rich.console import Group
+
+    from textprior.explanation.terminal import grid, indented, safe
+
+    heading, lines = section
+    rows = ((safe(one_line(name, 28), "color(32)"), value) for name, value in lines)
+    return Group(safe(heading, "bold"), indented(grid(rows), above=0))

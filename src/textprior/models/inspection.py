@@ -1,0 +1,133 @@
+"""What a trained model learnt, as plain JSON."""
+
+from typing import Any
+
+import numpy as np
+
+from textprior.models.base import CategoryMap
+from textprior.models.explaining import find_field
+from textprior.models.trained import Trained, as_json
+from textprior.runtime.errors import InputError
+from textprior.table.cells import ids_in
+from textprior.table.display import counted, listed, quoted
+
+_TYPICAL = 5
+_NEAREST = 8
+
+
+def inspection(trained: Trained) -> dict[str, Any]:
+    """`Trained.describe()`, the model's own description, and who uses each basis."""
+    learnt, maps = dict(trained.model.describe()), trained.model.categories()
+    names = trained.labels.names
+    if "top_words" in learnt:
+        learnt["top_words"] = {
+            name: [{"word": word, "weight": weight} for word, weight in words]
+            for name, words in zip(names, learnt["top_words"], strict=True)
+        }
+    mixtures = {field: found for field, found in maps.items() if found.gamma is not None}
+    described = learnt.pop("bases", None) or []
+    count = max([len(described), *(np.shape(found.gamma)[1] for found in mixtures.values())])
+    bases = [
+        {
+            "categories": {
+                field: _typical(trained, field, found, basis) for field, found in mixtures.items()
+            },
+            "words": [
+                {"word": word, "class": None if index is None else names[index], "weight": weight}
+                for word, index, weight in (described[basis]["words"] if described else [])
+            ],
+        }
+        for basis in range(count)
+    ]
+    nearest = [
+        _neighbours(trained, field, found, int(training_rows(trained, field, found.names).argmax()))
+        for field, found in maps.items()
+        if len(found.names) > 1 and np.ptp(found.vectors, axis=0).any()
+    ]
+    return as_json(trained.describe() | learnt | {"bases": bases, "nearest": nearest})
+
+
+def nearest_categories(trained: Trained, column: str, value: str) -> dict[str, Any]:
+    """The categories whose vectors lie closest to that of `value`."""
+    field = find_field(trained, column)
+    found, seen = trained.model.categories().get(field), trained.categories[field]
+    if found is None:
+        raise InputError(
+            f"The model makes no use of {quoted(field)}, so none of its categories is nearer than "
+            "another. `textprior inspect` without --near lists the fields that it uses."
+        )
+    ids = ids_in(value)
+    if len(ids) != 1 or ids[0] not in found.names:
+        cause = "learnt nothing about" if ids and ids[0] in seen.index else "has no category"
+        raise InputError(
+            f"The model {cause} {quoted(value)} in {quoted(field)}. "
+            f"Give one that it knows, such as {listed(found.names[:3])}."
+        )
+    return _neighbours(trained, field, found, found.names.index(ids[0]))
+
+
+def training_facts(learnt: dict[str, Any]) -> list[tuple[str, str]]:
+    """(name, value) lines, for people, on how the model of an `inspection` was trained."""
+    training, columns = learnt["training"], learnt["columns"]
+    settings = (f"{name} = {_joined(value)}" for name, value in learnt.get("settings", {}).items())
+    size = f"{learnt['parameters']:,}" if "parameters" in learnt else ""
+    if size and learnt.get("nonzero_share", 1) < 0.9995:
+        size += f", of which {learnt['nonzero_share']:.1%} are not zero"
+    fields = (f"{name} ({one['categories']:,} seen)" for name, one in training["fields"].items())
+    accepts = "no row" if learnt["threshold"] is None else f"from {learnt['threshold']:.3f} up"
+    target = learnt["target_precision"]
+    facts = {
+        "Model": learnt["kind"],
+        "Trained on": f"{counted(training['rows'], 'row')} of {len(learnt['classes']):,} classes",
+        "Text": ", ".join(columns["text"]),
+        "Metadata": ", ".join(fields) or "none",
+        "Tuned by": f"{training['method']}, {counted(training['validation_rows'], 'row')}",
+        "Validation": f"{training['metric']} {training['score']:.3f}, "
+        f"against {training['majority']:.3f} for the majority baseline",
+        "Accepts": "" if target is None else f"{accepts}, for a precision of {target:g}",
+        "Settings": "; ".join(settings),
+        "Parameters": size,
+        "Made with": f"textprior {training['version']}, seed {training['seed']}",
+    }
+    return [(name, value) for name, value in facts.items() if value]
+
+
+def training_rows(trained: Trained, field: str, names: list[str]) -> np.ndarray:
+    """How many training rows had each of these categories."""
+    seen = trained.categories[field]
+    return np.append(seen.counts, 0)[[seen.index.get(name, -1) for name in names]]
+
+
+def _joined(value: Any) -> str:
+    if isinstance(value, dict):
+        return ", ".join(f"{key} {_joined(item)}" for key, item in value.items())
+    if isinstance(value, list):
+        return ", ".join(map(_joined, value)) or "none"
+    return f"{value:.3g}" if isinstance(value, float) else "none" if value is None else str(value)
+
+
+def _neighbours(trained: Trained, field: str, found: CategoryMap, own: int) -> dict[str, Any]:
+    # Euclidean, because a vector of one number, as for two classes, has no angle to compare.
+    distances = np.linalg.norm(found.vectors - found.vectors[own], axis=1)
+    order = np.argsort(distances, kind="stable")
+    others = _entries(trained, field, found, order[order != own][:_NEAREST], "distance", distances)
+    return {"field": field, "category": found.names[own], "categories": others}
+
+
+def _typical(trained: Trained, field: str, found: CategoryMap, basis: int) -> list[dict[str, Any]]:
+    """The categories that give this basis the largest share."""
+    assert found.gamma is not None
+    shares = found.gamma[:, basis]
+    order = np.argsort(-shares, kind="stable")[:_TYPICAL]
+    return _entries(trained, field, found, order[shares[order] >= shares.mean()], "gamma", shares)
+
+
+def _entries(
+    trained: Trained, field: str, found: CategoryMap, places: np.ndarray, key: str, of: np.ndarray
+) -> list[dict[str, Any]]:
+    names = [found.names[place] for place in places]
+    rows = training_rows(trained, field, names).tolist()
+    return [
+        {"name": name, key: value, "rows": count}
+        for name, value, count in zip(names, of[places].tolist(), rows, strict=True)
+    ]

@@ -1,0 +1,166 @@
+"""The geometry of category maps: learnt vectors, and mixtures of the bases, on a plane."""
+
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+import numpy as np
+from rich.cells import cell_len, set_cell_size
+from scipy.linalg import orthogonal_procrustes
+
+from textprior.models.base import CategoryMap
+from textprior.models.inspection import training_rows
+from textprior.models.trained import Trained
+from textprior.table.display import counted, printable
+
+SIZE = np.array([340, 250])
+_MARGIN = 24
+_MOST_POINTS = 400
+_MOST_POINTS_IN_EPOCH = 150
+_MOST_NAMES = 9
+_NAME_CELLS = 16
+_CELL_WIDTH, _LINE_HEIGHT = 6.2, 13  # of the lettering, in the units of SIZE
+
+
+class Point(NamedTuple):
+    x: float
+    y: float
+    radius: float
+    basis: int | None  # the one with the largest share
+    tip: str
+
+
+class Label(NamedTuple):
+    x: float
+    y: float
+    text: str
+
+
+@dataclass(frozen=True)
+class Plane:
+    """`corners`: where each basis alone would stand. `flat`: only x is learnt; y is frequency."""
+
+    points: list[Point]
+    labels: list[Label] = field(default_factory=list)
+    corners: list[Label] = field(default_factory=list)
+    flat: bool = False
+
+
+@dataclass(frozen=True)
+class FieldMaps:
+    categories: int
+    bases: int
+    vectors: Plane
+    mixtures: Plane | None
+    epochs: list[tuple[int, Plane, Plane | None]]
+
+
+def field_maps(trained: Trained, name: str, found: CategoryMap) -> FieldMaps | None:
+    """The maps of one field's commonest categories, or None where they do not differ."""
+    if len(found.names) < 2 or not np.ptp(found.vectors, axis=0).any():
+        return None
+    shown, rows = _commonest(trained, name, found, _MOST_POINTS)
+    places, flat = principal_plane(shown.vectors)
+    if flat:
+        places[:, 1] = np.log(np.maximum(rows, 1))
+    places = _fitted(places)
+    points = _points(places, shown, rows)
+    vectors = Plane(points, _labels(points, shown.names), flat=flat)
+    bases = 0 if shown.gamma is None else shown.gamma.shape[1]
+    epochs = _epochs(trained, name, found.history)
+    return FieldMaps(len(found.names), bases, vectors, _mixtures(shown, rows), epochs)
+
+
+def principal_plane(vectors: np.ndarray) -> tuple[np.ndarray, bool]:
+    """(n, 2) principal components, and whether the vectors lie on one line."""
+    centred = vectors.astype(np.float64) - vectors.mean(axis=0)
+    # From the (n, n) Gram matrix, because a directly customized layer has very long vectors.
+    variances, axes = np.linalg.eigh(centred @ centred.T)
+    places = axes[:, :-3:-1] * np.sqrt(np.maximum(variances[:-3:-1], 0))
+    return places, bool(variances[-2] <= 1e-8 * variances[-1])
+
+
+def _commonest(
+    trained: Trained, name: str, found: CategoryMap, count: int
+) -> tuple[CategoryMap, np.ndarray]:
+    rows = training_rows(trained, name, found.names)
+    kept = np.argsort(-rows, kind="stable")[:count]
+    mixed = found.gamma is not None and found.gamma.shape[1] > 1
+    gamma = np.asarray(found.gamma)[kept] if mixed else None
+    return CategoryMap([found.names[i] for i in kept], found.vectors[kept], gamma), rows[kept]
+
+
+def _fitted(places: np.ndarray) -> np.ndarray:
+    """Each axis stretched to fill the frame, with y upward."""
+    spread = np.ptp(places, axis=0)
+    shares = np.full(places.shape, 0.5)
+    np.divide(places - places.min(axis=0), spread, out=shares, where=spread > 1e-6 * spread.max())
+    shares[:, 1] = 1 - shares[:, 1]
+    return _MARGIN + shares * (SIZE - 2 * _MARGIN)
+
+
+def _mixtures(shown: CategoryMap, rows: np.ndarray) -> Plane | None:
+    """Each category at the γ-weighted mean of the corners of a regular polygon."""
+    if shown.gamma is None:
+        return None
+    count = shown.gamma.shape[1]
+    angles = 2 * np.pi * np.arange(count) / count
+    corners = np.stack([np.sin(angles), np.cos(angles)], axis=1)
+    corners = _fitted(np.array([[0.0, 0], [1, 0]]) if count == 2 else corners)
+    places = shown.gamma @ corners
+    if count == 2:
+        places[:, 1] = _fitted(np.log(np.maximum(rows, 1))[:, None].repeat(2, axis=1))[:, 1]
+    numbered = [Label(x, y, str(n)) for n, (x, y) in enumerate(corners.round(1).tolist(), start=1)]
+    return Plane(_points(places, shown, rows), corners=numbered, flat=count == 2)
+
+
+def _epochs(
+    trained: Trained, name: str, history: list[CategoryMap]
+) -> list[tuple[int, Plane, Plane | None]]:
+    """Epochs 1, 2, 4 and the last, each turned to match the last."""
+    if len(history) < 2 or len(history[-1].names) < 2:
+        return []
+    last = principal_plane(_commonest(trained, name, history[-1], _MOST_POINTS_IN_EPOCH)[0].vectors)
+    found = []
+    for epoch in sorted({1, 2, min(4, max(len(history) - 1, 1)), len(history)}):
+        shown, rows = _commonest(trained, name, history[epoch - 1], _MOST_POINTS_IN_EPOCH)
+        places = principal_plane(shown.vectors)[0]
+        places = _fitted(places @ orthogonal_procrustes(places, last[0])[0])
+        found.append((epoch, Plane(_points(places, shown, rows)), _mixtures(shown, rows)))
+    return found
+
+
+def _points(places: np.ndarray, shown: CategoryMap, rows: np.ndarray) -> list[Point]:
+    crowding = np.clip(np.sqrt(120 / len(rows)), 0.65, 1.3)
+    radii = (crowding * (2.2 + 4 * np.sqrt(rows / max(rows.max(), 1)))).round(1).tolist()
+    points = []
+    for place, (x, y) in enumerate(places.round(1).tolist()):
+        tip, basis = f"{shown.names[place][:60]}: {counted(int(rows[place]), 'row')}", None
+        if shown.gamma is not None:
+            basis = int(shown.gamma[place].argmax())
+            tip += f", {shown.gamma[place, basis]:.0%} basis {basis + 1}"
+        points.append(Point(x, y, radii[place], basis, tip))
+    return points
+
+
+def _labels(points: list[Point], names: list[str]) -> list[Label]:
+    """Name the outermost categories, then the commonest, wherever a name covers nothing else."""
+    places = np.array([point[:2] for point in points])
+    taken: list[tuple[np.ndarray, float]] = []
+    labels = []
+    for place in dict.fromkeys(
+        [*places.argmin(axis=0), *places.argmax(axis=0), *range(len(names))]
+    ):
+        text = " ".join(printable(names[place][:60]).split())
+        if cell_len(text) > _NAME_CELLS:
+            text = set_cell_size(text, _NAME_CELLS - 1).rstrip() + "…"
+        half = cell_len(text) * _CELL_WIDTH / 2 + 2
+        x = np.clip(places[place, 0], half, SIZE[0] - half)
+        middle = np.array([x, places[place, 1] - points[place].radius - 7])
+        on_dot = (np.abs(places - middle) < [half, _LINE_HEIGHT / 2]).all(axis=1).any()
+        on_name = any((np.abs(at - middle) < [half + w, _LINE_HEIGHT]).all() for at, w in taken)
+        if not on_dot and not on_name:
+            taken.append((middle, half))
+            labels.append(Label(round(float(x), 1), round(float(middle[1]), 1), text))
+        if len(labels) == _MOST_NAMES:
+            break
+    return labels

@@ -1,0 +1,140 @@
+"""Writing the HTML reports of `evaluate`, `train` and `compare`."""
+
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from textprior.models.base import Validation
+from textprior.models.trained import Trained
+from textprior.report.evidence import ByFrequency, Evidence
+from textprior.report.page import Rows, comparison_page, evaluation_page
+from textprior.report.scores import Contestant, class_shares
+from textprior.runtime.atomic import atomic_write
+from textprior.table.display import counted, listed
+from textprior.workflows.comparison import Comparison
+from textprior.workflows.scoring import Evaluation, Scored, evaluate
+from textprior.workflows.tally import Tally
+
+_MOST_PROBABILITIES = 2_000_000
+
+
+class Collector:
+    """An observer of scored batches that keeps what the page needs."""
+
+    def __init__(self, models: Sequence[Trained], own_rows: bool = False) -> None:
+        self.evidence = [Evidence(trained) for trained in models]
+        self._commonest = class_shares(models[0]).argmax()
+        # Of a field that both models read, the first one's training decides what is rare.
+        seen = {name: one for trained in models[::-1] for name, one in trained.categories.items()}
+        self.frequency = ByFrequency(seen, own_rows)
+
+    def __call__(self, scored: Scored) -> None:
+        answers = [scored] if scored.against is None else [scored, scored.against]
+        fields: dict[str, pl.Series] = {}
+        for evidence, one in zip(self.evidence, answers, strict=True):
+            evidence.add(one.data, one.probabilities, one.positions)
+            fields = one.data.fields | fields
+        baseline = scored.data.y == self._commonest
+        self.frequency.add(fields, [*(one.correct for one in answers), baseline])
+
+    def contestants(self, names: Sequence[str], tallies: Sequence[Tally]) -> list[Contestant]:
+        return [
+            Contestant(name, evidence, tally.to_dict(), tally.pairs, tally.bins)
+            for name, evidence, tally in zip(names, self.evidence, tallies, strict=True)
+        ]
+
+
+def evaluate_with_report(
+    path: Path | None,
+    trained: Trained,
+    batches: Iterable[pl.DataFrame],
+    *,
+    names: Sequence[Path],
+    source: str | None = None,
+    against: Trained | None = None,
+    **options: Any,
+) -> Evaluation:
+    """`evaluate`, and write its page to `path` if there is one.
+
+    names: the files of the models. source: the file of the rows, unless they were held out.
+    """
+    if path is None:
+        return evaluate(trained, batches, against=against, **options)
+    collector = Collector([trained] if against is None else [trained, against])
+    evaluation = evaluate(trained, batches, against=against, observers=[collector], **options)
+    tallies = [tally for tally in (evaluation.tally, evaluation.against) if tally is not None]
+    rows = Rows(_source_name(source), _cautions(evaluation), numbered=source is not None)
+    test = None if against is None else evaluation.sign_test()
+    models = collector.contestants(_model_names(names), tallies)
+    _write(path, evaluation_page(models, rows, collector.frequency, test))
+    return evaluation
+
+
+def report_validation(
+    path: Path, trained: Trained, validation: Validation, name: Path, *, dev: bool
+) -> None:
+    """The page for the rows that tuned a model: `dev` rows, or else folds of its training rows."""
+    data, collector, tally = validation.rows, Collector([trained], not dev), Tally(trained)
+    if not dev and (data.groups is not None or data.times is not None):
+        # Such a fold saw far less of a category than training did, often nothing.
+        collector.frequency = ByFrequency({})
+    blocks = 1 + validation.scores.size // _MOST_PROBABILITIES
+    for block in np.array_split(np.arange(len(data)), blocks):
+        rows, probabilities = data.take(block), trained.calibrate(validation.scores[block])
+        tally.add(probabilities, rows.y)
+        labels = pl.Series(trained.labels.names).gather(rows.y)
+        collector(Scored(block, labels, rows, probabilities, trained.decide(probabilities)))
+    cautions = [
+        "These rows also tuned and calibrated the model, so the scores lean a little high. "
+        "For an independent score, train with --holdout, or evaluate on other rows."
+    ]
+    if data.weights is not None:
+        cautions.append("Training weighted the rows. Here each row counts once.")
+    scored = Rows(validation.method, cautions, refitted=not dev)
+    models = collector.contestants([name.name], [tally])
+    _write(path, evaluation_page(models, scored, collector.frequency))
+
+
+def report_comparison(path: Path, comparison: Comparison, sources: Sequence[str]) -> None:
+    _write(path, comparison_page(comparison, ", ".join(map(_source_name, sources))))
+
+
+def _cautions(evaluation: Evaluation) -> list[str]:
+    tally, found = evaluation.tally, []
+    for count, whose in (
+        (evaluation.in_training, "the model"),
+        (evaluation.in_other_training, "the second model"),
+    ):
+        if count:
+            found.append(
+                f"{count:,} of these rows ({count / tally.rows:.1%}) also trained {whose}, "
+                "so its scores may be too good."
+            )
+    if tally.unknown:
+        found.append(
+            f"The model was never trained on {listed(list(tally.unknown))}, "
+            f"which makes {counted(tally.unknown_rows, 'error')}."
+        )
+    if left_out := evaluation.empty + evaluation.ignored:
+        found.append(f"Left out: {counted(left_out, 'row')} with an empty or an ignored label.")
+    return found
+
+
+def _model_names(paths: Sequence[Path]) -> list[str]:
+    """File names without their folders, unless only the folders tell them apart."""
+    names = [path.name for path in paths]
+    return names if len(set(names)) == len(names) else list(map(str, paths))
+
+
+def _source_name(source: str | None) -> str:
+    if source is None:
+        return "held-out rows"
+    return "standard input" if source == "-" else Path(source).name or source
+
+
+def _write(path: Path, page: str) -> None:
+    with atomic_write(path) as file:
+        file.write(page.encode())
