@@ -84,6 +84,7 @@ class Fitting:
         """Read the tables. `kind` is the model where --model names none."""
         from textprior.classifier import TextClassifier
         from textprior.table.read import read_table
+        from textprior.table.schema import Schema
         from textprior.workflows.training import Training
 
         classifier = TextClassifier(
@@ -101,9 +102,11 @@ class Fitting:
             verbose=is_lead_process(),
         )
         classifier._check_settings()
-        frame = read_table(data, reading.options)
+        schema = Schema.of(classifier.text, classifier.meta, classifier.multi)
+        wanted = [*schema.text, *schema.meta, self.label]
+        frame = read_table(data, reading.options, wanted)
         dev_frame, test_frame = (
-            None if path is None else read_table([path], reading.options)
+            None if path is None else read_table([path], reading.options, wanted)
             for path in (self.dev, test)
         )
         return Training(classifier, self._selection(frame.columns), frame, dev_frame, test_frame)

@@ -15,7 +15,7 @@ from textprior.table.labels import is_empty
 Labelled = tuple[pl.DataFrame, pl.Series]
 """Rows and their labels."""
 
-_TEST_SHARE = 0.2
+TEST_SHARE = 0.2
 _PER_ROW_OPTIONS = ("sample_weight", "groups", "times")
 
 
@@ -64,7 +64,7 @@ def with_test_rows(
     test: Labelled | None,
     seed: int,
     fit_options: dict[str, Any],
-    share: float = _TEST_SHARE,
+    share: float = TEST_SHARE,
 ) -> tuple[Labelled, Labelled, dict[str, Any]]:
     """(train, test, `fit_options` for the train rows), holding out `share` if `test` is None.
 

@@ -14,9 +14,9 @@ from textprior.runtime.errors import InputError, warn
 from textprior.table.cells import tidy
 from textprior.table.dataset import Dataset
 from textprior.table.display import counted, listed
-from textprior.table.frames import find_column
 from textprior.table.labels import is_empty, matches
 from textprior.workflows.tally import Tally
+from textprior.workflows.training import named_column
 
 _MOST_PROBABILITIES = 2_000_000  # held at once: with many classes, a batch is scored in pieces
 
@@ -61,7 +61,7 @@ class Evaluation:
         observers: Sequence[Observer] = (),
     ) -> None:
         self.trained = trained
-        self.label = label or trained.summary.get("label_column", "label")
+        self.label = label or label_column(trained)
         self.tally = Tally(trained, top)
         self.against = None if against is None else Tally(against, top)
         self.drift = Drift(trained)
@@ -121,7 +121,7 @@ class Evaluation:
         }
 
     def _add(self, frame: pl.DataFrame) -> None:
-        labels = frame[find_column(frame.columns, self.label)]
+        labels = named_column(frame, self.label, "--label")
         empty = is_empty(labels)
         ignored = matches(labels, self.trained.summary.get("ignored_labels", [])) & ~empty
         self.empty += int(empty.sum())
@@ -158,6 +158,11 @@ def evaluate(trained: Trained, batches: Iterable[pl.DataFrame], **options: Any) 
         )
     evaluation.warn()
     return evaluation
+
+
+def label_column(trained: Trained) -> str:
+    """The name that the labels had in training, where that was from a file."""
+    return trained.summary.get("label_column", "label")
 
 
 def _score(tally: Tally, frame: pl.DataFrame, labels: pl.Series, positions: np.ndarray) -> Scored:

@@ -54,20 +54,16 @@ class Training:
         self.classifier, self.selection, self._table = classifier, selection, frame
         self.schema = Schema.of(classifier.text, classifier.meta, classifier.multi)
         self._check_columns()
-        self.left_out = {"ignored_labels": 0, "empty_texts": 0}
         # Read before any row is dropped, so that an error gives the row's place in the file.
         steering = self._steering_columns()
-        kept = self._kept(frame, self.left_out)
+        kept, self.left_out = self._kept(frame)
         self.fit_options = {name: column.filter(kept) for name, column in steering.items()}
         self._times = np.asarray(self.fit_options.get("times", []))
         self.train = self._labelled(frame.filter(kept))
-        self.dev = None if dev is None else self._labelled(dev.filter(self._kept(dev, {})))
-        self.test = None if test is None else self._labelled(test.filter(self._kept(test, {})))
+        self.dev = None if dev is None else self._scored_rows(dev, "--dev")
+        self.test = None if test is None else self._scored_rows(test, "--test")
         if selection.holdout is not None:
-            seed = classifier.random_state or 0
-            self.train, self.test, self.fit_options = with_test_rows(
-                *self.train, None, seed, self.fit_options, selection.holdout
-            )
+            self._hold_out(selection.holdout)
 
     def plan(self, **options: Any) -> Plan:
         return self.classifier._plan(*self.train, dev=self.dev, **self.fit_options, **options)
@@ -120,10 +116,7 @@ class Training:
                 warn(f"No row has the label {quoted(value)}, which --ignore-label names.")
 
     def _column(self, name: str, flag: str = "") -> pl.Series:
-        try:
-            return self._table[find_column(self._table.columns, name)]
-        except InputError as error:
-            raise InputError(f"{flag}: {error}") from None
+        return named_column(self._table, name, flag)
 
     def _steering_columns(self) -> dict[str, pl.Series]:
         chosen, columns = self.selection, {}
@@ -139,21 +132,35 @@ class Training:
             columns["times"] = pl.Series(read_times(times, times.name, chosen.time_format))
         return columns
 
-    def _kept(self, frame: pl.DataFrame, left_out: dict[str, int]) -> np.ndarray:
-        """Which rows stay, after --ignore-label and --skip-empty."""
+    def _hold_out(self, share: float) -> None:
+        classes, seed = self.train[1].drop_nulls().n_unique(), self.classifier.random_state or 0
+        self.train, self.test, self.fit_options = with_test_rows(
+            *self.train, None, seed, self.fit_options, share
+        )
+        if self.train[1].drop_nulls().n_unique() < 2 <= classes:
+            raise InputError(
+                f"Holding out {share:.0%} of the rows leaves only one class to train on. "
+                "Hold out fewer, split another way, or add rows."
+            )
+
+    def _scored_rows(self, frame: pl.DataFrame, flag: str) -> Labelled:
+        for name in (*self.schema.text, *self.schema.meta, self.selection.label):
+            named_column(frame, name, flag)
+        kept = self._kept(frame)[0]
+        if dropped := int(np.sum(~kept)):
+            warn(f"--ignore-label and --skip-empty leave out {counted(dropped, 'row')} of {flag}.")
+        return self._labelled(frame.filter(kept))
+
+    def _kept(self, frame: pl.DataFrame) -> tuple[np.ndarray, dict[str, int]]:
+        """Which rows stay after --ignore-label and --skip-empty, and how many each takes."""
         ignored = matches(self._labelled(frame)[1], self.selection.ignore_labels)
         empty = np.zeros(len(frame), dtype=bool)
         if self.selection.skip_empty:
             empty = _empty_texts(replace(self.schema, meta=()).dataset(frame)) & ~ignored
-        left_out.update(ignored_labels=int(ignored.sum()), empty_texts=int(empty.sum()))
-        dropped = int(np.sum(ignored | empty))
-        if dropped and dropped == len(frame):
+        kept = ~(ignored | empty)
+        if len(frame) and not kept.any():
             raise InputError("--ignore-label and --skip-empty leave no row. Check the columns.")
-        if dropped and frame is not self._table:
-            warn(
-                f"--ignore-label and --skip-empty leave out {counted(dropped, 'dev or test row')}."
-            )
-        return ~(ignored | empty)
+        return kept, {"ignored_labels": int(ignored.sum()), "empty_texts": int(empty.sum())}
 
     def _labelled(self, frame: pl.DataFrame) -> Labelled:
         return frame, frame[find_column(frame.columns, self.selection.label)]
@@ -192,6 +199,14 @@ class Training:
                 if not values.dtype.is_nested() and 1 < values.n_unique() <= 0.9 * len(values):
                     found[column.name] = values.n_unique()
         return found
+
+
+def named_column(frame: pl.DataFrame, name: str, flag: str) -> pl.Series:
+    """A column, or a refusal that starts with the option that chooses it."""
+    try:
+        return frame[find_column(frame.columns, name)]
+    except InputError as error:
+        raise InputError(f"{flag}: {error}") from None
 
 
 def _empty_texts(data: Dataset) -> np.ndarray:
