@@ -1,0 +1,79 @@
+"""Starting the server."""
+
+import ipaddress
+import os
+import re
+import socket
+from pathlib import Path
+from typing import Any
+
+from textprior.classifier import load
+from textprior.runtime.errors import InputError, require_extra, warn
+from textprior.runtime.jobs import thread_count
+
+TOKEN_VARIABLE = "TEXTPRIOR_TOKEN"
+_MODEL_VARIABLE = "_TEXTPRIOR_SERVED_MODEL"  # uvicorn's workers take no arguments
+
+
+def serve(
+    model_path: str | os.PathLike[str], host: str = "127.0.0.1", port: int = 8000, workers: int = 1
+) -> None:
+    """Answer requests until the process is told to stop."""
+    require_extra("serve", "fastapi", "uvicorn")
+    import uvicorn
+
+    token = _token()
+    app = _load_app(model_path)  # a bad model is refused here, once, and not by every worker
+    _check_address(host, port)
+    if token is None and not _is_loopback(host):
+        warn(
+            f"Listening on {host!r} with no token: anyone who can reach this machine can use the "
+            f"model. Set {TOKEN_VARIABLE}, or leave out --host."
+        )
+    if workers > 1:
+        app = f"{__name__}:{_worker_app.__name__}"
+        os.environ[_MODEL_VARIABLE] = str(Path(model_path).resolve())
+        for variable in ("POLARS_MAX_THREADS", "OMP_NUM_THREADS"):
+            os.environ.setdefault(variable, str(max(1, thread_count() // workers)))
+    uvicorn.run(app, host=host, port=port, workers=workers, factory=workers > 1, access_log=False)
+
+
+def _worker_app() -> Any:
+    return _load_app(os.environ[_MODEL_VARIABLE])
+
+
+def _load_app(model_path: str | os.PathLike[str]) -> Any:
+    from textprior.serve.app import create_app
+
+    return create_app(load(model_path), _token())
+
+
+def _token() -> str | None:
+    token = os.environ.get(TOKEN_VARIABLE)
+    # An empty one is most often a secret that failed to arrive, so it must not open the server.
+    if token is not None and not re.fullmatch("[!-~]+", token.strip()):
+        raise InputError(
+            f"{TOKEN_VARIABLE} is empty, or holds spaces or characters beyond ASCII. "
+            "Set it to a long random word, or unset it."
+        )
+    return token and token.strip()
+
+
+def _is_loopback(host: str) -> bool:
+    try:
+        return ipaddress.ip_address(host).is_loopback
+    except ValueError:
+        return host.lower() == "localhost"
+
+
+def _check_address(host: str, port: int) -> None:
+    family = socket.AF_INET6 if ":" in host else socket.AF_INET
+    try:
+        with socket.socket(family) as probe:
+            probe.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+            probe.bind((host, port))
+    except (OSError, TypeError, OverflowError) as error:
+        raise InputError(
+            f"Cannot listen on {host!r}, port {port}: {getattr(error, 'strerror', None) or error}. "
+            "Choose another --port, or a --host that is an address of this machine."
+        ) from error
