@@ -30,6 +30,7 @@ META = {**METADATA_SETS, "eclipse": ["product", "os"]}
 LOGISTIC_C = (0.3, 1, 3, 10, 100)
 SVC_C = (0.1, 0.3, 1, 3, 10)
 ONE_HOT_SCALES = (0.3, 1.0)
+FASTTEXT_SIZE = {"dim": 50, "bucket": 500_000}
 FASTTEXT_GRID = [
     {"epoch": epoch, "lr": lr, "wordNgrams": ngrams}
     for (epoch, lr), ngrams in itertools.product([(5, 0.1), (5, 0.5), (25, 0.1), (25, 0.5)], [1, 2])
@@ -63,8 +64,9 @@ def fasttext(rows: pl.DataFrame, meta: Sequence[str], dev: pl.DataFrame | None =
 def catboost(rows: pl.DataFrame, meta: Sequence[str], dev: pl.DataFrame | None = None) -> Ranker:
     """300 trees on a bag of 300 tokens, naive Bayes text features and categorical metadata.
 
-    The held rows choose how many of the trees to keep. To save time, boosting is Plain and
-    categorical features are not combined; a list field is a second text.
+    The held rows choose how many of the trees to keep. A list field is a second text. To save
+    time, boosting is Plain, trees have depth 4, tokens are single words, categorical features are
+    not combined, numbers get 32 borders and each split sees 30% of the features.
     """
     from catboost import CatBoostClassifier, Pool
 
@@ -83,9 +85,13 @@ def catboost(rows: pl.DataFrame, meta: Sequence[str], dev: pl.DataFrame | None =
     def model(trees: int) -> CatBoostClassifier:
         return CatBoostClassifier(
             iterations=trees,
-            learning_rate=0.1,
+            learning_rate=0.15,
             boosting_type="Plain",
             max_ctr_complexity=1,
+            border_count=32,
+            depth=4,
+            rsm=0.3,
+            dictionaries=[{"dictionary_id": "Word", "gram_order": "1"}],
             feature_calcers=["BoW:top_tokens_count=300", "NaiveBayes"],
             thread_count=thread_count(),
             allow_writing_files=False,
@@ -93,7 +99,7 @@ def catboost(rows: pl.DataFrame, meta: Sequence[str], dev: pl.DataFrame | None =
         )
 
     fit, held = _inner_split(rows, dev)
-    trees = model(300).fit(pool(fit), eval_set=pool(held)).get_best_iteration() + 1
+    trees = model(300).fit(pool(fit), eval_set=pool(held), early_stopping_rounds=40).tree_count_
     final = model(trees).fit(pool(rows))
     return lambda frame: _ranked(classes, final.predict_proba(pool(frame, labelled=False)))
 
@@ -155,7 +161,8 @@ def fit_fasttext(rows: pl.DataFrame, meta: Sequence[str], **settings: float) -> 
         path = Path(folder, "rows.txt")
         pairs = zip(codes, lines(rows), strict=True)
         path.write_text("".join(f"__label__{code} {line}\n" for code, line in pairs), "utf-8")
-        model = train_supervised(str(path), thread=thread_count(), verbose=0, **settings)
+        # Each thread initialises a tenth of the weights: with fewer, training can end in NaN.
+        model = train_supervised(str(path), thread=12, verbose=0, **FASTTEXT_SIZE, **settings)
 
     def rank(frame: pl.DataFrame) -> np.ndarray:
         labels, _ = model.predict(lines(frame), k=3)
