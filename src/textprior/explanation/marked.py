@@ -8,7 +8,8 @@ import numpy as np
 from textprior.features.tokens import fold
 from textprior.table.display import printable
 
-_LEVEL_CUTS = [0.12, 0.3, 0.6]  # shares of the largest weight, from which a token is marked
+_LEVEL_CUTS = np.array([0.12, 0.3, 0.6])
+_STOPS = frozenset(".,;:。、")
 
 
 class Piece(NamedTuple):
@@ -53,10 +54,10 @@ class MarkedText:
             return start, len(self.text)
         return start, int(ends[stops[first] - 1]) if stops[first] > first else start + length
 
-    def pieces(self, window: tuple[int, int], largest: float) -> list[Piece]:
-        """The window's text, with tokens marked by their share of the `largest` weight."""
+    def pieces(self, window: tuple[int, int], largest: float, floor: float = 0.0) -> list[Piece]:
+        """The window's text, with tokens marked by their size between `floor` and `largest`."""
         at, stop = window
-        levels = np.digitize(np.abs(self.weights) / (largest or 1.0), _LEVEL_CUTS)
+        levels = np.digitize(np.abs(self.weights) - floor, _LEVEL_CUTS * (largest - floor) + 1e-9)
         inside = (self.spans[:, 0] >= at) & (self.spans[:, 1] <= stop)
         found = [Piece("… ")] if at else []
         for token in np.flatnonzero(inside & (levels > 0)):
@@ -77,10 +78,11 @@ def largest_weight(texts: list[MarkedText]) -> float:
 
 
 def word_totals(texts: list[MarkedText]) -> list[tuple[str, float]]:
-    """Each distinct word with the sum of its weights, largest first."""
+    """Each distinct word with the sum of its weights, largest first. Full stops are no words."""
     totals: dict[str, float] = {}
     for text in texts:
         for start, end, weight in text.tokens():
             word = fold(text.text[start:end])
-            totals[word] = totals.get(word, 0.0) + weight
+            if word not in _STOPS:
+                totals[word] = totals.get(word, 0.0) + weight
     return sorted(totals.items(), key=lambda item: -item[1])

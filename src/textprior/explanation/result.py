@@ -3,6 +3,8 @@
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
+import numpy as np
+
 from textprior.explanation.marked import MarkedText, Piece, largest_weight, word_totals
 from textprior.table.display import counted, quoted
 
@@ -125,13 +127,15 @@ class Explanation:
     ) -> list[tuple[str, list[Piece]]]:
         """(caption, pieces) for each text column. Other `texts` are cut where this row's are."""
         texts = self.texts if texts is None else texts
-        largest, found = largest_weight(texts), []
+        largest, attention, found = largest_weight(texts), self.kind == "attention", []
         for own, text in zip(self.texts, texts, strict=True):
             start, stop = own.window(length)
             caption = [text.column] if len(texts) > 1 else []
             if stop - start < len(text.text):
                 caption.append(f"{stop - start:,} of {len(text.text):,} characters")
-            pieces = text.pieces((start, stop), largest) or [Piece("(empty)")]
+            # Every token gets some attention; only more than most get is worth a mark.
+            floor = float(np.median(text.weights)) if attention and len(text.weights) > 1 else 0.0
+            pieces = text.pieces((start, stop), largest, floor) or [Piece("(empty)")]
             found.append((", ".join(caption), pieces))
         return found
 

@@ -109,7 +109,7 @@ def _parts(explanation: Explanation) -> RenderableType:
         for name, detail, weight in parts
     ]
     if explanation.kind == "attention":
-        caption = f"Score of {explanation.name}, {explanation.score:+.2f}. Against a blank field:"
+        caption = f"What each field adds to the score of {explanation.name}, over a blank:"
     else:
         caption = f"Score of {explanation.name} against the other classes:"
         rows.append([safe("total", "bold"), "", safe(f"{explanation.score:+.2f}", "bold"), ""])

@@ -91,14 +91,14 @@ def frequency_chart(counts: np.ndarray) -> Chart:
     rows, *models, baseline = counts[:, used]
     names = np.array(list(FREQUENCY_BANDS))[used]
     places = (np.arange(len(used)) + 0.5) / len(used)
-    guesses = [
-        Dot(x, y, f"Baseline: {y:.1%}") for x, y in zip(places, baseline / rows, strict=True)
-    ]
-    lines = [_through("guide", guesses)]
+    # A band of a few rows keeps its dot, but is too noisy to bend a line.
+    solid = np.flatnonzero(rows >= min(_FEWEST_ON_CURVE, rows.max()))
+    guesses = zip(places[solid], (baseline / rows)[solid], strict=True)
+    lines = [_through("guide", [Dot(x, y, f"Baseline: {y:.1%}") for x, y in guesses])]
     for number, (style, correct) in enumerate(zip(_STYLES, models, strict=False)):
         apart = (number - (len(models) - 1) / 2) * 0.025
-        bands = zip(places + apart, correct, rows, names, strict=True)
-        lines.append(_through(style, [_share_dot(*band) for band in bands]))
+        own = [_share_dot(*band) for band in zip(places + apart, correct, rows, names, strict=True)]
+        lines.append(Line(style, [(own[band].x, own[band].y) for band in solid], own))
     dots = [dot for line in lines for dot in line.dots]
     heights = [y for dot in dots for y in dot.whisker or (dot.y,)]
     ticks = [(x, str(name), f"{n:,.0f}") for x, name, n in zip(places, names, rows, strict=True)]

@@ -14,6 +14,7 @@ from textprior.report.intervals import moments
 from textprior.table.dataset import Dataset
 
 MISTAKES = 8
+_SAMPLES, _SAMPLE_CHARACTERS = 3, 80
 FREQUENCY_BANDS = {"unseen": 0, "1–2": 1, "3–9": 3, "10–29": 10, "30–99": 30, "100+": 100}
 # Even in log odds, so that a model whose confidence is mostly above 99% still has a curve.
 _CONFIDENCE_EDGES = np.append(0, expit(np.linspace(-8, 16, 2_401)))
@@ -32,6 +33,7 @@ class Evidence:
 
     losses, errors: `moments` of each row's log loss, and of its squared error.
     by_confidence: (2, bins): rows, and correct rows.
+    samples: text column → the openings of a few texts, on which to try out categories.
     """
 
     def __init__(self, trained: Trained) -> None:
@@ -40,6 +42,7 @@ class Evidence:
         self.losses, self.errors = np.zeros(3), np.zeros(3)
         self.by_confidence = np.zeros((2, len(_CONFIDENCE_EDGES)))
         self.mistakes: list[Mistake] = []
+        self.samples: dict[str, list[str]] = {}
 
     def add(self, data: Dataset, probabilities: np.ndarray, positions: np.ndarray) -> None:
         predicted, known = self.trained.decide(probabilities), data.y >= 0
@@ -55,6 +58,10 @@ class Evidence:
             own = data.take(np.array([row])), probabilities[row : row + 1].copy()
             self.mistakes.append(Mistake(int(positions[row]), *own, float(confidence[row])))
         self.mistakes = sorted(self.mistakes, key=lambda one: -one.confidence)[:MISTAKES]
+        if not self.rows:
+            spread = np.linspace(0, len(data) - 1, _SAMPLES).astype(int).tolist()
+            for name, texts in data.texts.items():
+                self.samples[name] = [texts[row][:_SAMPLE_CHARACTERS] for row in spread]
         self.rows += len(data)
 
     def coverage_curve(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:

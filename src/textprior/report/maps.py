@@ -4,19 +4,24 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 import numpy as np
+import polars as pl
 from rich.cells import cell_len, set_cell_size
 from scipy.linalg import orthogonal_procrustes
 
 from textprior.models.base import CategoryMap
 from textprior.models.inspection import training_rows
 from textprior.models.trained import Trained
+from textprior.report.evidence import Evidence
+from textprior.table.dataset import Dataset
 from textprior.table.display import counted, printable
+from textprior.table.frames import list_series
 
 SIZE = np.array([340, 250])
 _MARGIN = 24
 _MOST_POINTS = 400
 _MOST_POINTS_IN_EPOCH = 150
 _MOST_NAMES = 9
+_COLOURS = 8
 _NAME_CELLS = 16
 _CELL_WIDTH, _LINE_HEIGHT = 6.2, 13  # of the lettering, in the units of SIZE
 
@@ -25,7 +30,7 @@ class Point(NamedTuple):
     x: float
     y: float
     radius: float
-    basis: int | None  # the one with the largest share
+    style: str
     tip: str
 
 
@@ -48,26 +53,49 @@ class Plane:
 @dataclass(frozen=True)
 class FieldMaps:
     categories: int
-    bases: int
+    ends: tuple[str, str] | None  # the classes between which the vectors are coloured
     vectors: Plane
     mixtures: Plane | None
     epochs: list[tuple[int, Plane, Plane | None]]
 
 
-def field_maps(trained: Trained, name: str, found: CategoryMap) -> FieldMaps | None:
+def field_maps(evidence: Evidence, name: str, found: CategoryMap) -> FieldMaps | None:
     """The maps of one field's commonest categories, or None where they do not differ."""
     if len(found.names) < 2 or not np.ptp(found.vectors, axis=0).any():
         return None
+    trained = evidence.trained
     shown, rows = _commonest(trained, name, found, _MOST_POINTS)
     places, flat = principal_plane(shown.vectors)
     if flat:
         places[:, 1] = np.log(np.maximum(rows, 1))
     places = _fitted(places)
-    points = _points(places, shown, rows)
+    sampled = found.history[-1].names if found.history else []
+    styles = _lean_styles(evidence, name, list(dict.fromkeys(shown.names + sampled)))
+    points = _points(places, shown, rows, styles)
     vectors = Plane(points, _labels(points, shown.names), flat=flat)
-    bases = 0 if shown.gamma is None else shown.gamma.shape[1]
-    epochs = _epochs(trained, name, found.history)
-    return FieldMaps(len(found.names), bases, vectors, _mixtures(shown, rows), epochs)
+    ends = (trained.labels.names[0], trained.labels.names[-1]) if styles else None
+    epochs = _epochs(trained, name, found.history, styles)
+    return FieldMaps(len(found.names), ends, vectors, _mixtures(shown, rows), epochs)
+
+
+def _lean_styles(evidence: Evidence, name: str, categories: list[str]) -> dict[str, str]:
+    """Where classes have an order, how far each category alone moves a few texts along it."""
+    trained, classes = evidence.trained, len(evidence.trained.labels)
+    if classes > 2 and trained.labels.values is None:
+        return {}
+    cells = [[], *([category] for category in categories)]
+    texts = {column: pl.Series(some * len(cells)) for column, some in evidence.samples.items()}
+    each = len(evidence.samples[trained.schema.text[0]])
+    tried = list_series(name, [cell for cell in cells for _ in range(each)])
+    others = [field for field in trained.schema.meta if field != name]
+    rows = Dataset(texts, dict.fromkeys(trained.schema.meta, tried)).blank(*others)
+    places = (trained.probabilities(rows) @ np.arange(classes)).reshape(-1, each).mean(axis=1)
+    leans = places[1:] - places[0]
+    usual = np.quantile(np.abs(leans), 0.9)
+    if usual < 1e-4:
+        return {}
+    steps = np.digitize(leans / usual, [-0.6, -0.2, 0.2, 0.6])
+    return {category: f"lean{step}" for category, step in zip(categories, steps, strict=True)}
 
 
 def principal_plane(vectors: np.ndarray) -> tuple[np.ndarray, bool]:
@@ -110,11 +138,11 @@ def _mixtures(shown: CategoryMap, rows: np.ndarray) -> Plane | None:
     if count == 2:
         places[:, 1] = _fitted(np.log(np.maximum(rows, 1))[:, None].repeat(2, axis=1))[:, 1]
     numbered = [Label(x, y, str(n)) for n, (x, y) in enumerate(corners.round(1).tolist(), start=1)]
-    return Plane(_points(places, shown, rows), corners=numbered, flat=count == 2)
+    return Plane(_points(places, shown, rows, {}), corners=numbered, flat=count == 2)
 
 
 def _epochs(
-    trained: Trained, name: str, history: list[CategoryMap]
+    trained: Trained, name: str, history: list[CategoryMap], styles: dict[str, str]
 ) -> list[tuple[int, Plane, Plane | None]]:
     """Epochs 1, 2, 4 and the last, each turned to match the last."""
     if len(history) < 2 or len(history[-1].names) < 2:
@@ -125,20 +153,24 @@ def _epochs(
         shown, rows = _commonest(trained, name, history[epoch - 1], _MOST_POINTS_IN_EPOCH)
         places = principal_plane(shown.vectors)[0]
         places = _fitted(places @ orthogonal_procrustes(places, last[0])[0])
-        found.append((epoch, Plane(_points(places, shown, rows)), _mixtures(shown, rows)))
+        found.append((epoch, Plane(_points(places, shown, rows, styles)), _mixtures(shown, rows)))
     return found
 
 
-def _points(places: np.ndarray, shown: CategoryMap, rows: np.ndarray) -> list[Point]:
+def _points(
+    places: np.ndarray, shown: CategoryMap, rows: np.ndarray, styles: dict[str, str]
+) -> list[Point]:
+    """A category without a style takes the colour of its main basis."""
     crowding = np.clip(np.sqrt(120 / len(rows)), 0.65, 1.3)
     radii = (crowding * (2.2 + 4 * np.sqrt(rows / max(rows.max(), 1)))).round(1).tolist()
     points = []
     for place, (x, y) in enumerate(places.round(1).tolist()):
-        tip, basis = f"{shown.names[place][:60]}: {counted(int(rows[place]), 'row')}", None
+        tip, style = f"{shown.names[place][:60]}: {counted(int(rows[place]), 'row')}", ""
         if shown.gamma is not None:
             basis = int(shown.gamma[place].argmax())
             tip += f", {shown.gamma[place, basis]:.0%} basis {basis + 1}"
-        points.append(Point(x, y, radii[place], basis, tip))
+            style = f"b{basis % _COLOURS}"
+        points.append(Point(x, y, radii[place], styles.get(shown.names[place], style), tip))
     return points
 
 

@@ -125,6 +125,6 @@ def _maps(models: list[Contestant]) -> dict[str, list[tuple[Contestant, FieldMap
     found: dict[str, list[tuple[Contestant, FieldMaps]]] = {}
     for model in models:
         for name, learnt in list(model.trained.model.categories().items())[:_MOST_FIELDS]:
-            if maps := field_maps(model.trained, name, learnt):
+            if maps := field_maps(model.evidence, name, learnt):
                 found.setdefault(name, []).append((model, maps))
     return found

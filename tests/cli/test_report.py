@@ -1,0 +1,48 @@
+from pathlib import Path
+
+import pytest
+
+from tests.cli.conftest import QUICK
+
+
+def page():
+    return Path("r.html").read_text(encoding="utf-8")
+
+
+def test_evaluate_writes_the_scores_that_it_prints(run, saved):
+    arguments = ["evaluate", saved / "text.tprior", saved / "test.csv", "--json"]
+    arguments += ["--against", saved / "meta.tprior", "--top", 2]
+    scores = run(*arguments, "--report", "r.html").json
+    assert scores == run(*arguments).json
+    assert f"Right on {scores['accuracy']:.1%} of 200 rows" in page()
+    assert f"Baseline {scores['majority']:.1%}" in page()
+    assert f"<b>{scores['against']['top_accuracy']:.1%}</b>" in page()
+    assert f"is right on {scores['sign_test']['wins']} rows" in page()
+    assert "how often the <bdi>user</bdi> was seen" in page()  # a field of the second model only
+
+
+@pytest.mark.parametrize(
+    ("options", "rows", "tuned", "by_frequency"),
+    [
+        (["--holdout", 0.25], 150, False, True),
+        (["--dev", "dev.csv"], 70, True, True),
+        ([], None, True, True),
+        (["--split-by", "user"], None, True, False),
+    ],
+)
+def test_train_reports_its_held_out_rows(train, reviews, options, rows, tuned, by_frequency):
+    reviews.tail(70).write_csv("dev.csv")
+    result = train(reviews, "--meta", "user", "--report", "r.html", "--json", *options).json
+    accuracy = result["training"]["score"] if tuned else result["holdout"]["accuracy"]
+    rows = rows or result["training"]["validation_rows"]
+    assert f"Right on {accuracy:.1%} of {rows} rows" in page()
+    assert ("also tuned and calibrated" in page()) == tuned
+    assert ("Accuracy by how often" in page()) == by_frequency
+
+
+def test_a_bad_report_path_is_refused_before_the_work(run, saved):
+    model, rows = saved / "meta.tprior", saved / "test.csv"
+    assert "named twice" in run("evaluate", model, rows, "--report", model).refusal
+    outcome = run("train", rows, "-o", "m.tprior", *QUICK, "--report", "absent/r.html")
+    assert "Cannot write" in outcome.refusal
+    assert not Path("m.tprior").exists()
