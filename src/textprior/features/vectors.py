@@ -11,7 +11,7 @@ import numpy as np
 import polars as pl
 
 from textprior.runtime.errors import InputError, warn
-from textprior.table.limits import MAX_ROW_CHARACTERS, MAX_VECTOR_DIMENSIONS
+from textprior.table.limits import MAX_VECTOR_DIMENSIONS, check_row_length
 from textprior.table.source import Source, open_source
 
 _FASTTEXT_MAGIC = (793712314).to_bytes(4, "little")
@@ -134,7 +134,7 @@ def _text_entries(
     for block in chain(blocks, [b"\n\n"]):
         lines = (rest + block.replace(b"\t", b" ")).splitlines(keepends=True)
         rest = lines.pop() if lines else b""
-        _check_length(rest, name)
+        check_row_length(len(rest), name, line + len(lines) + 1)
         for text in lines:
             line += 1
             text = text.rstrip()
@@ -166,14 +166,7 @@ def _binary_entries(blocks: Iterator[bytes], dimensions: int, name: str) -> Iter
             yield data[start:space].lstrip(b"\r\n"), data[space + 1 : space + 1 + size]
             start = space + 1 + size
         rest = data[start:]
-        _check_length(rest, name)
-
-
-def _check_length(rest: bytes, name: str) -> None:
-    if len(rest) > MAX_ROW_CHARACTERS:
-        raise InputError(
-            f"{name} has a line past the limit of {MAX_ROW_CHARACTERS:,} characters. {_ADVICE}"
-        )
+        check_row_length(len(rest), name, 2)
 
 
 def _counted(entries: Iterator[Entry], promised: int, name: str) -> Iterator[Entry]:

@@ -13,10 +13,10 @@ import polars as pl
 from textprior.runtime.errors import InputError, warn
 from textprior.table.display import listed, quoted
 from textprior.table.grid import SAMPLE_ROWS, find_header, grid_batches, read_header
-from textprior.table.limits import MAX_COLUMNS, MAX_SHEET_CELLS
+from textprior.table.limits import MAX_SHEET_CELLS, check_expansion, check_width
 from textprior.table.options import Reading
 from textprior.table.records import Record
-from textprior.table.source import BLOCK_BYTES, Source, check_expansion
+from textprior.table.source import BLOCK_BYTES, Source
 
 _CELL_ADDRESS = re.compile(rb"""\sr\s*=\s*["']([A-Za-z]{0,9})([0-9]{1,12})["']""")
 
@@ -24,8 +24,7 @@ _CELL_ADDRESS = re.compile(rb"""\sr\s*=\s*["']([A-Za-z]{0,9})([0-9]{1,12})["']""
 def read_parquet(source: Source, reading: Reading) -> Iterator[pl.DataFrame]:
     with _on_disk(source) as path, _as_input_error(reading.name, "Parquet file"):
         scan = pl.scan_parquet(path.absolute(), glob=False, hive_partitioning=False)
-        if len(scan.collect_schema()) > MAX_COLUMNS:
-            raise InputError(f"{reading.name} has more than the limit of {MAX_COLUMNS:,} columns.")
+        check_width(len(scan.collect_schema()), reading.name)
         # A slice at a time: polars' own batches read far ahead of a slow consumer.
         step = max(reading.rows, 20_000)
         for start in range(0, max(scan.select(pl.len()).collect().item(), 1), step):

@@ -95,7 +95,9 @@ def _numbers(column: pl.Series) -> np.ndarray:
 
 
 def _is_numeric(column: pl.Series) -> bool:
-    return bool(np.isfinite(_numbers(column.head(100))).mean() > 0.5) if len(column) else True
+    first = column.head(100)
+    written = sum(bool(tidy(cell)) for cell in first.to_list())
+    return bool(2 * np.isfinite(_numbers(first)).sum() >= written)
 
 
 def _seconds(text: str, format: str | None) -> float:

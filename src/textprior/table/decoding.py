@@ -2,12 +2,13 @@
 
 import codecs
 import io
+import re
 from collections.abc import Callable, Iterable, Iterator
 from itertools import chain
 
 from textprior.runtime.errors import InputError, warn
 from textprior.table.display import quoted
-from textprior.table.limits import MAX_ROW_CHARACTERS
+from textprior.table.limits import check_row_length
 
 _MARKS = {
     codecs.BOM_UTF32_LE: "utf-32",
@@ -16,6 +17,11 @@ _MARKS = {
     codecs.BOM_UTF16_LE: "utf-16",
     codecs.BOM_UTF16_BE: "utf-16",
 }
+_LATIN = ["cp1252", "cp1250", "cp1254"]
+_OTHER_SCRIPTS = [
+    *("cp1252", "cp1251", "koi8_r", "cp1253", "cp1255", "cp1256", "cp874"),
+    *("cp932", "euc_jp", "gb18030", "big5", "euc_kr"),
+]
 
 
 def decode(
@@ -66,14 +72,6 @@ def split_lines(texts: Iterable[str], name: str) -> Iterator[str]:
     return chain.from_iterable(lists())
 
 
-def check_row_length(length: int, name: str, line: int) -> None:
-    if length > MAX_ROW_CHARACTERS:
-        raise InputError(
-            f"{name}, line {line:,}: the row is longer than the limit of "
-            f"{MAX_ROW_CHARACTERS:,} characters. Shorten it, or check the file's format and quotes."
-        )
-
-
 def _decoder(encoding: str) -> codecs.IncrementalDecoder:
     try:
         "".encode(encoding)  # refuses codecs that are not text encodings, such as base64
@@ -101,7 +99,10 @@ def _choose(block: bytes, started: bool) -> tuple[str, bool]:
     from charset_normalizer import from_bytes
 
     sample = b"\n".join([line for line in block.splitlines() if not line.isascii()][:500])
-    guesses = from_bytes(sample)
+    # Accents stand alone among ASCII letters; other scripts come in runs.
+    runs = re.findall(rb"[\x80-\xff]+", sample)
+    latin = sum(map(len, runs)) < 1.8 * len(runs)
+    guesses = from_bytes(sample, cp_isolation=_LATIN if latin else _OTHER_SCRIPTS)
     plausible = [name for guess in guesses for name in guess.could_be_from_charset]
-    # Western text fits a dozen code pages equally well, and cp1252 is by far the commonest.
+    # Western text fits several code pages equally well, and cp1252 is by far the commonest.
     return "cp1252" if "cp1252" in plausible or not plausible else plausible[0], True

@@ -17,7 +17,7 @@ _DECLARATION = re.compile(r'"?sep=([^"\w])"?[,;\t]*', re.IGNORECASE)
 # No line holds a line feed, so with this separator each line is one cell.
 _ONE_COLUMN = "\n"
 _SAMPLE_LINES = 1_000
-_SAMPLE_CHARACTERS = 200_000
+_SAMPLE_CHARACTERS = 1_000_000
 
 
 def read_delimited(lines: Iterator[str], reading: Reading, likely: str) -> Iterator[pl.DataFrame]:
@@ -26,7 +26,7 @@ def read_delimited(lines: Iterator[str], reading: Reading, likely: str) -> Itera
     if head and (declared := _DECLARATION.fullmatch(head[0])):
         separator, head[0] = declared[1], ""
     else:
-        separator = max(likely + _SEPARATORS, key=lambda each: _fitness(head, each, reading))
+        separator = _detect(head, likely, reading)
     names, skip = read_header(_sample(head, separator), reading)
     if len(names) == 1 and not _has_trailing_separator(head, separator):
         separator = _ONE_COLUMN
@@ -54,7 +54,13 @@ def _head(lines: Iterator[str]) -> list[str]:
 
 
 def _sample(head: list[str], separator: str) -> list[Record]:
-    return list(islice(Records(head, separator), SAMPLE_ROWS))
+    starts = (line[:_SAMPLE_CHARACTERS] for line in head)
+    return list(islice(Records(starts, separator), SAMPLE_ROWS))
+
+
+def _detect(head: list[str], likely: str, reading: Reading) -> str:
+    present = [mark for mark in _SEPARATORS if mark != likely and any(mark in s for s in head)]
+    return max([likely, *present], key=lambda separator: _fitness(head, separator, reading))
 
 
 def _fitness(head: list[str], separator: str, reading: Reading) -> tuple:

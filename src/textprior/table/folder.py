@@ -7,9 +7,10 @@ from pathlib import Path
 import polars as pl
 
 from textprior.runtime.errors import InputError, warn
-from textprior.table.decoding import check_row_length, decode
+from textprior.table.decoding import decode
 from textprior.table.display import counted
 from textprior.table.frames import from_records
+from textprior.table.limits import check_row_length
 from textprior.table.options import BATCH_CHARACTERS, Reading
 from textprior.table.source import open_source
 

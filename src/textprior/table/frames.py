@@ -11,7 +11,7 @@ import polars as pl
 from textprior.runtime.errors import InputError
 from textprior.table.cells import as_text, plain, tidy
 from textprior.table.display import listed, quoted
-from textprior.table.limits import MAX_COLUMNS
+from textprior.table.limits import check_width
 
 _SIMPLE = {str: pl.String, int: pl.Int64, bool: pl.Boolean, datetime.date: pl.Date}
 
@@ -70,8 +70,7 @@ def as_series(values: Any, name: str) -> pl.Series:
 def from_records(rows: Sequence[Mapping]) -> pl.DataFrame:
     """Rows as dicts. A key that a row lacks is a missing value."""
     keys = list({key: None for row in rows for key in row})
-    if len(keys) > MAX_COLUMNS:
-        raise InputError(f"The rows have more than the limit of {MAX_COLUMNS:,} columns.")
+    check_width(len(keys), "The table")
     spellings: dict[str, list] = {}
     for key in keys:
         spellings.setdefault(fold(str(key)), []).append(key)

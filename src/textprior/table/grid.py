@@ -9,7 +9,7 @@ from textprior.runtime.errors import InputError, warn
 from textprior.table.cells import tidy
 from textprior.table.display import counted, quoted
 from textprior.table.frames import fold
-from textprior.table.limits import MAX_COLUMNS
+from textprior.table.limits import MAX_COLUMNS, check_width
 from textprior.table.options import BATCH_CHARACTERS, Reading
 from textprior.table.records import Record
 
@@ -19,7 +19,7 @@ _NO_HEADER = "If the file has no header row, name its columns with --columns A,B
 
 
 def filled(cells: Sequence[str]) -> int:
-    return sum(bool(cell.strip()) for cell in cells)
+    return sum(map(bool, map(str.strip, cells)))
 
 
 def find_header(sample: Sequence[Record], wanted: Sequence[str]) -> tuple[int, int] | None:
@@ -28,29 +28,30 @@ def find_header(sample: Sequence[Record], wanted: Sequence[str]) -> tuple[int, i
     Rows above it must look like a title: fewer cells, a comment, or a blank row after them.
     """
     names = {fold(name) for name in wanted}
-    candidates: list[tuple[int, int, int]] = []
-    widest, seen, previous = 0, 0, 0
-    for index, (_, cells, _) in enumerate(sample[:_TITLE_ROWS]):
-        count = filled(cells)
-        found = len(names.intersection(map(fold, cells)))
-        if count and (count > widest or found > 1 or (found and not previous and seen < 10)):
-            candidates.append((index, found, count))
-        if count and not cells[0].startswith("#"):
-            widest, seen = max(widest, count), seen + 1
-        previous = count
-    if not candidates:
-        return next(((i, 0) for i, record in enumerate(sample) if filled(record[1])), None)
-    index, found, _ = max(candidates, key=lambda candidate: candidate[1])
-    if found:
-        return index, found
-    # With no name to go by, the header is the first row as wide as most of the rows under it.
-    for index, _, count in candidates:
-        cells, below = sample[index][1], [r[1] for r in sample[index + 1 :] if filled(r[1])]
-        comment = cells[0].startswith("#") and count < len(cells)
-        if count > 1 and not comment and 2 * sum(len(r) == len(cells) for r in below) >= len(below):
+    rows = [record[1] for record in sample]
+    counts = [filled(cells) for cells in rows[: _TITLE_ROWS + 1]]
+    best, most, widest = 0, 0, 0
+    for index, count in enumerate(counts):
+        found = len(
+            names.intersection(map(fold, filter(_could_be_a_name, rows[index][:MAX_COLUMNS])))
+        )
+        if found > most and (count > widest or found > 1 or not counts[index - 1]):
+            best, most = index, found
+        if not rows[index][0].startswith("#"):
+            widest = max(widest, count)
+    if most:
+        return best, most
+    # With no name to go by, it is the first row of several cells that does not stand apart.
+    written = [index for index, cells in enumerate(rows) if filled(cells)]
+    for index, after in zip(written, [*written[1:], None], strict=False):
+        apart = after is not None and after > index + 1 and len(rows[after]) != len(rows[index])
+        if filled(rows[index]) > 1 and not apart and not rows[index][0].startswith("# "):
             return index, 0
-    plausible = [index for index, _, count in candidates if count > 1]
-    return (plausible or [candidates[0][0]])[0], 0
+    return (written[0], 0) if written else None
+
+
+def _could_be_a_name(cell: str) -> bool:
+    return len(cell) < 1_000
 
 
 def header_names(cells: Sequence[str], name: str) -> list[str]:
@@ -58,8 +59,7 @@ def header_names(cells: Sequence[str], name: str) -> list[str]:
     names = [tidy(cell) for cell in cells]
     while names and not names[-1]:
         names.pop()
-    if len(names) > MAX_COLUMNS:
-        raise InputError(f"{name} has {len(names):,} columns, past the limit of {MAX_COLUMNS:,}.")
+    check_width(len(names), name)
     names = [column or f"column_{number}" for number, column in enumerate(names, 1)]
     seen = set()
     for column in names:

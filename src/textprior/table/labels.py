@@ -1,6 +1,7 @@
 """Labels: which spellings are one class, and in what order the classes stand."""
 
 import re
+import unicodedata
 from collections.abc import Callable, Mapping, Sequence
 from decimal import Decimal
 from typing import Any, Self
@@ -20,6 +21,7 @@ Key = Decimal | str
 _NUMBER = re.compile(
     r"[+-]?(?:[0-9]{1,60}(?:\.[0-9]{0,60})?|\.[0-9]{1,60})(?:[eE][+-]?[0-9]{1,2})?"
 )
+_JOINER = re.compile(r"(?<=\w)[\s_-]+(?=\w)")
 
 
 class LabelSet:
@@ -106,7 +108,7 @@ def _key(value: Any) -> Key:
 
 
 def _by_key(values: Any, function: Callable[[Key], Any], dtype: type) -> np.ndarray:
-    distinct, codes = _distinct(values, "label")
+    distinct, codes = _distinct(values, str(getattr(values, "name", None) or "label"))
     return np.array([function(_key(value)) for value in distinct], dtype=dtype)[codes]
 
 
@@ -157,9 +159,8 @@ def _warn_of_twins(spellings: dict[Key, list[Label]]) -> None:
     alike: dict[str, list[Label]] = {}
     for key, found in spellings.items():
         if isinstance(key, str):
-            alike.setdefault(re.sub(r"(?<=\w)[\s_-]+(?=\w)", "", key.casefold()), []).append(
-                found[0]
-            )
+            loose = unicodedata.normalize("NFKC", key).casefold().removesuffix(".")
+            alike.setdefault(_JOINER.sub("", loose), []).append(found[0])
     if twins := [group for group in alike.values() if len(group) > 1]:
         warn(
             f"These labels are nearly the same, and are kept as separate classes: {_pairs(twins)}. "

@@ -2,6 +2,7 @@
 
 import json
 import re
+from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
@@ -112,8 +113,7 @@ def _zipped(names: list, rows: list) -> pl.DataFrame:
 def _distinct_keys(pairs: list[tuple[str, Any]]) -> dict:
     row = dict(pairs)
     if len(row) < len(pairs):
-        remaining = set(row)
-        twice = next(key for key, _ in pairs if key not in remaining or remaining.discard(key))
+        [(twice, _)] = Counter(key for key, _ in pairs).most_common(1)
         raise _BadLine(f"an object has the key {quoted(twice)} twice", "Rename one")
     return row
 

@@ -8,7 +8,7 @@ import re
 from collections import deque
 from collections.abc import Iterable, Iterator
 
-from textprior.table.decoding import check_row_length
+from textprior.table.limits import check_row_length
 
 # The number of a row's first line, its cells, and its first line as written.
 Record = tuple[int, list[str], str]
@@ -34,7 +34,7 @@ class Records:
         self._inside = re.compile(_INSIDE).fullmatch
         self._closes = re.compile(rf'{_INSIDE}" *(?:{mark}|\Z)').match
         # Whole cells, then one whose quote is still open at the end of the line.
-        cell = rf'(?: *+"{_INSIDE}" *{mark}|(?! *+"{_INSIDE}\Z)[^{mark}]*+{mark})'
+        cell = rf'(?: *+"{_INSIDE}" *(?:{mark}|\Z)|(?! *+"{_INSIDE}\Z)[^{mark}]*+{mark})'
         self._opens = re.compile(rf'{cell}*+ *+"{_INSIDE}\Z').match
 
     def __iter__(self) -> Iterator[Record]:

@@ -14,7 +14,7 @@ from typing import Any, BinaryIO
 
 from textprior.runtime.errors import InputError
 from textprior.table.display import printable
-from textprior.table.limits import FREE_BYTES, MAX_EXPANSION
+from textprior.table.limits import check_expansion
 
 BLOCK_BYTES = 1 << 20
 _OTHER_ARCHIVES = {
@@ -62,15 +62,6 @@ def open_source(path: str | os.PathLike[str]) -> Iterator[Source]:
                 raise InputError(f"{name} is compressed with {kind}. Unpack it, or use gzip.")
         on_disk = not piped and not packed and Path(path).is_file()
         yield Source(name, head, chain([head], blocks), Path(path) if on_disk else None)
-
-
-def check_expansion(name: str, packed: int, unpacked: int) -> None:
-    """Refuse a small file that would unpack into all of memory."""
-    if unpacked > FREE_BYTES + MAX_EXPANSION * packed:
-        raise InputError(
-            f"{name} unpacks to more than the limit of {FREE_BYTES // 10**6} MB plus "
-            f"{MAX_EXPANSION} times its size. If that is intended, save it uncompressed."
-        )
 
 
 class _Rewound(io.RawIOBase):

@@ -1,0 +1,168 @@
+import gzip
+
+import pytest
+
+from textprior.runtime.errors import InputError, InputWarning
+from textprior.table.frames import find_column
+
+CLEAN = 'text,label\n"café, bon",pos\nbad one,neg\n'
+ROWS = [{"text": "café, bon", "label": "pos"}, {"text": "bad one", "label": "neg"}]
+
+DIALECTS = {
+    "clean": CLEAN,
+    "semicolons": "text;label\ncafé, bon;pos\nbad one;neg\n",
+    "tabs": "text\tlabel\ncafé, bon\tpos\nbad one\tneg\n",
+    "bars": "text|label\ncafé, bon|pos\nbad one|neg\n",
+    "declared separator": "sep=^\r\ntext^label\ncafé, bon^pos\nbad one^neg\n",
+    "bom": CLEAN.encode("utf-8-sig"),
+    "utf-16": CLEAN.encode("utf-16"),
+    "utf-16 big-endian": ("\ufeff" + CLEAN).encode("utf-16-be"),
+    "utf-32": CLEAN.encode("utf-32"),
+    "cr": CLEAN.replace("\n", "\r"),
+    "crlf": CLEAN.replace("\n", "\r\n"),
+    "mixed ends": 'text,label\r"café, bon",pos\r\nbad one,neg\n',
+    "no last end": CLEAN.rstrip(),
+    "ctrl-z": CLEAN + "\x1a",
+    "blank lines": "\n" + CLEAN.replace("\n", "\n\n  \n"),
+    "trailing separator": CLEAN.replace("\n", ",\n"),
+    "trailing separator in the header": CLEAN.replace("\n", ",\n", 1),
+    "trailing separator in the rows": 'text,label\n"café, bon",pos,\nbad one,neg,\n',
+    "all quoted": '"text","label"\n"café, bon","pos"\n"bad one","neg"\n',
+    "spaces around quotes": '"text", "label"\n"café, bon" , "pos"\n"bad one", "neg"\n',
+    "gzip": gzip.compress(CLEAN.encode()),
+}
+
+
+@pytest.mark.parametrize("dialect", DIALECTS)
+def test_a_dialect_reads_as_the_clean_file(read, dialect):
+    assert read(DIALECTS[dialect]).to_dicts() == ROWS
+
+
+@pytest.mark.parametrize("name", ["D.CSV", "d[1].csv", "d*.csv", "d.txt", "d", "d.tsv"])
+def test_the_name_does_not_matter(read, name):
+    assert read(CLEAN, name).to_dicts() == ROWS
+
+
+@pytest.mark.parametrize("wanted", [["text"], ["absent"]])
+@pytest.mark.parametrize(
+    "title", ["Reviews\n", "Reviews,\n,\n", "Reviews, 2024, by us\n\n", "# one, two\n# three\n"]
+)
+def test_a_title_is_skipped_and_announced(read, title, wanted):
+    with pytest.warns(InputWarning, match="title line"):
+        assert read(title + CLEAN, wanted=wanted).to_dicts() == ROWS
+
+
+def test_rows_of_separators_and_repeated_headers_are_counted(read):
+    with pytest.warns(InputWarning, match="2 blank rows, the first at line 4"):
+        assert read(CLEAN + ",\n,\n").to_dicts() == ROWS
+    with pytest.warns(InputWarning, match="1 repeated header, the first at line 4"):
+        assert read(CLEAN + CLEAN).to_dicts() == ROWS * 2
+
+
+@pytest.mark.parametrize(
+    ("encoding", "text"),
+    [
+        ("cp1252", "café “très” naïve – 5 €"),
+        ("cp1252", "é"),
+        ("cp1251", "Очень хороший товар, доставка быстрая, всем рекомендую этот магазин"),
+        ("shift_jis", "この商品はとても良いです。配送も早くて、また買いたいと思います。"),
+        ("utf-16-le", "café"),
+    ],
+)
+def test_a_guessed_encoding_is_announced(read, encoding, text):
+    with pytest.warns(InputWarning, match="guess.*--encoding"):
+        assert read(f"text;label\n{text};a\n".encode(encoding))["text"].to_list() == [text]
+
+
+def test_a_given_encoding_wins(read):
+    assert read("text,label\nłódź,a\n".encode("cp1250"), encoding="cp1250")["text"][0] == "łódź"
+    for name in ("klingon", "base64"):
+        with pytest.raises(InputError, match="no encoding"):
+            read(CLEAN, encoding=name)
+
+
+def test_the_first_accent_may_come_late(read):
+    content = "text,label\n" + ("x" * 999 + ",a\n") * 1200 + "café,b\n"
+    with pytest.warns(InputWarning, match="cp1252"):
+        assert read(content.encode("cp1252"))["text"][-1] == "café"
+
+
+def test_damaged_utf8_is_not_taken_for_another_encoding(read):
+    with pytest.raises(InputError, match=r"line 3.*not valid utf-8"):
+        read("text,label\néééé,a\n".encode() + b"\xff,b\n")
+
+
+@pytest.mark.parametrize(
+    ("body", "texts"),
+    [
+        ('"one\r\n\r\ntwo",a\nnext,b\n', ["one\n\ntwo", "next"]),
+        ('"well, yes\nand no",a\nnext,b\n', ["well, yes\nand no", "next"]),
+        ('5" nail,a\n6" nail,b\n', ['5" nail', '6" nail']),
+        ('"say ""hi""",a\n', ['say "hi"']),
+        ('"Hi" she said,a\n', ['"Hi" she said']),
+        ('"open,a\nnext,b\nlast,a\n', ['"open', "next", "last"]),
+        ('"open,a\nnext,b\n"quoted",a\n', ['"open', "next", "quoted"]),
+        ('"open,a\n5" nail,b\n', ['"open', '5" nail']),
+    ],
+)
+def test_quotes(read, body, texts):
+    assert read("text,label\n" + body)["text"].to_list() == texts
+
+
+@pytest.mark.parametrize("separator", [",", "\t"])
+def test_two_stray_quotes_do_not_swallow_the_rows_between(read, separator):
+    content = 'text,label\nfirst,b\n"open,a\nnext,b\nwidth 5",a\nlast,b\n'.replace(",", separator)
+    with pytest.warns(InputWarning, match="opening quote.*line 3"):
+        assert read(content)["text"].to_list() == ["first", '"open', "next", 'width 5"', "last"]
+
+
+@pytest.mark.parametrize("row", ["hi, there,pos", "short", "hi, there,"])
+def test_a_ragged_row_is_refused_or_counted(read, row):
+    content = f'text,label\n"two\nlines",a\n{row}\nlast,b\n'
+    with pytest.raises(InputError, match=rf"data.csv, line 4: '{row}'.*--skip-bad-rows"):
+        read(content)
+    with pytest.warns(InputWarning, match="skipped 1 bad row, the first at line 4"):
+        assert read(content, skip_bad_rows=True)["label"].to_list() == ["a", "b"]
+
+
+def test_a_header_is_not_taken_for_a_title_when_every_row_is_ragged(read):
+    with pytest.raises(InputError, match="line 2"):
+        read("body,tag\nhi, there,pos\nbye, now,neg\n")
+
+
+def test_two_columns_of_one_name(read):
+    with pytest.raises(InputError, match="two columns named 'text'"):
+        read("text,label,text \na,b,c\n")
+
+
+def test_a_file_without_a_header(read):
+    content = "good one;pos\nbad, very;neg\ntext;neg\n"
+    with pytest.raises(InputError, match="--columns"):
+        find_column(read(content).columns, "text")
+    assert read(content, columns=["text", "label"]).rows()[:2] == [
+        ("good one", "pos"),
+        ("bad, very", "neg"),
+    ]
+
+
+def test_one_column_takes_whole_lines(read):
+    assert read('text\nhi, there\n"a, b"\n""\nc;d\n')["text"].to_list() == [
+        "hi, there",
+        "a, b",
+        None,
+        "c;d",
+    ]
+    assert read("hi, there\nbye\n", "d.txt", columns=["text"]).rows() == [("hi, there",), ("bye",)]
+    with pytest.warns(InputWarning, match="1 blank row, the first at line 3"):
+        assert len(read("text\na\n\nb\n\n")) == 2
+
+
+def test_cells_stay_as_written(read):
+    table = read(",id,text\n0,007,NA\n1,7,\n2,null,a\0b\u2028c\n")
+    assert table.columns == ["column_1", "id", "text"]
+    assert table.rows() == [("0", "007", "NA"), ("1", "7", None), ("2", "null", "a\0b\u2028c")]
+
+
+def test_a_megabyte_in_one_cell(read):
+    text = 'word, "word"\n' * 100_000
+    assert read('text,label\n"' + text.replace('"', '""') + '",a\n').rows() == [(text, "a")]

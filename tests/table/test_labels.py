@@ -1,0 +1,83 @@
+import json
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from textprior.runtime.errors import InputError, InputWarning
+from textprior.table.labels import LabelSet, is_empty, matches
+
+
+@pytest.mark.parametrize(
+    ("classes", "values"),
+    [
+        ([False, True], None),
+        ([-1, 2, 10], [-1, 2, 10]),
+        ([0.5, 2.0], [0.5, 2]),
+        (["-1", "2", "10.0"], [-1, 2, 10]),
+        (["10", "2", "<UNK>", "NA", "a/b", "nan"], None),
+    ],
+)
+@pytest.mark.parametrize("wrap", [list, np.array, pd.Series])
+def test_labels_come_back_as_they_went_in(classes, values, wrap):
+    fitted = LabelSet.fit(wrap(classes[::-1] * 2))
+    for labels in (fitted, LabelSet.from_state(json.loads(json.dumps(fitted.state())))):
+        assert [(type(c), c) for c in labels.classes.tolist()] == [(type(c), c) for c in classes]
+        assert (labels.values is None) if values is None else (labels.values.tolist() == values)
+        assert labels.encode(classes).tolist() == list(range(len(labels)))
+
+
+def test_spellings_match_across_files():
+    numbers = LabelSet.fit(["0.0", "1.0"] * 2)
+    assert numbers.names == ["0.0", "1.0"]
+    assert numbers.encode([0, "1", 1.0, "+1e0", "2", None]).tolist() == [0, 1, 1, 1, -1, -1]
+    assert LabelSet.fit([True, False] * 2).encode(["TRUE", "false"]).tolist() == [1, 0]
+    assert LabelSet.fit([" pos", "pos ", "e\u0301", "é"]).names == ["pos", "é"]
+    assert len(LabelSet.fit([str(2**60), str(2**60 + 1)] * 2)) == 2
+
+
+def test_twins_are_named():
+    with pytest.warns(InputWarning, match="separate classes: 'Pos' and 'pos'"):
+        assert len(LabelSet.fit(["Pos", "pos", "neg"] * 2)) == 3
+    with pytest.warns(InputWarning, match="one class: '0' and '0.0'"):
+        assert LabelSet.fit(["0", "0.0", "1", "1"]).names == ["0", "1"]
+    assert len(LabelSet.fit(["A", "A-", "A+", "1-2", "12a"] * 2)) == 5
+
+
+def test_a_class_of_one_row_is_kept():
+    with pytest.warns(InputWarning, match="only one row each: 'c'"):
+        assert len(LabelSet.fit(list("aaabbc"))) == 3
+
+
+@pytest.mark.parametrize(
+    ("values", "message"),
+    [
+        (["a", "a", None], "only one class"),
+        ([None, " "], "no labels"),
+        ([], "no labels"),
+        ([*range(99), 0], "different label on nearly every row"),
+        ([*range(10_001)] * 2, "limit of 10,000"),
+        ([["a"], ["a", "b"]], "only one label"),
+        ([1.0, np.inf], "infinite"),
+    ],
+)
+def test_refusals_name_the_column(values, message):
+    with pytest.raises(InputError, match=f"'stars'.*{message}"):
+        LabelSet.fit(values, column="stars")
+
+
+def test_order():
+    labels = LabelSet.fit(["high", "low", "mid"] * 2, ["low", "mid", "high"])
+    assert (labels.names, labels.values.tolist()) == (["low", "mid", "high"], [0, 1, 2])
+    assert LabelSet.fit([1, 5, 10] * 2, ["10", "5", "1"]).values.tolist() == [10, 5, 1]
+    with pytest.warns(InputWarning, match="'c', which no training row has"):
+        assert LabelSet.fit(list("abab"), ["b", "c", "a"]).names == ["b", "a"]
+    for order, message in [(["a"], "lacks 'b'"), (["a", "b", "a"], "twice"), ("a,b", "a list")]:
+        with pytest.raises(InputError, match=message):
+            LabelSet.fit(list("abab"), order)
+
+
+def test_masks():
+    assert is_empty(["a", "", " ", None, np.nan, "NA", 0]).tolist() == [0, 1, 1, 1, 1, 0, 0]
+    assert matches([-1.0, 1.0, np.nan], ["-1"]).tolist() == [True, False, False]
+    assert matches([" skip", "Skip"], ["skip"]).tolist() == [True, False]

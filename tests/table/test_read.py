@@ -1,0 +1,180 @@
+import gzip
+import io
+import json
+import sys
+
+import pandas as pd
+import polars as pl
+import pytest
+import xlsxwriter
+
+from textprior.runtime.errors import InputError, InputWarning
+from textprior.table.read import ReadOptions, read_batches, read_table
+
+TABLE = pl.DataFrame({"label": ["neg", "pos"], "text": ["très bad", "good, really"]})
+
+
+def saved(write):
+    buffer = io.BytesIO()
+    write(buffer)
+    return buffer.getvalue()
+
+
+FILES = {
+    "csv": saved(TABLE.write_csv),
+    "tsv": TABLE.write_csv(separator="\t").encode(),
+    "json": saved(TABLE.write_json),
+    "jsonl": saved(TABLE.write_ndjson),
+    "parquet": saved(TABLE.write_parquet),
+    "xlsx": saved(TABLE.write_excel),
+    "fasttext": "__label__neg très bad\n\ngood, really __label__pos\n".encode(),
+}
+
+
+@pytest.mark.parametrize("kind", FILES)
+def test_formats_read_alike_however_they_arrive(read, monkeypatch, kind):
+    content = FILES[kind]
+    assert read(content, f"d[1].{kind.upper()}").equals(TABLE)
+    assert read(gzip.compress(content), f"d.{kind}.gz").equals(TABLE)
+    assert read(content, "d.txt").equals(TABLE)
+    assert read(content, "d.ss", format=kind).equals(TABLE)
+    monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(content)))
+    assert read_table(["-"]).equals(TABLE)
+
+
+@pytest.mark.parametrize("orient", ["records", "columns", "index", "split", "table"])
+def test_json_as_pandas_writes_it(read, orient):
+    content = pd.DataFrame(TABLE.to_dict(as_series=False)).to_json(orient=orient, indent=1)
+    assert read(content, "d.json").select("label", "text").equals(TABLE)
+
+
+def test_other_json_layouts(read):
+    assert read(json.dumps({"count": 2, "rows": TABLE.to_dicts()}), "d.json").equals(TABLE)
+    assert read(json.dumps(TABLE.to_dict(as_series=False)), "d.json").equals(TABLE)
+    assert read(FILES["jsonl"], "d.json").equals(TABLE)
+    assert read(FILES["json"], "d.jsonl").equals(TABLE)
+    assert read('["a", "b"]', "d.json")["text"].to_list() == ["a", "b"]
+    assert read('{"text": "a", "tags": ["x"]}', "d.json").rows() == [("a", ["x"])]
+
+
+@pytest.mark.parametrize("line", ['{"text": "b"', "[1]", '{"text": "b", "text": "c"}'])
+def test_a_bad_json_line(read, line):
+    content = f'{{"text": "a"}}\n{line}\n{{"text": "c"}}\n'
+    with pytest.raises(InputError, match=r"d.jsonl, line 2: .*--skip-bad-rows"):
+        read(content, "d.jsonl")
+    with pytest.warns(InputWarning, match="1 bad row"):
+        assert read(content, "d.jsonl", skip_bad_rows=True)["text"].to_list() == ["a", "c"]
+
+
+def test_json_lines_may_change_keys_and_types(tmp_path):
+    path = tmp_path / "d.jsonl"
+    path.write_text('{"text":"a","user":2}\n{"Text":"\\ud83d"}\n{"user":"007","text":"c"}\n{}\n')
+    assert [batch.columns for batch in read_batches(path, rows=1)] == [["text", "user"]] * 4
+    assert read_table([path]).rows() == [("a", "2"), ("\ufffd", None), ("c", "007"), (None, None)]
+
+
+def test_fasttext_refuses_several_labels(read):
+    with pytest.raises(InputError, match="line 2: it has several labels, 'a', 'b'"):
+        read("__label__a x\n__label__a __label__b y\n", "d.txt")
+
+
+@pytest.mark.parametrize("name", ["d.ss", "d.txt"])
+def test_tang_reviews(read, name):
+    content = 'u1\t\tp1\t\t5\t\t" good . <sssss> very good . <sssss> \nu2\t\tp1\t\t1\t\tbad\t!\n'
+    assert read(content, name).to_dicts() == [
+        {"user": "u1", "product": "p1", "label": "5", "text": '" good .\nvery good .'},
+        {"user": "u2", "product": "p1", "label": "1", "text": "bad\t!"},
+    ]
+    with pytest.raises(InputError, match="line 3"):
+        read(content + "u3\t\tp1\n", name)
+
+
+def test_a_folder_per_class(tmp_path):
+    for label, text in TABLE.rows():
+        (tmp_path / label).mkdir()
+        (tmp_path / label / "1.txt").write_bytes(f"{text}\r\n".encode("cp1252"))
+        (tmp_path / label / ".DS_Store").write_bytes(b"\0")
+    (tmp_path / "pos" / "loop").symlink_to(tmp_path)
+    with pytest.warns(InputWarning, match="1 file was guessed"):
+        table = read_table([tmp_path])
+    assert table.drop("file").equals(TABLE)
+    assert table["file"].to_list() == ["neg/1.txt", "pos/1.txt"]
+    (tmp_path / "train.csv").write_text("text,label\n")
+    with pytest.raises(InputError, match="name the files themselves"):
+        read_table([tmp_path])
+
+
+def test_a_workbook_with_a_cover_sheet_and_a_title(tmp_path):
+    with xlsxwriter.Workbook(tmp_path / "d.xlsx") as book:
+        book.add_worksheet("Cover").write("A1", "Notes")
+        sheet = book.add_worksheet("Data")
+        sheet.write("A1", "Reviews")
+        for number, row in enumerate([("text", "user"), ("a", 2), ("b", "007"), ("c", 0.5)]):
+            sheet.write_row(2 + number, 0, row)
+    with pytest.warns(InputWarning) as caught:
+        assert read_table([tmp_path / "d.xlsx"]).rows() == [("a", "2"), ("b", "007"), ("c", "0.5")]
+    assert "'Data' and not 'Cover'" in str(caught[0].message)
+    assert "header is at line 3" in str(caught[1].message)
+
+
+def test_several_files_are_matched_by_name(tmp_path):
+    paths = [tmp_path / name for name in ("a.csv", "b.jsonl", "c.csv")]
+    paths[0].write_text("text,label\na,0\n")
+    paths[1].write_text('{"LABEL": 1, "Text ": "b"}\n')
+    paths[2].write_text("text\nc\n")
+    assert read_table(paths[:2]).to_dict(as_series=False) == {
+        "text": ["a", "b"],
+        "label": ["0", "1"],
+    }
+    with pytest.raises(InputError, match=r"c.csv has no column 'label'"):
+        read_table(paths, wanted=["text", "label"])
+    with pytest.warns(InputWarning, match=r"c.csv has no column 'label'"):
+        assert read_table(paths).row(2) == ("c", None)
+
+
+@pytest.mark.parametrize("kind", ["csv", "ndjson", "json", "parquet"])
+def test_batches_make_up_the_table(tmp_path, kind):
+    table = pl.DataFrame({"text": [f"row {number}" for number in range(25)], "label": "a"})
+    getattr(table, f"write_{kind}")(tmp_path / f"d.{kind}")
+    batches = list(read_batches(tmp_path / f"d.{kind}", rows=10))
+    assert [len(batch) for batch in batches] == [10, 10, 5]
+    assert pl.concat(batches).equals(table)
+
+
+@pytest.mark.parametrize("line", [b"text,label\n", b'{"text": "a", "label": "b"}\n'])
+def test_the_first_batch_comes_before_the_stream_is_read(monkeypatch, line):
+    stream = io.BytesIO(line + line.replace(b"label", b"x" * 100) * 100_000)
+    monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(stream))
+    assert len(next(read_batches("-", rows=100))) == 100
+    assert stream.tell() < 2_500_000
+
+
+def test_a_header_alone_is_an_empty_table(read):
+    assert read("text,label\n").schema == {"text": pl.String, "label": pl.String}
+
+
+@pytest.mark.parametrize(
+    ("content", "name", "message"),
+    [
+        (b"", "d.csv", "is empty"),
+        (b"\n", "d.jsonl", "no rows"),
+        (b'[{"text": "a"},\n{"te', "d.json", "line 2"),
+        (b"[" * 100_000, "d.json", "nested too deeply"),
+        (FILES["parquet"][:-9], "d.parquet", "not a readable Parquet"),
+        (FILES["xlsx"][:-99], "d.xlsx", "not a readable xlsx"),
+        (gzip.compress(FILES["csv"])[:-9], "d.csv.gz", "cut-off gzip"),
+        (b"\xd0\xcf\x11\xe0", "d.xls", "Save it as xlsx"),
+        (b"\x28\xb5\x2f\xfd", "d.csv.zst", "zstd"),
+    ],
+    ids=lambda value: value if isinstance(value, str) else "",
+)
+def test_a_refusal_names_the_file_and_the_cause(read, content, name, message):
+    with pytest.raises(InputError, match=f"{name}.*{message}"):
+        read(content, name)
+
+
+def test_a_wrong_path_or_format(tmp_path):
+    with pytest.raises(InputError, match=r"Cannot read .*absent\.csv"):
+        read_table([tmp_path / "absent.csv"])
+    with pytest.raises(InputError, match=r"no format 'xml'.*csv, tsv"):
+        read_table([tmp_path], ReadOptions(format="xml"))
