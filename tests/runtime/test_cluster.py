@@ -1,16 +1,23 @@
+import json
 import os
 import socket
 import warnings
+from contextlib import contextmanager
 from functools import partial
+from pathlib import Path
 
 import pytest
 
 from tests.runtime import cluster as jobs
 from tests.runtime.cluster import running_cluster
+from textprior import load
+from textprior.cli import main
 from textprior.runtime import cluster as module
 from textprior.runtime.cluster import use_cluster
 from textprior.runtime.errors import InputError, InputWarning
 from textprior.runtime.jobs import run_in_threads, run_jobs
+from textprior.workflows import prediction
+from textprior.workflows.demo import synthetic_reviews
 
 pytest.importorskip("distributed")
 
@@ -82,24 +89,83 @@ def test_an_address_without_a_scheduler_is_refused(form, monkeypatch):
             pass
 
 
-def test_a_cluster_without_workers_or_without_its_scheduler_does_not_hang(tmp_path, monkeypatch):
-    monkeypatch.setattr(module, "SECONDS_WITHOUT_WORKERS", 0)
-    monkeypatch.setattr(module, "SECONDS_TO_CONNECT", 2)
-    with running_cluster(tmp_path) as empty, use_cluster(empty.address):
+def test_losing_every_worker_or_the_scheduler_is_an_error_not_a_hang(tmp_path, monkeypatch):
+    monkeypatch.setenv("DASK_DISTRIBUTED__SCHEDULER__ALLOWED_FAILURES", "0")
+    (tmp_path / "die").touch()
+    with running_cluster(tmp_path) as small, use_cluster(small.address):
+        small.have_workers(1)
+        with pytest.raises(InputError, match="ended every Dask worker"):
+            list(run_jobs(partial(jobs.die_once, tmp_path / "die", abs), [1]))
+        monkeypatch.setattr(module, "SECONDS_WITHOUT_WORKERS", 0)
         with pytest.warns(InputWarning, match="Waiting"):  # noqa: SIM117
             with pytest.raises(InputError, match="no workers"):
                 list(run_jobs(abs, [1]))
-        empty.scheduler.kill()
+        small.scheduler.kill()
         with pytest.raises(InputError, match="scheduler went away"):
             list(run_jobs(abs, [1]))
 
 
-def test_a_killed_worker_loses_and_doubles_nothing(cluster, tmp_path):
-    marker, results = tmp_path / "die", []
-    with use_cluster(cluster.address):
-        for result in run_jobs(partial(jobs.die_once, marker, str), iter(range(60))):
-            results.append(result)
-            if len(results) == 10:
+@pytest.fixture
+def command(tmp_path, monkeypatch, capsys):
+    """Run the command line in a folder that holds reviews.csv, and return what it printed."""
+    monkeypatch.chdir(tmp_path)
+    synthetic_reviews(150).write_csv("reviews.csv")
+
+    def run(line):
+        assert main(line.split()) == 0
+        return capsys.readouterr().out
+
+    return run
+
+
+@contextmanager
+def one_worker_killed(cluster, monkeypatch):
+    """A worker is killed in the middle of a job, soon after the first result is back."""
+    marker, run, first = Path("die").resolve(), module._run, iter([True])
+
+    def dying(client, function, items):
+        for result in run(client, partial(jobs.die_once, marker, function), items):
+            if next(first, False):
                 marker.touch()
-    assert results == [str(n) for n in range(60)]
+            yield result
+
+    with monkeypatch.context() as patch:
+        patch.setattr(module, "_run", dying)
+        yield
     jobs.wait_until(lambda: len(cluster.workers) == 1)
+
+
+def test_compare_gives_the_same_table(cluster, command):
+    compare = "compare reviews.csv --suite penalties --set l1=0.1 --set l2=0.1 --set group_l2=0.1"
+    local, remote = (
+        [row | {"seconds": 0} for row in json.loads(command(f"{compare} --json {where}"))["rows"]]
+        for where in ("", f"--cluster {cluster.address}")
+    )
+    assert remote == local
+    assert len(remote) == 10
+
+
+def test_tuning_gives_the_same_model_though_a_worker_is_killed(cluster, command, monkeypatch):
+    train = "train reviews.csv --meta user,product --model linear --set penalty=elastic"
+    command(f"{train} -o local.tprior")
+    with one_worker_killed(cluster, monkeypatch):
+        command(f"{train} -o remote.tprior --cluster {cluster.address}")
+    local, remote = load("local.tprior").trained_, load("remote.tprior").trained_
+    assert remote.model.describe() == local.model.describe()
+    assert command("predict remote.tprior reviews.csv") == command(
+        "predict local.tprior reviews.csv"
+    )
+
+
+def test_predict_loses_and_doubles_no_row_though_a_worker_is_killed(cluster, command, monkeypatch):
+    command(
+        "train reviews.csv --meta user --model linear --set penalty=ridge --set l2=1 -o m.tprior"
+    )
+    for index, part in enumerate(synthetic_reviews(900).with_row_index("id").iter_slices(300)):
+        part.write_csv(f"{index}.csv")
+    monkeypatch.setattr(prediction, "ROWS_A_BATCH", 25)
+    predict = "predict m.tprior 0.csv 1.csv 2.csv --keep id"
+    with one_worker_killed(cluster, monkeypatch):
+        remote = command(f"{predict} --cluster {cluster.address}")
+    assert [line.split(",")[0] for line in remote.splitlines()] == ["id", *map(str, range(900))]
+    assert remote == command(predict)

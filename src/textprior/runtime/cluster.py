@@ -8,7 +8,7 @@ import warnings
 from collections.abc import Callable, Iterable, Iterator, Sized
 from contextlib import contextmanager, suppress
 from functools import partial
-from importlib.metadata import version
+from importlib.metadata import PackageNotFoundError, version
 from typing import Any
 
 from textprior.runtime.errors import InputError, require_extra, warn
@@ -28,7 +28,7 @@ def use_cluster(address: str | None) -> Iterator[None]:
         return
     require_extra("cluster", "distributed")
     with _connect(address) as client:
-        _check_workers(client)
+        _check_versions(client)
         token = remote_runner.set(partial(_run, client))
         try:
             yield
@@ -51,13 +51,20 @@ def _connect(address: str) -> Any:
         ) from error
 
 
-def _check_workers(client: Any) -> None:
+def _check_versions(client: Any) -> None:
+    """The scheduler unpickles jobs too, so it needs the package as the workers do."""
     ours = _own_version()
-    for worker, theirs in client.run(version, "textprior", on_error="return").items():
-        if theirs != ours:
-            found = f"textprior {theirs}" if isinstance(theirs, str) else "no textprior"
+    found = client.run(version, "textprior", on_error="return")
+    try:
+        found[client.scheduler.address] = client.run_on_scheduler(version, "textprior")
+    except PackageNotFoundError as error:
+        found[client.scheduler.address] = error
+    for address, theirs in found.items():
+        if isinstance(theirs, str | PackageNotFoundError) and theirs != ours:
+            has = f"textprior {theirs}" if isinstance(theirs, str) else "no textprior"
             raise InputError(
-                f"The Dask worker {worker} has {found}. Install textprior {ours} on every worker."
+                f"Dask at {address} has {has}. Install textprior {ours} on every worker and on "
+                "the scheduler."
             )
 
 
