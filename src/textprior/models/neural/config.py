@@ -11,6 +11,13 @@ from textprior.runtime.errors import InputError, require_extra
 from textprior.table.dataset import Dataset
 
 SITES = ("bias", "linear", "attention", "encoder", "embedding")
+INTERRUPTED = "Ctrl-C"  # as the setting `stopped_by` of a fitted model
+
+
+class TooLargeError(InputError):
+    """The network does not fit in memory. parameters: its size beside the word vectors."""
+
+    parameters: int
 
 
 def read_sites(customize: Any) -> tuple[str, ...]:

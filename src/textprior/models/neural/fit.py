@@ -35,6 +35,7 @@ def recipe_of(config: BiLSTM, device: torch.device) -> Recipe:
         patience=int(config.patience),
         batch_size=int(config.batch_size),
         category_dropout=config.category_dropout,
+        averaging=config.recipe == "default",
         similar_lengths=config.recipe == "default" and device.type != "cpu",
     )
 

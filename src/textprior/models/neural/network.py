@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 
 from textprior.features.tokens import Tokens
 from textprior.models.neural import ragged
@@ -75,7 +75,7 @@ class BiLSTMNetwork(Network):
         if self.residual is not None:
             vectors = vectors + ragged.project(vectors, self.residual(context), pointers).tanh()
         projected = ragged.project(vectors, self.inputs(context), pointers)
-        projected = (projected + self.gate_biases.sum(dim=0)).unflatten(1, (2, -1))
+        projected = projected.add_(self.gate_biases.sum(dim=0)).unflatten(1, (2, -1))
         return recur(projected, self._indices(places), texts.pointers, self.recurrent(context))
 
     def own_parameters(self) -> int:
@@ -88,7 +88,10 @@ class BiLSTMNetwork(Network):
         return ragged.row_softmax(energies.masked_fill(separators, _IGNORED), rows, len(texts))
 
     def _dropout(self, values: Tensor) -> Tensor:
-        return nn.functional.dropout(values, self.dropout, self.training)
+        if not (self.training and self.dropout):
+            return values
+        # On a CPU this takes half the time of torch's dropout.
+        return values * torch.rand_like(values).ge_(self.dropout).div_(1 - self.dropout)
 
     def _indices(self, array: np.ndarray) -> Tensor:
         return torch.as_tensor(array, dtype=torch.int64, device=self.device)

@@ -4,7 +4,8 @@ torch's Adadelta and clipping refuse sparse gradients, and a dense step over a t
 of per-category weights costs more than all the rest of a batch.
 """
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from typing import Any
 
 import torch
@@ -12,6 +13,7 @@ from torch import Tensor, nn
 
 _BETAS, _ADAM_EPSILON = (0.9, 0.999), 1e-8
 _RHO, _ADADELTA_EPSILON = 0.9, 1e-6
+_RECENCY = 5  # step t weighs about t to this power in the average of the weights
 
 
 class Optimizer:
@@ -19,10 +21,16 @@ class Optimizer:
 
     rule "adam" treats each row of a table as a parameter of its own, which steps when it is used.
     rates: the learning rate of each parameter, by name.
+    averaging: whether to keep a running average of all but the tables, for `averaged`.
     """
 
     def __init__(
-        self, network: nn.Module, rule: str, rates: Mapping[str, float], max_norm: float
+        self,
+        network: nn.Module,
+        rule: str,
+        rates: Mapping[str, float],
+        max_norm: float,
+        averaging: bool = False,
     ) -> None:
         self.rule, self.rates, self.max_norm = rule, rates, max_norm
         self.values = {name: v for name, v in network.named_parameters() if v.requires_grad}
@@ -31,6 +39,12 @@ class Optimizer:
         self.slots = {
             name: [torch.zeros_like(v), torch.zeros_like(v), v.new_zeros(v.shape[:1])]
             for name, v in self.values.items()
+        }
+        tables = {m.weight for m in network.modules() if isinstance(m, nn.Embedding) and m.sparse}
+        self.averages = {
+            name: v.detach().clone()
+            for name, v in self.values.items()
+            if averaging and v not in tables
         }
 
     @torch.no_grad()
@@ -54,6 +68,20 @@ class Optimizer:
                 for slot, part in zip(slots, used, strict=True):
                     slot.index_copy_(0, rows, part)
             value.grad = None
+        for name, average in self.averages.items():
+            average.lerp_(self.values[name], (1 + _RECENCY) / (self.steps + _RECENCY))
+
+    @contextmanager
+    def averaged(self) -> Iterator[None]:
+        """Put the averages, which lack the noise of the last steps, in the weights' place."""
+        latest = {name: self.values[name].data for name in self.averages}
+        try:
+            for name, average in self.averages.items():
+                self.values[name].data = average
+            yield
+        finally:
+            for name, data in latest.items():
+                self.values[name].data = data
 
     def _adam(self, gradient: Tensor, mean: Tensor, square: Tensor, clock: Tensor | None) -> Tensor:
         steps = self.steps if clock is None else clock.add_(1)
@@ -80,13 +108,16 @@ class Optimizer:
 
     def state(self) -> dict[str, Any]:
         slots = {name: [slot.cpu().numpy() for slot in own] for name, own in self.slots.items()}
-        return {"steps": self.steps, "slots": slots}
+        averages = {name: average.cpu().numpy() for name, average in self.averages.items()}
+        return {"steps": self.steps, "slots": slots, "averages": averages}
 
     def load(self, state: dict[str, Any]) -> None:
         self.steps = state["steps"]
         for name, own in self.slots.items():
             for slot, saved in zip(own, state["slots"][name], strict=True):
                 slot.copy_(torch.tensor(saved))
+        for name, average in self.averages.items():
+            average.copy_(torch.tensor(state["averages"][name]))
 
 
 def _rows(gradient: Tensor) -> tuple[Tensor | None, Tensor]:

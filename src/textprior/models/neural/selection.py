@@ -8,6 +8,7 @@ import numpy as np
 from textprior.evaluation.metrics import merit
 from textprior.evaluation.splits import cross_validation, holdout
 from textprior.models.base import Validation
+from textprior.models.neural.config import INTERRUPTED
 from textprior.models.neural.devices import seed_torch
 from textprior.models.neural.fields import FieldCodes
 from textprior.models.neural.fitted import Inputs, NeuralModel, Texts
@@ -18,7 +19,6 @@ from textprior.runtime.errors import warn
 from textprior.table.dataset import Dataset
 
 COARSE_BASES = (2, 4, 8, 16, 30)
-INTERRUPTED = "Ctrl-C"
 
 Builder = Callable[[np.ndarray, int], tuple[NeuralModel, Texts, Texts | None]]
 """(positions of the rows to learn from, bases) → an untrained model on the CPU, and the texts of
@@ -75,6 +75,8 @@ class Selection:
         refitted = self._refit(best) if self.dev is None else None
         model, epochs = refitted or (model, epochs)
         model.chosen = {"epochs": epochs}
+        if self.session.world.size > 1:
+            model.chosen["processes"] = self.session.world.size
         if self.cut_short or self.session.interrupted:
             cause = INTERRUPTED if self.session.interrupted else "the time budget"
             model.chosen["stopped_by"] = cause

@@ -6,7 +6,7 @@ import torch
 from textprior.features.categories import Categories
 from textprior.features.vectors import read_vectors
 from textprior.models.base import Task
-from textprior.models.neural.config import BiLSTM, read_sites
+from textprior.models.neural.config import BiLSTM, TooLargeError, read_sites
 from textprior.models.neural.devices import choose_device, require_room
 from textprior.models.neural.fitted import fit_fields
 from textprior.models.neural.network import BiLSTMNetwork, Sizes
@@ -20,12 +20,6 @@ _WORD_DIM = 100
 _RUNTIME_BYTES = 500e6  # Python, torch and the compiler
 _COPIES = 5  # of each weight: itself, two running means, the best epoch's, and one to replace that
 _CHECKPOINT_COPIES = 9  # a fresh copy, and four arrays serialized and then zipped
-
-
-class TooLargeError(InputError):
-    """The network does not fit in memory. parameters: its size beside the word vectors."""
-
-    parameters: int
 
 
 def word_dim(config: BiLSTM, task: Task) -> int:

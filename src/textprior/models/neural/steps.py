@@ -21,6 +21,7 @@ class Recipe:
 
     rule: "adam" or "adadelta". rate: the learning rate of the parameter of each name.
     patience: the epochs without a gain on the validation rows after which training stops.
+    averaging: validate and keep a running average of the weights, not their last values.
     similar_lengths: batch rows of similar length together, for networks that pad.
     """
 
@@ -31,6 +32,7 @@ class Recipe:
     batch_size: int = 32
     max_norm: float = 3.0
     category_dropout: float = 0.0
+    averaging: bool = False
     similar_lengths: bool = False
 
 
@@ -51,7 +53,7 @@ class Stepper:
         self.recipe, self.seed, self.world = recipe, seed, world
         self.weights = (weights / weights.mean()).astype(np.float32)
         rates = {name: recipe.rate(name) for name, _ in network.named_parameters()}
-        self.optimizer = Optimizer(network, recipe.rule, rates, recipe.max_norm)
+        self.optimizer = Optimizer(network, recipe.rule, rates, recipe.max_norm, recipe.averaging)
         self.per_epoch = -(-len(y) // recipe.batch_size)
         self._module = world.wrap(network)
 

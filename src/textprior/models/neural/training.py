@@ -78,7 +78,8 @@ class Run:
                         break
                     if self.steps % per_epoch:
                         self._checkpoint(name, epoch_ended=False)
-                self._end_epoch(epoch + 1)
+                with self.stepper.optimizer.averaged():
+                    self._end_epoch(epoch + 1)
                 self.task.progress.note(f"{name}: {status}{self._latest}")
                 if self.steps - self.gained_at >= patience:
                     break
@@ -114,7 +115,8 @@ class Run:
     def _end_epoch(self, epoch: int) -> None:
         self.best.history.append(self.network.category_sample())
         if self.held_inputs is None:
-            self.best.epoch, self.gained_at = epoch, self.steps
+            self.best.epoch, self.best.arrays = epoch, self.network.arrays()
+            self.gained_at = self.steps
             return
         started = time.monotonic()
         scores = self._score(self.held_inputs)
@@ -131,9 +133,10 @@ class Run:
         best = self.best
         del best.history[best.epoch :]
         self.network.eval()
-        if self.held_inputs is None or best.arrays is None:
-            return best
+        assert best.arrays is not None
         self.network.load_arrays(best.arrays)
+        if self.held_inputs is None:
+            return best
         blanked = []
         for mask in self._blanks():
             if self.session.world.any(self.task.budget.remaining < (self._scoring_seconds or 0)):
