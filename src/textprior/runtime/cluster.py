@@ -129,7 +129,8 @@ def _run_job(function: Callable, item: bytes) -> tuple[Any, list, InputError | N
     if not isinstance(warnings.showwarning, _WarningCollector):
         warnings.showwarning = _WarningCollector(warnings.showwarning)
     warnings.simplefilter("always", UserWarning)
-    _job.warned = warned = []
+    warned: list[tuple[type[Warning], str]] = []
+    _job.warned = warned
     try:
         with as_job():
             return function(pickle.loads(item)), warned, None
@@ -145,8 +146,10 @@ class _WarningCollector:
     def __init__(self, show: Callable) -> None:
         self._show = show
 
-    def __call__(self, message: Warning | str, category: type[Warning], *more: Any) -> None:
+    def __call__(
+        self, message: Warning | str, category: type[Warning], *more: Any, **named: Any
+    ) -> None:
         if hasattr(_job, "warned"):
             _job.warned.append((category, str(message)))
         else:
-            self._show(message, category, *more)
+            self._show(message, category, *more, **named)

@@ -5,10 +5,10 @@ import json
 import re
 import secrets
 from importlib.metadata import version
-from typing import Any
+from typing import Annotated, Any
 
 from fastapi import APIRouter, Depends, FastAPI, Request, Response
-from fastapi.security import HTTPBearer
+from fastapi.security import HTTPAuthorizationCredentials, HTTPBearer
 from starlette.requests import ClientDisconnect
 
 from textprior.classifier import TextClassifier
@@ -41,7 +41,7 @@ def create_app(classifier: TextClassifier, token: str | None = None) -> FastAPI:
         return [explanation.to_dict() | prediction for explanation, prediction in pairs]
 
     batcher, one_explanation = Batcher(predicted), asyncio.Lock()
-    routes = APIRouter(dependencies=[] if token is None else [Depends(_Bearer(token))])
+    routes = APIRouter(dependencies=[] if token is None else [_asks_for(token)])
 
     @routes.post("/predict", openapi_extra=predict_operation(trained))
     async def predict(request: Request) -> Response:
@@ -83,15 +83,14 @@ def create_app(classifier: TextClassifier, token: str | None = None) -> FastAPI:
     return app
 
 
-class _Bearer(HTTPBearer):
-    def __init__(self, token: str) -> None:
-        super().__init__(scheme_name="token", auto_error=False)
-        self._token = token.encode()
+def _asks_for(token: str) -> Any:
+    bearer = Depends(HTTPBearer(scheme_name="token", auto_error=False))
 
-    async def __call__(self, request: Request) -> None:
-        sent = await super().__call__(request)
-        if sent is None or not secrets.compare_digest(sent.credentials.encode(), self._token):
+    async def check(sent: Annotated[HTTPAuthorizationCredentials | None, bearer]) -> None:
+        if sent is None or not secrets.compare_digest(sent.credentials.encode(), token.encode()):
             raise Refusal(401, "The token is missing or wrong. Send Authorization: Bearer TOKEN.")
+
+    return Depends(check)
 
 
 def _top(request: Request) -> int | None:
