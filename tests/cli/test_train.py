@@ -108,6 +108,11 @@ def test_dev_rows_validate_and_are_not_trained_on(train, reviews):
     assert (summary["rows"], summary["validation_rows"]) == (500, 100)
 
 
+def test_dev_rows_that_are_also_training_rows_get_a_warning(train, reviews):
+    reviews[:50].write_csv("dev.csv")
+    assert "50 of the 50 dev rows" in train(reviews, "--dev", "dev.csv").err
+
+
 def test_column_options_reach_the_model(train, run, reviews):
     rows = reviews.select(
         "text",

@@ -1,7 +1,8 @@
 """`textprior compare`."""
 
+from collections.abc import Callable
 from dataclasses import replace
-from typing import Annotated, Literal
+from typing import TYPE_CHECKING, Annotated, Literal
 
 from textprior.cli.fitting import Fitting
 from textprior.cli.options import (
@@ -17,6 +18,9 @@ from textprior.cli.options import (
 from textprior.cli.terminal import announce_report, is_lead_process, note, say, say_json, table
 from textprior.cli.training_lines import preview_lines
 from textprior.runtime.errors import InputError
+
+if TYPE_CHECKING:
+    from textprior.workflows.comparison import Comparison
 
 _MODEL_OF_SUITE = {"penalties": "linear", "customization": "bilstm"}
 
@@ -47,11 +51,6 @@ def compare(
     from textprior.workflows.comparison import TEST_SHARE
     from textprior.workflows.reporting import report_comparison
 
-    if suite == "penalties":
-        from textprior.workflows.penalties import compare_penalties as run_suite
-    else:
-        from textprior.workflows.customization import compare_customization as run_suite
-
     if test is None and fitting.holdout is None:
         fitting = replace(fitting, holdout=TEST_SHARE)
     training = fitting.prepare(data, reading, test, kind=_MODEL_OF_SUITE[suite])
@@ -62,7 +61,7 @@ def compare(
             say_json({"data": preview})
         return
     with use_cluster(cluster):
-        comparison = run_suite(
+        comparison = _suite(suite)(
             training.classifier,
             *training.train,
             dev=training.dev,
@@ -77,3 +76,13 @@ def compare(
     if report is not None and is_lead_process():
         report_comparison(report, comparison, data)
     announce_report(report, as_json)
+
+
+def _suite(name: str) -> Callable[..., "Comparison"]:
+    if name == "penalties":
+        from textprior.workflows.penalties import compare_penalties
+
+        return compare_penalties
+    from textprior.workflows.customization import compare_customization
+
+    return compare_customization

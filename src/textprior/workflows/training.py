@@ -57,7 +57,9 @@ class Training:
         # Read before any row is dropped, so that an error gives the row's place in the file.
         steering = self._steering_columns()
         kept, self.left_out = self._kept(frame)
-        self.fit_options = {name: column.filter(kept) for name, column in steering.items()}
+        self.fit_options: dict[str, Any] = {
+            name: column.filter(kept) for name, column in steering.items()
+        }
         self._times = np.asarray(self.fit_options.get("times", []))
         self.train = self._labelled(frame.filter(kept))
         self.dev = None if dev is None else self._scored_rows(dev, "--dev")
@@ -66,12 +68,19 @@ class Training:
             self._hold_out(selection.holdout)
 
     def plan(self, **options: Any) -> Plan:
-        return self.classifier._plan(*self.train, dev=self.dev, **self.fit_options, **options)
+        frame, labels = self.train
+        return self.classifier._plan(frame, labels, dev=self.dev, **self.fit_options, **options)
 
     def fit(self, plan: Plan) -> Validation:
         """Fit, and record in the model what `evaluate` needs in order to read like files."""
         validation = self.classifier._fit(plan)
-        summary = self.classifier.trained_.summary
+        trained = self.classifier.trained_
+        summary = trained.summary
+        if plan.dev is not None and (shared := int(trained.in_training(plan.dev).sum())):
+            warn(
+                f"{shared:,} of the {len(plan.dev):,} dev rows ({shared / len(plan.dev):.1%}) are "
+                "also training rows, so validation may look too good. Give --dev other rows."
+            )
         summary["label_column"] = self.selection.label
         summary["ignored_labels"] = list(self.selection.ignore_labels)
         if validation.rows.times is not None:
@@ -139,7 +148,7 @@ class Training:
         )
         if self.train[1].drop_nulls().n_unique() < 2 <= classes:
             raise InputError(
-                f"Holding out {share:.0%} of the rows leaves only one class to train on. "
+                f"Holding out {100 * share:g}% of the rows leaves only one class to train on. "
                 "Hold out fewer, split another way, or add rows."
             )
 
