@@ -1,6 +1,6 @@
 import polars as pl
 
-from textprior.workflows.demo import synthetic_reviews
+from textprior.workflows.demo import synthetic_reviews, write_demo_tables
 
 
 def test_a_seed_fixes_the_table():
@@ -9,6 +9,11 @@ def test_a_seed_fixes_the_table():
     assert not reviews.equals(synthetic_reviews(200, seed=2))
     assert reviews.columns == ["text", "label", "user", "product"]
     assert sorted(reviews["label"].unique()) == [1, 2, 3, 4, 5]
+
+
+def test_the_demos_test_table_has_some_new_users(tmp_path):
+    train, test = map(pl.read_csv, write_demo_tables(tmp_path))
+    assert 0.85 < test["user"].is_in(train["user"].implode()).mean() < 0.95
 
 
 def test_users_and_products_differ_by_more_than_chance():

@@ -65,6 +65,12 @@ def write_demo_tables(folder: Path) -> tuple[Path, Path]:
             f"Cannot make the folder {folder}: {error.strerror}. Choose another with --out."
         ) from error
     reviews = synthetic_reviews(_DEMO_TRAIN_ROWS + _DEMO_TEST_ROWS)
+    # Some test rows come from newcomers, so that the report shows what a cold start costs.
+    row = pl.int_range(pl.len())
+    newcomer = (row >= _DEMO_TRAIN_ROWS) & (row % 12 == 11)
+    reviews = reviews.with_columns(
+        user=pl.when(newcomer).then(pl.format("new{}", row)).otherwise("user")
+    )
     train, test = folder / "synthetic-train.csv", folder / "synthetic-test.csv"
     for path, rows in ((train, reviews[:_DEMO_TRAIN_ROWS]), (test, reviews[_DEMO_TRAIN_ROWS:])):
         with atomic_write(path) as file:
