@@ -42,14 +42,43 @@ class Rows:
 
 @dataclass(frozen=True)
 class TextBlock:
-    """The features of one text column: tf-idf, or raw counts where `idf` is None."""
+    """The features of one text column.
+
+    A text's row is `scale` where it has the word or pair, brought to length one. Without a
+    `scale`, it is the raw counts.
+    """
 
     grams: WordGrams
-    idf: np.ndarray | None
+    scale: np.ndarray | None
+
+    @classmethod
+    def fit(cls, tokens: Tokens, data: Dataset, features: str, n_classes: int) -> Self:
+        room = most_features(n_classes) // len(data.texts)
+        if features == "counts":
+            return cls(WordGrams.fit(tokens, bigrams=False, max_words=room), None)
+        words = min(int(np.count_nonzero(np.bincount(tokens.ids))), room // 2)
+        grams = WordGrams.fit(tokens, min_pair_count=2, max_words=words, max_pairs=room - words)
+        present = grams.counts(tokens).sign()
+        scale = inverse_frequency(present)
+        if n_classes == 2:  # with more classes this loses as often as it gains
+            scale *= np.sqrt(_leaning(present, data))
+        return cls(grams, scale)
 
     def matrix(self, tokens: Tokens) -> sparse.csr_array:
         counts = self.grams.counts(tokens)
-        return counts if self.idf is None else tfidf(counts, self.idf)
+        return counts if self.scale is None else tfidf(counts.sign(), self.scale)
+
+
+def _leaning(present: sparse.csr_array, data: Dataset) -> np.ndarray:
+    """|log of a feature's smoothed share in one class over its share in the other|
+
+    This is the naive Bayes ratio of Wang and Manning (ACL 2012).
+    """
+    weights = data.w / data.w.mean()
+    totals = np.array([1 + (weights * (data.y == label)) @ present for label in (0, 1)])
+    shares = totals / totals.sum(axis=1, keepdims=True)
+    # The floor keeps a row's length, by which it is divided, from being mere rounding.
+    return np.abs(np.log(shares[0] / shares[1])).clip(min=1e-3)
 
 
 @dataclass(frozen=True)
@@ -60,15 +89,10 @@ class Design:
 
     @classmethod
     def fit(cls, rows: Rows, features: str, n_classes: int) -> Self:
-        room = most_features(n_classes) // len(rows.tokens)
-        texts = {}
-        for name, tokens in rows.tokens.items():
-            if features == "counts":
-                texts[name] = TextBlock(WordGrams.fit(tokens, bigrams=False, max_words=room), None)
-                continue
-            words = min(np.count_nonzero(np.bincount(tokens.ids)), room // 2)
-            grams = WordGrams.fit(tokens, min_pair_count=2, max_words=words, max_pairs=room - words)
-            texts[name] = TextBlock(grams, inverse_frequency(grams.counts(tokens)))
+        texts = {
+            name: TextBlock.fit(tokens, rows.data, features, n_classes)
+            for name, tokens in rows.tokens.items()
+        }
         fields = {name: Categories.fit(column) for name, column in rows.data.fields.items()}
         return cls(texts, fields, 1.0 if features == "counts" else _FIELD_SCALE)
 
@@ -112,7 +136,7 @@ class Design:
 
     def state(self) -> State:
         return {
-            "texts": [[name, text.grams.state(), text.idf] for name, text in self.texts.items()],
+            "texts": [[name, text.grams.state(), text.scale] for name, text in self.texts.items()],
             "fields": [[name, field.state()] for name, field in self.fields.items()],
             "field_scale": self.field_scale,
         }
@@ -120,7 +144,7 @@ class Design:
     @classmethod
     def from_state(cls, state: State) -> Self:
         return cls(
-            {name: TextBlock(WordGrams.from_state(g), idf) for name, g, idf in state["texts"]},
+            {name: TextBlock(WordGrams.from_state(g), s) for name, g, s in state["texts"]},
             {name: Categories.from_state(field) for name, field in state["fields"]},
             state["field_scale"],
         )

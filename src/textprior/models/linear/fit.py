@@ -10,6 +10,7 @@ from textprior.evaluation.splits import Split, cross_validation, holdout
 from textprior.models.base import Task, Validation
 from textprior.models.linear.config import TERMS, Linear
 from textprior.models.linear.design import Rows
+from textprior.models.linear.findings import findings
 from textprior.models.linear.grid import Candidate, paths
 from textprior.models.linear.model import LinearModel, per_class
 from textprior.models.linear.search import Fold, Setup, Trial, choose, search
@@ -60,8 +61,7 @@ def fit(
     solution = setup.solve(best, task.budget, _GAP)
     if not solution.converged:
         warn(shortfall(solution, _GAP))
-    facts = {"settings": _settings(config, best)}
-    facts |= setup.structure.describe(setup.design, solution.coef)
+    facts = {"settings": _settings(config, best)} | findings(setup, solution.coef)
     coef, intercept = solution.coef.astype(np.float32), solution.intercept.astype(np.float64)
     chosen = [found[best] for found in trials] if dev is None else [folds[0].trial(solution)]
     method = "dev rows" if dev is not None else _method(train, len(trials))

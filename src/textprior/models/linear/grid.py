@@ -6,6 +6,21 @@ from typing import NamedTuple
 from textprior.models.linear.config import GROUP_PENALTIES, STRENGTHS, TERMS, Linear
 
 PAPER_GRID = (100.0, 10.0, 1.0, 0.1, 0.01)
+_RIDGE = (1.6, 0.4, 0.1, 0.025, 0.006)
+# The more groups a common word is in, the less each of them may pull.
+_TFIDF_GRIDS: dict[str, dict[str, tuple[float, ...]]] = {
+    "none": {},
+    "lasso": {"l1": (1, 0.3, 0.1, 0.03, 0.01, 0.003)},
+    "ridge": {"l2": _RIDGE},
+    "elastic": {"l2": _RIDGE, "l1": (0.03, 0.003)},
+    "network": {"l2": _RIDGE, "group_l2": (0.1, 0.01)},
+    "lda": {"l2": _RIDGE, "group_l2": (0.01, 0.001)},
+    "lsi": {"l2": _RIDGE, "group_l2": (0.01, 0.001)},
+    "sentence": {"l2": _RIDGE, "group_l2": (0.001, 0.0001)},
+    "graph": {"l2": _RIDGE, "group_l2": (0.3, 0.03)},
+    "word2vec": {"l2": _RIDGE, "group_l2": (0.1, 0.01)},
+    "custom": {"l2": _RIDGE, "group_l2": (1, 0.1, 0.01)},
+}
 
 
 class Candidate(NamedTuple):
@@ -18,9 +33,10 @@ class Candidate(NamedTuple):
 def paths(config: Linear, mean_weight: float) -> list[list[Candidate]]:
     """Runs of candidates in which one strength falls, so that each fit can start from the last.
 
+    The middle of the grid comes first, since a time budget may leave room for little else.
     The loss is a weighted sum, so tuned strengths grow with the rows' mean weight.
     """
-    grids = _paper_grids(config._penalty) if config.features == "counts" else _tfidf_grids(config)
+    grids = _grids(config._penalty, config.features)
     axes = []
     for name in STRENGTHS:
         if name not in TERMS[config._penalty]:
@@ -32,26 +48,21 @@ def paths(config: Linear, mean_weight: float) -> list[list[Candidate]]:
     splitting = config.solver == "admm" and config._penalty in GROUP_PENALTIES
     axes.append(list(PAPER_GRID) if splitting else [1.0])
     along = max(range(len(STRENGTHS)), key=lambda axis: (len(axes[axis]), axis))
-    starts = product(*(axis[:1] if n == along else axis for n, axis in enumerate(axes)))
+    middles = [len(axis) // 2 for axis in axes]
+    turned = [axis[middle:] + axis[:middle] for axis, middle in zip(axes, middles, strict=True)]
+    turned[along] = [0.0]
+    runs = axes[along][middles[along] :], axes[along][: middles[along]]
     return [
-        [Candidate(*start)._replace(**{STRENGTHS[along]: value}) for value in axes[along]]
-        for start in starts
+        [Candidate(*start)._replace(**{STRENGTHS[along]: value}) for value in run]
+        for start in product(*turned)
+        for run in runs
+        if run
     ]
 
 
-def _paper_grids(penalty: str) -> dict[str, tuple[float, ...]]:
+def _grids(penalty: str, features: str) -> dict[str, tuple[float, ...]]:
+    """The values, falling, of each strength that is tuned. The others are zero."""
+    if features == "tfidf":
+        return _TFIDF_GRIDS[penalty]
     tuned = ("l1", "group_l2") if penalty in GROUP_PENALTIES else STRENGTHS
     return dict.fromkeys(tuned, PAPER_GRID)
-
-
-def _tfidf_grids(config: Linear) -> dict[str, tuple[float, ...]]:
-    match config._penalty:
-        case "lasso":
-            return {"l1": (1, 0.3, 0.1, 0.03, 0.01, 0.003)}
-        case "ridge":
-            return {"l2": (0.5, 0.15, 0.05, 0.015, 0.005, 0.0015)}
-        case "elastic":
-            return {"l1": (0.1, 0.01, 0.001), "l2": (0.5, 0.05, 0.005)}
-        case "network":
-            return {"l2": (0.5, 0.05, 0.005), "group_l2": (0.1, 0.01)}
-    return {"l2": (0.3, 0.03, 0.003), "group_l2": (0.03, 0.003)}

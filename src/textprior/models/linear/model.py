@@ -12,8 +12,6 @@ from textprior.models.base import CategoryMap, State
 from textprior.models.linear.design import Design, Rows
 from textprior.table.dataset import Dataset
 
-_TOP_WORDS = 30
-
 
 def per_class(outputs: np.ndarray) -> np.ndarray:
     """One column for each class. Two classes share one output, which favours the second."""
@@ -58,16 +56,9 @@ class LinearModel:
         ]
 
     def describe(self) -> dict[str, Any]:
-        words = _centred(self.coef[: self.design.n_text_features])
-        top_words = []
-        for weights in words.T:
-            best = np.argsort(-weights, kind="stable")[:_TOP_WORDS]
-            best = best[weights[best] > 0].tolist()
-            top_words.append([[self.design.word(j), float(weights[j])] for j in best])
         return self.facts | {
             "parameters": self.coef.size + self.intercept.size,
             "nonzero_share": float(np.count_nonzero(self.coef) / max(self.coef.size, 1)),
-            "top_words": top_words,
         }
 
     def categories(self) -> dict[str, CategoryMap]:
@@ -75,7 +66,7 @@ class LinearModel:
         design = self.design
         return {
             name: CategoryMap(
-                design.fields[name].names, _centred(self.coef[span]) * design.field_scale
+                design.fields[name].names, centred(self.coef[span]) * design.field_scale
             )
             for name, span in design.field_spans.items()
         }
@@ -97,7 +88,7 @@ class LinearModel:
         return cls(Design.from_state(state["design"]), coef, state["intercept"], state["facts"])
 
 
-def _centred(coef: np.ndarray) -> np.ndarray:
+def centred(coef: np.ndarray) -> np.ndarray:
     """Weights for each class, less their mean over the classes, which changes no probability."""
     weights = per_class(coef)
     return weights - weights.mean(axis=1, keepdims=True)

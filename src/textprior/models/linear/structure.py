@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from itertools import chain
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 from scipy import sparse
@@ -23,8 +23,7 @@ from textprior.models.linear.design import Design, Rows
 from textprior.runtime.errors import InputError, warn
 from textprior.solver.problem import Groups, Network, Penalty
 
-_SHOWN_GROUPS = 30
-_SHOWN_WORDS = 12
+_TFIDF_CLUSTERS = 500
 
 
 @dataclass(frozen=True)
@@ -61,7 +60,6 @@ class Structure:
     """members: (groups, features) indicators. network: P, (features, features)."""
 
     members: sparse.csr_array | None = None
-    weights: np.ndarray | None = None
     network: sparse.csr_array | None = None
 
     @classmethod
@@ -74,7 +72,7 @@ class Structure:
             return cls()
         corpus = _corpus(design, rows)
         groups = _word_groups(config, corpus, rows, sources, task) if len(corpus.ids) else []
-        members = to_matrix(groups, len(corpus.words)) @ _carried(design, corpus)
+        members = to_matrix(groups, len(corpus.words)) @ _word_columns(design, corpus)
         members.data[:] = 1
         members.sort_indices()
         return cls(members)
@@ -83,34 +81,9 @@ class Structure:
         if self.network is not None and group_l2:
             return Penalty(l1, l2, network=Network(self.network, group_l2, 0.0))
         if self.members is not None and self.members.nnz and group_l2:
-            groups = Groups(self.members.indptr, self.members.indices, self.weights)
+            groups = Groups(self.members.indptr, self.members.indices)
             return Penalty(l1, l2, group_l2, groups)
         return Penalty(l1, l2)
-
-    def describe(self, design: Design, coef: np.ndarray) -> dict[str, Any]:
-        """How many groups have any weight, the strongest of them, and the first that have none."""
-        if (members := self.members) is None:
-            return {}
-        squares = np.square(coef, dtype=np.float64).sum(axis=1)
-        norms = members @ squares
-        order, kept = np.argsort(-norms, kind="stable"), int(np.count_nonzero(norms))
-        single = np.zeros(len(coef), dtype=bool)
-        for name, span in design.text_spans.items():
-            single[span.start : span.start + len(design.texts[name].grams.words)] = True
-
-        def words(group: int) -> list[str]:
-            columns = members.indices[members.indptr[group] : members.indptr[group + 1]]
-            columns = columns[single[columns]]
-            best = columns[np.argsort(-squares[columns], kind="stable")[:_SHOWN_WORDS]]
-            return [design.word(column) for column in best.tolist()]
-
-        groups = {
-            "count": len(norms),
-            "kept_count": kept,
-            "kept": [words(group) for group in order[:kept][:_SHOWN_GROUPS]],
-            "zeroed": [words(group) for group in order[kept:][:_SHOWN_GROUPS]],
-        }
-        return {"groups": groups}
 
 
 def _word_groups(
@@ -140,7 +113,10 @@ def _word_groups(
     else:
         places = {word: place for place, word in enumerate(sources.vectors.words)}
         vectors = sources.vectors.matrix[corpus.lookup(places)]
-    return word_vector_groups(vectors, seed=task.seed)
+    if config.features == "counts":
+        return word_vector_groups(vectors, seed=task.seed)
+    # Fewer clusters that do not overlap validate no worse here, and take a tenth of the time.
+    return word_vector_groups(vectors, clusters=_TFIDF_CLUSTERS, neighbours=0, seed=task.seed)
 
 
 def _corpus(design: Design, rows: Rows) -> Tokens:
@@ -156,8 +132,8 @@ def _corpus(design: Design, rows: Rows) -> Tokens:
     return Tokens(list(index), np.concatenate(ids), np.cumsum(np.concatenate(lengths)))
 
 
-def _carried(design: Design, corpus: Tokens) -> sparse.csr_array:
-    """(words, features): the features that go into a group with each word."""
+def _word_columns(design: Design, corpus: Tokens) -> sparse.csr_array:
+    """(words, features): each word's feature in each text column. Pairs join no group."""
     index = {word: number for number, word in enumerate(corpus.words)}
     words, columns = [], []
     for name, span in design.text_spans.items():
