@@ -166,3 +166,13 @@ def test_cells_stay_as_written(read):
 def test_a_megabyte_in_one_cell(read):
     text = 'word, "word"\n' * 100_000
     assert read('text,label\n"' + text.replace('"', '""') + '",a\n').rows() == [(text, "a")]
+
+
+def test_a_quoted_cell_may_hold_tabs_and_line_breaks(read):
+    content = "label\ttext\n" + "a\tone\nb\ttwo\n" * 5 + 'a\t"first line\nsecond\tline"\n'
+    assert read(content, "d.tsv").row(-1) == ("a", "first line\nsecond\tline")
+
+
+def test_stray_quotes_in_a_tsv_file_with_nothing_to_compare(read):
+    with pytest.warns(InputWarning, match="opening quote"):
+        assert read('id\ttext\n1\t"open\n2\tshut"\n').rows() == [("1", '"open'), ("2", 'shut"')]

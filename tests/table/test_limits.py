@@ -5,6 +5,7 @@ import json
 import subprocess
 import sys
 
+import polars as pl
 import pytest
 import xlsxwriter
 
@@ -14,13 +15,13 @@ resource.setrlimit(resource.RLIMIT_DATA, (1_500_000_000,) * 2)
 resource.setrlimit(resource.RLIMIT_CPU, (60, 60))
 from textprior.features.vectors import read_vectors
 from textprior.runtime.errors import InputError
-from textprior.table.read import read_batches
+from textprior.table.read import read_table
 
 def outcome(path):
     try:
         if ".vec" in path:
             return read_vectors(path).words
-        return f"{sum(map(len, read_batches(path)))} rows"
+        return f"{len(read_table([path]))} rows"
     except InputError as error:
         return str(error)
 
@@ -57,6 +58,11 @@ def test_limits_hold_under_a_cap(tmp_path):
         sheet.write("A1", "text")
         sheet.write("XFD1048576", "far")
     cases["far.xlsx"] = (None, "limit of 50,000,000 cells")
+    pl.DataFrame({"text": ["a", "a" * 32_000_001]}).write_parquet(tmp_path / "cell.parquet")
+    cases["cell.parquet"] = (None, f"row 2: the row is longer than the {row}")
+    repeated = pl.select(text=pl.repeat("a" * 10_000, 100_000, dtype=pl.Categorical))
+    repeated.cast(pl.String).write_parquet(tmp_path / "bomb.parquet", statistics=False)
+    cases["bomb.parquet"] = (None, "limit of 750 MB")
     command = [sys.executable, "-c", CAPPED, *cases]
     run = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
     assert run.returncode == 0, run.stderr

@@ -54,6 +54,15 @@ class Dataset:
             **arrays,
         )
 
+    def followed_by(self, other: Self) -> Self:
+        """The labelled rows of both. Groups and times of two tables do not compare, and go."""
+        return type(self)(
+            {name: pl.concat([column, other.texts[name]]) for name, column in self.texts.items()},
+            {name: pl.concat([column, other.fields[name]]) for name, column in self.fields.items()},
+            np.concatenate([self.y, other.y]),
+            np.concatenate([self.w / (self.w.mean() or 1), other.w / (other.w.mean() or 1)]),
+        )
+
     def blank(self, *names: str) -> Self:
         """The same rows with these metadata fields missing."""
         blanked = {name: self.fields[name].list.head(0) for name in names}

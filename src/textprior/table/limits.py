@@ -22,10 +22,10 @@ def check_width(columns: int, name: str) -> None:
         )
 
 
-def check_row_length(length: int, name: str, line: int) -> None:
+def check_row_length(length: int, name: str, line: int, unit: str = "line") -> None:
     if length > MAX_ROW_CHARACTERS:
         raise InputError(
-            f"{name}, line {line:,}: the row is longer than the limit of "
+            f"{name}, {unit} {line:,}: the row is longer than the limit of "
             f"{MAX_ROW_CHARACTERS:,} characters. Shorten it, or check the file's format and quotes."
         )
 

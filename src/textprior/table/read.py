@@ -8,6 +8,7 @@ from pathlib import Path
 import polars as pl
 
 from textprior.runtime.errors import InputError, warn
+from textprior.runtime.memory import memory_limit, show_bytes
 from textprior.table.binary import read_parquet, read_workbook
 from textprior.table.decoding import decode, split_lines
 from textprior.table.delimited import read_delimited
@@ -15,6 +16,7 @@ from textprior.table.display import listed, quoted
 from textprior.table.folder import read_folder
 from textprior.table.formats import FORMATS, format_of
 from textprior.table.frames import concat, fold
+from textprior.table.limits import MAX_ROW_CHARACTERS, check_row_length
 from textprior.table.lines import FASTTEXT_LABEL, read_fasttext, read_json, read_json_lines, read_ss
 from textprior.table.options import Reading, ReadOptions
 from textprior.table.source import Source, open_source, source_name
@@ -36,11 +38,20 @@ def read_table(
     if not files:
         raise InputError("Give at least one file to read.")
     spellings: dict[str, str] = {}
-    frames = [
-        concat([_respelt(batch, spellings) for batch in read_batches(path, options, wanted=wanted)])
-        for path in files
-    ]
-    table = concat(frames)
+    frames, size, room = [], 0.0, memory_limit() / 2
+    for path in files:
+        batches = []
+        for batch in read_batches(path, options, wanted=wanted):
+            batches.append(_respelt(batch, spellings))
+            # Besides its characters, a string takes 16 bytes.
+            size += batch.estimated_size() + 16 * batch.height * batch.width
+            if size > room:
+                raise InputError(
+                    f"{source_name(path)} takes the table past the limit of {show_bytes(room)}, "
+                    "half of this machine's memory. Use fewer rows or columns, or a larger machine."
+                )
+        frames.append(concat(batches))
+    table = concat(frames) if len(frames) > 1 else frames[0]
     for path, frame in zip(files, frames, strict=True):
         absent = [name for name in table.columns if name not in frame]
         if needed := [name for name in absent if fold(name) in map(fold, wanted or ())]:
@@ -69,10 +80,13 @@ def read_batches(
     )
     spellings: dict[str, str] = {}
     seen: dict[str, pl.DataType] = {}
+    done = 0
     try:
         for batch in _read(path, reading):
             if seen and not len(batch):
                 continue
+            _check_cells(batch, reading.name, done)
+            done += len(batch)
             batch = _respelt(batch, spellings)
             seen.update(batch.schema)
             if batch.columns != list(seen):
@@ -86,6 +100,14 @@ def read_batches(
     reading.report()
     if not seen:
         raise InputError(f"{reading.name} has no rows. Check the path and --format.")
+
+
+def _check_cells(batch: pl.DataFrame, name: str, rows_before: int) -> None:
+    """Formats without lines have not met the limit on a row's length yet."""
+    for column in batch:
+        if column.dtype == pl.String and column.estimated_size() > MAX_ROW_CHARACTERS:
+            row = column.str.len_bytes().arg_max() or 0
+            check_row_length(len(column[row]), name, rows_before + row + 1, "row")
 
 
 def _respelt(frame: pl.DataFrame, spellings: dict[str, str]) -> pl.DataFrame:

@@ -95,8 +95,8 @@ class Records:
     def _are_rows(self, alone: list[str], taken: list[str], joined: list[str]) -> bool:
         """Whether lines that form one well-quoted row are rather rows with two stray quotes.
 
-        Each must be a whole row by itself. With commas that also happens in ordinary prose, so
-        a column must also repeat values of other rows, as labels do.
+        Each must be a whole row by itself. That also happens in ordinary prose, so they must
+        repeat values of nearby rows, as labels do. If no column repeats, tabs are proof enough.
         """
         if len(alone) != self.width or self.width == 1:
             return False
@@ -105,14 +105,16 @@ class Records:
             rows.append(self._split(line))
             if len(rows[-1]) != self.width:
                 return False
-        if self._separator == "\t" or len(joined) != self.width:
+        if len(joined) != self.width:
             return True
         while len(self._ahead) < _NEIGHBOURS and (after := next(self._lines, None)) is not None:
             self._ahead.append(after)
         following = [self._split(self._ahead[i]) for i in range(min(len(self._ahead), 20))]
         others = [row for row in [*self._recent, *following, joined] if len(row) == self.width]
+        repeats = False
         for column in range(self.width):
             known = {row[column] for row in others} - {""}
             if sum(row[column] in known for row in rows) >= max(2, 0.6 * len(rows)):
                 return True
-        return False
+            repeats |= 0 < 4 * len(known) <= len(others)
+        return self._separator == "\t" and not repeats
