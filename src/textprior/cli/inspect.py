@@ -69,17 +69,13 @@ def _learnt(learnt: dict[str, Any]) -> list[Section]:
 
 
 def _basis(number: int, basis: dict[str, Any]) -> Section:
+    from textprior.models.inspection import basis_leanings
+
     lines = [
         (field, ", ".join(f"{one_line(one['name'], 30)} {one['gamma']:.0%}" for one in typical))
         for field, typical in basis["categories"].items()
     ]
-    words = [
-        f"{one['word']} {one['weight']:+.2g}"
-        + ("" if one["class"] is None else f" for {one['class']}")
-        for one in basis["words"]
-    ]
-    if words:
-        lines.append(("words", _words(words)))
+    lines += [(caption, _words(words)) for caption, words in basis_leanings(basis)]
     return f"Basis {number}: its typical categories, and the words it weighs differently", lines
 
 

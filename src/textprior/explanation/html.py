@@ -1,5 +1,6 @@
 """The templates that turn explanations into HTML."""
 
+import re
 from functools import cache
 from typing import Any
 
@@ -21,11 +22,17 @@ def templates(*packages: str) -> Environment:
         finalize=_visible,
     )
     environment.filters["fmt"] = _formatted
+    environment.filters["breakable"] = _breakable
     return environment
 
 
 def _visible(value: Any) -> Any:
     return printable(value) if isinstance(value, str) and not isinstance(value, Markup) else value
+
+
+def _breakable(name: str) -> Markup:
+    """A name such as comp.sys.mac, which may wrap after its separators and not inside a word."""
+    return Markup("<wbr>").join(re.split(r"(?<=[._/])(?=[^\W\d])", printable(name)))
 
 
 def _formatted(value: float | None, spec: str) -> str:

@@ -1,6 +1,8 @@
 """A text with a weight on each of its tokens, and the ways to abridge it for people."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
+from operator import add
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -77,12 +79,14 @@ def largest_weight(texts: list[MarkedText]) -> float:
     return max(float(np.abs(text.weights).max(initial=0)) for text in texts)
 
 
-def word_totals(texts: list[MarkedText]) -> list[tuple[str, float]]:
-    """Each distinct word with the sum of its weights, largest first. Full stops are no words."""
+def word_totals(
+    texts: list[MarkedText], combine: Callable[[float, float], float] = add
+) -> list[tuple[str, float]]:
+    """Each distinct word with its weights combined, largest first. Full stops are no words."""
     totals: dict[str, float] = {}
     for text in texts:
         for start, end, weight in text.tokens():
             word = fold(text.text[start:end])
             if word not in _STOPS:
-                totals[word] = totals.get(word, 0.0) + weight
+                totals[word] = combine(totals.get(word, 0.0), weight)
     return sorted(totals.items(), key=lambda item: -item[1])

@@ -108,7 +108,10 @@ class Explanation:
 
     def _strongest(self, count: int) -> tuple[list[tuple[str, float]], list[tuple[str, float]]]:
         """The words that add most, and those that take most away."""
-        words = word_totals(self.texts)
+        # Summed attention would only favour the words that occur most often.
+        words = (
+            word_totals(self.texts, max) if self.kind == "attention" else word_totals(self.texts)
+        )
         return (
             [item for item in words[:count] if item[1] >= _FAINTEST_WORD],
             [item for item in words[::-1][:count] if item[1] <= -_FAINTEST_WORD],

@@ -123,8 +123,9 @@ def _bases(explanation: Explanation) -> RenderableType:
         return safe(f"Mixture of bases (γ): {shares}")
     lines: list[RenderableType] = [safe("Attention under each basis alone:")]
     for number, basis in numbered:
-        words = _listed(word_totals(basis.texts)[:3], ".0%")
-        lines.append(safe(f"Basis {number}, γ = {basis.gamma:.2f}", "bold") + safe(f"  {words}"))
+        words = _listed(word_totals(basis.texts, max)[:3], ".0%")
+        title = f"Basis {number}, γ = {basis.gamma:.2f}"
+        lines.append(Text.assemble((title, "bold"), "  ", safe(words)))
         passages = explanation._passages(_CHARACTERS_REPEATED, basis.texts)
         lines.append(indented(_passages(passages), above=0))
     return Group(*lines)

@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 
+from textprior.features.tokens import token_spans
 from textprior.models.base import CategoryMap
 from textprior.models.explaining import find_field
 from textprior.models.trained import Trained, as_json
@@ -13,6 +14,7 @@ from textprior.table.display import counted, listed, quoted
 
 _TYPICAL = 5
 _NEAREST = 8
+_LEANINGS = 3
 
 
 def inspection(trained: Trained) -> dict[str, Any]:
@@ -21,23 +23,27 @@ def inspection(trained: Trained) -> dict[str, Any]:
     names = trained.labels.names
     if "top_words" in learnt:
         learnt["top_words"] = {
-            name: [{"word": word, "weight": weight} for word, weight in words]
+            name: [{"word": _as_written(word), "weight": weight} for word, weight in words]
             for name, words in zip(names, learnt["top_words"], strict=True)
         }
     mixtures = {field: found for field, found in maps.items() if found.gamma is not None}
     described = learnt.pop("bases", None) or []
-    count = max([len(described), *(np.shape(found.gamma)[1] for found in mixtures.values())])
+    widths = [found.gamma.shape[1] for found in maps.values() if found.gamma is not None]
     bases = [
         {
             "categories": {
                 field: _typical(trained, field, found, basis) for field, found in mixtures.items()
             },
             "words": [
-                {"word": word, "class": None if index is None else names[index], "weight": weight}
+                {
+                    "word": _as_written(word),
+                    "class": None if index is None else names[index],
+                    "weight": weight,
+                }
                 for word, index, weight in (described[basis]["words"] if described else [])
             ],
         }
-        for basis in range(count)
+        for basis in range(max([len(described), *widths]))
     ]
     nearest = [
         _neighbours(trained, field, found, int(training_rows(trained, field, found.names).argmax()))
@@ -92,10 +98,29 @@ def training_facts(learnt: dict[str, Any]) -> list[tuple[str, str]]:
     return [(name, value) for name, value in facts.items() if value]
 
 
+def basis_leanings(basis: dict[str, Any]) -> list[tuple[str, list[str]]]:
+    """A basis's words, gathered under captions such as "more for spam", strongest first."""
+    found: dict[str, list[str]] = {}
+    for one in basis["words"]:
+        what = "weight on" if one["class"] is None else f"for {one['class']}"
+        found.setdefault(f"{'more' if one['weight'] > 0 else 'less'} {what}", []).append(
+            one["word"]
+        )
+    return list(found.items())[:_LEANINGS]
+
+
 def training_rows(trained: Trained, field: str, names: list[str]) -> np.ndarray:
     """How many training rows had each of these categories."""
     seen = trained.categories[field]
     return np.append(seen.counts, 0)[[seen.index.get(name, -1) for name in names]]
+
+
+def _as_written(gram: str) -> str:
+    """An n-gram of a script without spaces, without the spaces between its tokens."""
+    tokens = gram.split(" ")
+    if len(tokens) == 1 or any(token.isascii() for token in tokens):
+        return gram
+    return "".join(tokens) if len(token_spans("".join(tokens))) == len(tokens) else gram
 
 
 def _joined(value: Any) -> str:

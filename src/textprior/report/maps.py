@@ -65,21 +65,21 @@ def field_maps(evidence: Evidence, name: str, found: CategoryMap) -> FieldMaps |
         return None
     trained = evidence.trained
     shown, rows = _commonest(trained, name, found, _MOST_POINTS)
-    places, flat = principal_plane(shown.vectors)
+    sampled = found.history[-1].names if found.history else []
+    leans = _leans(evidence, name, list(dict.fromkeys(shown.names + sampled)))
+    places, flat = _turned(shown, leans)
     if flat:
         places[:, 1] = np.log(np.maximum(rows, 1))
     places = _fitted(places)
-    sampled = found.history[-1].names if found.history else []
-    styles = _lean_styles(evidence, name, list(dict.fromkeys(shown.names + sampled)))
-    points = _points(places, shown, rows, styles)
+    points = _points(places, shown, rows, leans)
     vectors = Plane(points, _labels(points, shown.names), flat=flat)
-    ends = (trained.labels.names[0], trained.labels.names[-1]) if styles else None
-    epochs = _epochs(trained, name, found.history, styles)
+    ends = (trained.labels.names[0], trained.labels.names[-1]) if leans else None
+    epochs = _epochs(trained, name, found.history, leans)
     return FieldMaps(len(found.names), ends, vectors, _mixtures(shown, rows), epochs)
 
 
-def _lean_styles(evidence: Evidence, name: str, categories: list[str]) -> dict[str, str]:
-    """Where classes have an order, how far each category alone moves a few texts along it."""
+def _leans(evidence: Evidence, name: str, categories: list[str]) -> dict[str, int]:
+    """From 0 to 4, how each category alone moves a few texts along the classes' order, if any."""
     trained, classes = evidence.trained, len(evidence.trained.labels)
     if classes > 2 and trained.labels.values is None:
         return {}
@@ -95,7 +95,15 @@ def _lean_styles(evidence: Evidence, name: str, categories: list[str]) -> dict[s
     if usual < 1e-4:
         return {}
     steps = np.digitize(leans / usual, [-0.6, -0.2, 0.2, 0.6])
-    return {category: f"lean{step}" for category, step in zip(categories, steps, strict=True)}
+    return dict(zip(categories, steps.tolist(), strict=True))
+
+
+def _turned(shown: CategoryMap, leans: dict[str, int]) -> tuple[np.ndarray, bool]:
+    """`principal_plane`, whose signs are arbitrary, with the higher classes to the right."""
+    places, flat = principal_plane(shown.vectors)
+    if places[:, 0] @ [leans.get(name, 0) for name in shown.names] < 0:
+        places[:, 0] *= -1
+    return places, flat
 
 
 def principal_plane(vectors: np.ndarray) -> tuple[np.ndarray, bool]:
@@ -142,25 +150,25 @@ def _mixtures(shown: CategoryMap, rows: np.ndarray) -> Plane | None:
 
 
 def _epochs(
-    trained: Trained, name: str, history: list[CategoryMap], styles: dict[str, str]
+    trained: Trained, name: str, history: list[CategoryMap], leans: dict[str, int]
 ) -> list[tuple[int, Plane, Plane | None]]:
     """Epochs 1, 2, 4 and the last, each turned to match the last."""
     if len(history) < 2 or len(history[-1].names) < 2:
         return []
-    last = principal_plane(_commonest(trained, name, history[-1], _MOST_POINTS_IN_EPOCH)[0].vectors)
+    last, _ = _turned(_commonest(trained, name, history[-1], _MOST_POINTS_IN_EPOCH)[0], leans)
     found = []
     for epoch in sorted({1, 2, min(4, max(len(history) - 1, 1)), len(history)}):
         shown, rows = _commonest(trained, name, history[epoch - 1], _MOST_POINTS_IN_EPOCH)
         places = principal_plane(shown.vectors)[0]
-        places = _fitted(places @ orthogonal_procrustes(places, last[0])[0])
-        found.append((epoch, Plane(_points(places, shown, rows, styles)), _mixtures(shown, rows)))
+        places = _fitted(places @ orthogonal_procrustes(places, last)[0])
+        found.append((epoch, Plane(_points(places, shown, rows, leans)), _mixtures(shown, rows)))
     return found
 
 
 def _points(
-    places: np.ndarray, shown: CategoryMap, rows: np.ndarray, styles: dict[str, str]
+    places: np.ndarray, shown: CategoryMap, rows: np.ndarray, leans: dict[str, int]
 ) -> list[Point]:
-    """A category without a style takes the colour of its main basis."""
+    """Without `leans`, a category takes the colour of its main basis."""
     crowding = np.clip(np.sqrt(120 / len(rows)), 0.65, 1.3)
     radii = (crowding * (2.2 + 4 * np.sqrt(rows / max(rows.max(), 1)))).round(1).tolist()
     points = []
@@ -170,7 +178,9 @@ def _points(
             basis = int(shown.gamma[place].argmax())
             tip += f", {shown.gamma[place, basis]:.0%} basis {basis + 1}"
             style = f"b{basis % _COLOURS}"
-        points.append(Point(x, y, radii[place], styles.get(shown.names[place], style), tip))
+        if leans:
+            style = f"lean{leans[shown.names[place]]}"
+        points.append(Point(x, y, radii[place], style, tip))
     return points
 
 

@@ -9,7 +9,7 @@ import numpy as np
 
 from textprior.explanation.html import templates
 from textprior.models.explaining import explain_rows
-from textprior.models.inspection import inspection, training_facts
+from textprior.models.inspection import basis_leanings, inspection, training_facts
 from textprior.report import charts
 from textprior.report.evidence import ByFrequency
 from textprior.report.maps import SIZE, FieldMaps, field_maps
@@ -53,6 +53,7 @@ def evaluation_page(
         rows=rows,
         scores=scores,
         learnt=learnt,
+        leanings=[basis_leanings(basis) for basis in learnt["bases"]],
         facts=training_facts(learnt),
         commonest=names[int(class_shares(trained).argmax())],
         headlines=headlines(models),

@@ -91,7 +91,7 @@ def baseline_scores(model: Contestant) -> dict[str, float]:
 
 def _intervals(model: Contestant) -> dict[str, Interval | None]:
     rows, squares = model.scores["rows"], mean_interval(model.evidence.errors)
-    shares = {
+    shares: dict[str, Interval | None] = {
         key: share_interval(round(model.scores[key] * rows), rows)
         for key in ("accuracy", "top_accuracy")
         if key in model.scores

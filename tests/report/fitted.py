@@ -1,0 +1,49 @@
+"""Small fitted classifiers, made once for all the tests of explanations and reports."""
+
+from functools import cache
+
+import polars as pl
+import pytest
+
+import textprior
+from textprior.workflows.demo import synthetic_reviews
+
+KINDS = ["linear", "auto", "basis", "direct"]
+HOSTILE = ["<script>alert(1)</script>", "$x^$", '"><img src=x>', "[bold]&amp;{{7*7}}", "体育新闻"]
+
+_REVIEWS = synthetic_reviews(700, seed=3)
+TRAIN, TEST = _REVIEWS[:500], _REVIEWS[500:]
+
+
+def ridge():
+    return textprior.Linear(penalty="ridge", l2=0.1)
+
+
+@cache
+def fitted(kind):
+    if kind in ("basis", "direct"):
+        pytest.importorskip("torch")
+        sizes = {"hidden": 8, "word_dim": 8, "category_dim": 4, "bases": 3, "epochs": 3}
+        model = textprior.BiLSTM(customize=["attention", "linear"], method=kind, **sizes)
+    else:
+        model = ridge() if kind == "linear" else textprior.Auto()
+    classifier = textprior.TextClassifier(meta=["user", "product"], model=model)
+    return classifier.fit(TRAIN, TRAIN["label"])
+
+
+def hostile_rows(rows, shift=0):
+    """Markup and escapes in texts, labels, categories and a column's name."""
+    count = len(HOSTILE)
+    return pl.DataFrame(
+        {
+            "text": [f"{HOSTILE[i % count]} w{i % count} \x1b[2J" for i in range(rows)],
+            "label": [HOSTILE[(i + shift) % count] for i in range(rows)],
+            "<b>who": [HOSTILE[i % 7 % count] for i in range(rows)],
+        }
+    )
+
+
+@cache
+def fitted_on_hostile_rows():
+    rows = hostile_rows(60)
+    return textprior.TextClassifier(meta=["<b>who"], model=ridge()).fit(rows, rows["label"])

@@ -1,0 +1,133 @@
+"""The numbers on the page, each against a slow and obvious twin."""
+
+import pickle
+from collections import Counter
+from dataclasses import replace
+
+import numpy as np
+import polars as pl
+import pytest
+from scipy import stats
+from sklearn.decomposition import PCA
+from sklearn.metrics import f1_score, log_loss
+
+from tests.report.fitted import TEST, TRAIN, fitted
+from textprior.features.categories import Categories
+from textprior.report.charts import Chart
+from textprior.report.evidence import ByFrequency
+from textprior.report.intervals import macro_f1_interval, share_interval
+from textprior.report.maps import field_maps, principal_plane
+from textprior.report.scores import headlines
+from textprior.workflows.reporting import Collector
+from textprior.workflows.scoring import Evaluation
+
+
+def collect(batches, kind="linear"):
+    trained = fitted(kind).trained_
+    collector = Collector([trained])
+    evaluation = Evaluation(trained, top=2, observers=[collector])
+    for batch in batches:
+        evaluation.add(batch)
+    return collector.contestants(["m"], [evaluation.tally])[0]
+
+
+def test_batches_add_up_to_the_whole():
+    model, chances = collect(TEST.iter_slices(30)), fitted("linear").predict_proba(TEST)
+    confidence, right = chances.max(axis=1), chances.argmax(axis=1) + 1 == TEST["label"].to_numpy()
+    surest_wrong = [row for row in np.argsort(-confidence) if not right[row]]
+    assert [one.position for one in model.evidence.mistakes] == surest_wrong[:8]
+    for threshold, rows, correct in zip(*model.evidence.coverage_curve(), strict=True):
+        kept = confidence >= threshold
+        assert (rows, correct) == (kept.sum(), right[kept].sum())
+
+
+def test_what_is_kept_does_not_grow_with_the_rows():
+    sizes = [len(pickle.dumps(collect([TEST] * count).evidence)) for count in (10, 40)]
+    assert sizes[1] < sizes[0] + 2_000
+
+
+def test_baselines_and_intervals():
+    found = {one.title: one for one in headlines([collect([TEST])])}
+    y, shares = TEST["label"].to_numpy(), np.bincount(TRAIN["label"])[1:] / len(TRAIN)
+    first, second = np.argsort(-shares)[:2] + 1
+    assert {title: one.baseline for title, one in found.items()} == pytest.approx(
+        {
+            "Accuracy": np.mean(y == first),
+            "Macro F1": f1_score(y, np.full(len(y), first), average="macro"),
+            "Log loss": log_loss(y, np.tile(shares, (len(y), 1))),
+            "RMSE": np.sqrt(np.mean((y - TRAIN["label"].mean()) ** 2)),
+            "Top-2 accuracy": np.isin(y, [first, second]).mean(),
+        }
+    )
+    losses = -np.log(fitted("linear").predict_proba(TEST)[np.arange(len(y)), y - 1])
+    expected = stats.norm.interval(0.95, losses.mean(), stats.sem(losses))
+    assert found["Log loss"].estimates[0][1] == pytest.approx(expected, abs=1e-4)
+    for one in found.values():
+        value, (low, high) = one.estimates[0]
+        assert low < value < high
+
+
+@pytest.mark.parametrize(("hits", "rows"), [(0, 5), (1, 1), (37, 120)])
+def test_wilson(hits, rows):
+    expected = stats.binomtest(hits, rows).proportion_ci(method="wilson")
+    assert share_interval(hits, rows) == pytest.approx(tuple(expected), abs=1e-4)
+
+
+def test_drawing_cells_is_resampling_rows():
+    random = np.random.default_rng(1)
+    y = random.integers(3, size=300)
+    guess = np.where(random.random(300) < 0.6, y, random.integers(3, size=300))
+    draws = random.integers(300, size=(150, 300))
+    spread = np.std([f1_score(y[rows], guess[rows], average="macro") for rows in draws])
+    low, high = macro_f1_interval(Counter(zip(y, guess, strict=True)))
+    assert (high - low) / 2 == pytest.approx(1.96 * spread, rel=0.2)
+
+
+@pytest.mark.parametrize(
+    ("own_rows", "rows", "right"),
+    [
+        (False, [2, 1, 0, 1, 0, 0], [1, 0, 0, 1, 0, 0]),
+        (True, [3, 0, 1, 0, 0, 0], [1, 0, 1, 0, 0, 0]),
+    ],
+)
+def test_rows_are_banded_by_their_commonest_category(own_rows, rows, right):
+    frequency = ByFrequency({"tags": Categories(["ten", "one"], np.array([10, 1]))}, own_rows)
+    tags = pl.Series([["one", "ten"], ["one"], ["new"], []])
+    frequency.add({"tags": tags}, [np.array([True, False, True, False])])
+    assert frequency.counts["tags"].tolist() == [rows, right]
+
+
+@pytest.mark.parametrize(("low", "high"), [(0, 0), (1, 1), (0.5, 0.5), (0.43, 0.97), (0, 1)])
+def test_an_axis_holds_its_data(low, high):
+    ticks = Chart("", [], low, high).y_ticks
+    assert -1e-9 < ticks[0] <= low + 1e-9
+    assert high - 1e-9 <= ticks[-1] < 1 + 1e-9
+    assert 2 <= len(ticks) <= 7
+
+
+def test_the_plane_is_the_principal_one():
+    vectors = np.random.default_rng(0).normal(size=(30, 6))
+    places, flat = principal_plane(vectors)
+    np.testing.assert_allclose(np.abs(places), np.abs(PCA(2).fit_transform(vectors)), atol=1e-8)
+    assert not flat
+    assert principal_plane(vectors[:, :1] * [1, -1])[1]
+
+
+@pytest.mark.parametrize("bases", [2, 3, 9])
+def test_a_category_of_one_basis_stands_in_its_corner(bases):
+    evidence = collect([TEST]).evidence
+    users = evidence.trained.model.categories()["user"]
+    gamma = np.eye(bases)[np.arange(len(users.names)) % bases]
+    plane = field_maps(evidence, "user", replace(users, gamma=gamma)).mixtures
+    for point, corner in zip(plane.points, plane.corners, strict=False):
+        assert point.x == corner.x
+        assert point.y == corner.y or plane.flat
+        assert point.tip.endswith(f"100% basis {corner.text}")
+
+
+def test_a_lenient_user_is_coloured_toward_the_highest_class():
+    evidence = collect([TEST]).evidence
+    users = evidence.trained.model.categories()["user"]
+    points = field_maps(evidence, "user", users).vectors.points
+    leniency = users.vectors @ np.arange(5)
+    assert (points[leniency.argmin()].style, points[leniency.argmax()].style) == ("lean0", "lean4")
