@@ -29,6 +29,8 @@ def test_tfidf_follows_its_formula(classes):
     if classes == 2:
         first, second = 1 + 1.5 * PRESENT[0] + 0.5 * PRESENT[1], 1 + PRESENT[2] + PRESENT[3]
         expected *= np.abs(np.log(first / first.sum() / (second / second.sum()))) ** 0.5
+    else:
+        expected[0, 0] *= 1 + np.log(2)
     expected /= np.linalg.norm(expected, axis=1, keepdims=True)
     np.testing.assert_allclose(design.matrix(data).toarray(), expected, rtol=1e-5)
 

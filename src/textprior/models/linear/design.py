@@ -44,12 +44,13 @@ class Rows:
 class TextBlock:
     """The features of one text column.
 
-    A text's row is `scale` where it has the word or pair, brought to length one. Without a
-    `scale`, it is the raw counts.
+    A text's row is (1 + log count) · `scale`, brought to length one; with `once`, a count is at
+    most one. Without a `scale`, the row is the raw counts.
     """
 
     grams: WordGrams
     scale: np.ndarray | None
+    once: bool = False
 
     @classmethod
     def fit(cls, tokens: Tokens, data: Dataset, features: str, n_classes: int) -> Self:
@@ -58,15 +59,25 @@ class TextBlock:
             return cls(WordGrams.fit(tokens, bigrams=False, max_words=room), None)
         words = min(int(np.count_nonzero(np.bincount(tokens.ids))), room // 2)
         grams = WordGrams.fit(tokens, min_pair_count=2, max_words=words, max_pairs=room - words)
-        present = grams.counts(tokens).sign()
-        scale = inverse_frequency(present)
-        if n_classes == 2:  # with more classes this loses as often as it gains
-            scale *= np.sqrt(_leaning(present, data))
-        return cls(grams, scale)
+        counts = grams.counts(tokens)
+        scale = inverse_frequency(counts)
+        if n_classes > 2:  # what follows gains a point with two classes, and nothing with more
+            return cls(grams, scale)
+        scale *= np.sqrt(_leaning(counts.sign(), data))
+        return cls(grams, scale, once=True)
 
     def matrix(self, tokens: Tokens) -> sparse.csr_array:
         counts = self.grams.counts(tokens)
-        return counts if self.scale is None else tfidf(counts.sign(), self.scale)
+        if self.scale is None:
+            return counts
+        return tfidf(counts.sign() if self.once else counts, self.scale)
+
+    def state(self) -> State:
+        return {"grams": self.grams.state(), "scale": self.scale, "once": self.once}
+
+    @classmethod
+    def from_state(cls, state: State) -> Self:
+        return cls(WordGrams.from_state(state["grams"]), state["scale"], state["once"])
 
 
 def _leaning(present: sparse.csr_array, data: Dataset) -> np.ndarray:
@@ -136,7 +147,7 @@ class Design:
 
     def state(self) -> State:
         return {
-            "texts": [[name, text.grams.state(), text.scale] for name, text in self.texts.items()],
+            "texts": [[name, text.state()] for name, text in self.texts.items()],
             "fields": [[name, field.state()] for name, field in self.fields.items()],
             "field_scale": self.field_scale,
         }
@@ -144,7 +155,7 @@ class Design:
     @classmethod
     def from_state(cls, state: State) -> Self:
         return cls(
-            {name: TextBlock(WordGrams.from_state(g), s) for name, g, s in state["texts"]},
+            {name: TextBlock.from_state(text) for name, text in state["texts"]},
             {name: Categories.from_state(field) for name, field in state["fields"]},
             state["field_scale"],
         )
