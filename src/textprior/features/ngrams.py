@@ -45,6 +45,11 @@ class WordGrams:
     def index(self) -> dict[str, int]:
         return {word: column for column, word in enumerate(self.words)}
 
+    def with_words(self, more: list[str]) -> Self:
+        """The same pairs, over a vocabulary that has these new words too."""
+        first, second = np.divmod(self.pairs, max(len(self.words), 1))
+        return type(self)(self.words + more, first * (len(self.words) + len(more)) + second)
+
     def name(self, column: int) -> str:
         return " ".join(self.words[word] for word in self.parts(column))
 

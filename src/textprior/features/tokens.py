@@ -45,6 +45,12 @@ class Tokens:
         source = np.repeat(self.pointers[rows] - pointers[:-1], lengths) + np.arange(pointers[-1])
         return type(self)(self.words, self.ids[source], pointers)
 
+    def only(self, words: list[str]) -> Self:
+        """The same texts over these words, with every other token left out."""
+        ids = self.lookup({word: place for place, word in enumerate(words)})[self.ids]
+        kept_before = np.concatenate([[0], np.cumsum(ids >= 0)])
+        return type(self)(words, ids[ids >= 0], kept_before[self.pointers])
+
     def lookup(self, index: Mapping[str, int]) -> np.ndarray:
         """For each of `words`, its number in another vocabulary, or -1."""
         return np.array([index.get(word, -1) for word in self.words], dtype=np.int32)

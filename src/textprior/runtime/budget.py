@@ -1,7 +1,18 @@
 """The time that a job may take."""
 
 import math
+import threading
 import time
+from collections.abc import Callable
+from concurrent.futures import Future
+from contextvars import copy_context
+from typing import TypeVar
+
+Result = TypeVar("Result")
+
+
+class OutOfTime(Exception):
+    """An optional step did not finish within its budget."""
 
 
 class Budget:
@@ -21,6 +32,37 @@ class Budget:
     def share(self, fraction: float) -> "Budget":
         """A budget for one step: this fraction of what is left."""
         return Budget(None if self.deadline is None else fraction * self.remaining)
+
+    def less(self, seconds: float) -> "Budget":
+        """A budget that ends this much sooner."""
+        return Budget(None if self.deadline is None else self.remaining - seconds)
+
+    def check(self) -> None:
+        if self.expired:
+            raise OutOfTime
+
+    def run(self, step: Callable[[], Result]) -> Result:
+        """The result of `step`, or `OutOfTime` at the deadline.
+
+        Compiled code cannot be interrupted, so the step runs in a thread that is left behind if
+        need be. It should `check` now and then, so that it does not linger.
+        """
+        if self.deadline is None:
+            return step()
+        self.check()
+        outcome: Future[Result] = Future()
+
+        def work() -> None:
+            try:
+                outcome.set_result(step())
+            except BaseException as error:
+                outcome.set_exception(error)
+
+        threading.Thread(target=copy_context().run, args=(work,), daemon=True).start()
+        try:
+            return outcome.result(min(self.remaining, threading.TIMEOUT_MAX))
+        except TimeoutError:
+            raise OutOfTime from None
 
     def __reduce__(self) -> tuple[type, tuple[float | None]]:
         # Another machine has another clock.

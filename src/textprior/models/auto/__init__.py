@@ -1,0 +1,1 @@
+"""The default model: linear views of the text and category offsets, under a small head."""

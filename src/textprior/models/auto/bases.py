@@ -1,0 +1,119 @@
+"""Basis customization of the head: each row mixes a few sets of weights, by its categories."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+from scipy.special import softmax
+
+from textprior.models.auto.descent import Arrays, descend
+from textprior.models.auto.evidence import Evidence
+from textprior.models.auto.head import Head
+from textprior.runtime.budget import Budget
+
+_BASES = 3
+_BASIS_RIDGE, _KEY_RIDGE = 20.0, 3.0
+_STEPS = 50
+
+
+@dataclass(frozen=True)
+class Bases:
+    """values = Σ_b γ_b · (Σ_s scale_bs ⊙ part_s + bias_b), with γ = softmax(Σ_fields c·keys).
+
+    A category's vector c is what it adds to the scores, how many rows it had, and if those were
+    many, a free vector too. A blank or unseen one is zero.
+
+    scale: (axes, bases, sources). bias: (axes, bases).
+    part_keys: (bases, axes, sources). extra_keys: (bases, extras). free: (bases, frequent).
+    """
+
+    scale: np.ndarray
+    bias: np.ndarray
+    part_keys: np.ndarray
+    extra_keys: np.ndarray
+    free: np.ndarray
+
+    @classmethod
+    def single(cls, head: Head, evidence: Evidence) -> Self:
+        """One basis, which is the shared head."""
+        shape = (len(head.bias), len(evidence.sources))
+        return cls(
+            np.ones((shape[0], 1, shape[1]), np.float32),
+            head.bias[:, None],
+            np.zeros((1, *shape), np.float32),
+            np.zeros((1, len(evidence.extras)), np.float32),
+            np.zeros((1, evidence.frequent.shape[1]), np.float32),
+        )
+
+    def scores(self, head: Head, evidence: Evidence) -> np.ndarray:
+        """(rows, classes)"""
+        parts = head.parts(evidence)
+        affinity = np.tensordot(self.part_keys, parts, 2) + self.extra_keys @ evidence.extras
+        gamma = softmax(affinity + self.free @ evidence.frequent.T, axis=0)
+        under_each = self.scale @ parts + self.bias[:, :, None]
+        return evidence.axes.restore((under_each * gamma).sum(axis=1).T)
+
+
+def fit_bases(head: Head, evidence: Evidence, *, ordered: bool, seed: int, budget: Budget) -> Bases:
+    """Start from the shared head, and let each basis depart from it under a ridge."""
+    parts = head.parts(evidence)
+    n_axes, n_sources, n_rows = parts.shape
+    shared = parts.sum(axis=1) + head.bias[:, None]
+    inputs = np.concatenate([parts, np.ones((n_axes, 1, n_rows), np.float32)], axis=1)
+    # Only metadata may choose the mixture: the model stays linear in the text.
+    is_field = evidence.is_field
+    gated = np.concatenate([np.tile(is_field, n_axes), is_field[evidence.extra_sources]])
+    query = np.vstack([parts.reshape(-1, n_rows), evidence.extras])[gated]
+    spread = np.sqrt(np.mean(query**2, axis=1)).clip(min=0.3)
+    query /= spread[:, None]
+    frequent = evidence.frequent
+    # Rough curvatures, which put the parameters on one scale for L-BFGS.
+    basis_step = 1 / (0.1 * n_rows / n_axes + _BASIS_RIDGE) ** 0.5
+    key_step = 1 / (0.002 * n_rows + _KEY_RIDGE) ** 0.5
+    free_step = 1 / _KEY_RIDGE**0.5
+
+    def tie(change: np.ndarray) -> np.ndarray:
+        """Without an order, no axis is special, so a source's scale is the same on all."""
+        if not ordered:
+            change[:, :, :-1] = change[:, :, :-1].mean(axis=0)
+        return change
+
+    # A tied scale stands once for each axis, and is penalised once.
+    ridge = np.full(n_sources + 1, _BASIS_RIDGE / (1 if ordered else n_axes), np.float32)
+    ridge[-1] = _BASIS_RIDGE
+
+    def natural(scaled: Arrays) -> Arrays:
+        return tie(scaled[0] * basis_step), scaled[1] * key_step, scaled[2] * free_step
+
+    def cost(scaled: Arrays) -> tuple[float, Arrays]:
+        change, keys, free = natural(scaled)
+        gamma = softmax(keys @ query + (frequent @ free.T).T, axis=0)
+        departures = change @ inputs
+        loss, slopes = evidence.loss(shared + np.einsum("abn,bn->an", departures, gamma))
+        to_gamma = np.einsum("abn,an->bn", departures, slopes)
+        to_affinity = gamma * (to_gamma - (gamma * to_gamma).sum(axis=0))
+        to_change = (slopes[:, None] * gamma) @ inputs.transpose(0, 2, 1)
+        penalty = np.sum(ridge * change**2) + _KEY_RIDGE * (np.sum(keys**2) + np.sum(free**2))
+        return loss + float(penalty) / 2, (
+            tie(to_change + ridge * change) * basis_step,
+            (to_affinity @ query.T + _KEY_RIDGE * keys) * key_step,
+            (to_affinity @ frequent + _KEY_RIDGE * free) * free_step,
+        )
+
+    random = np.random.default_rng(seed)
+    start = (
+        np.zeros((n_axes, _BASES, n_sources + 1)),
+        random.normal(size=(_BASES, len(query))) / np.sqrt(len(query)) / key_step,
+        random.normal(size=(_BASES, frequent.shape[1])) * 0.05 / free_step,
+    )
+    change, keys, free = natural(descend(cost, start, _STEPS, budget))
+    all_keys = np.zeros((_BASES, len(gated)), np.float32)
+    all_keys[:, gated] = keys / spread
+    part_keys, extra_keys = np.split(all_keys, [n_axes * n_sources], axis=1)
+    return Bases(
+        1 + change[:, :, :-1],
+        head.bias[:, None] + change[:, :, -1],
+        part_keys.reshape(_BASES, n_axes, n_sources),
+        extra_keys,
+        free,
+    )

@@ -1,0 +1,38 @@
+"""The settings of the default model."""
+
+from dataclasses import dataclass
+from typing import ClassVar
+
+from textprior.models.auto.fitting import fit_auto
+from textprior.models.auto.model import AutoModel
+from textprior.models.auto.sizes import estimate_memory
+from textprior.models.base import Config, Model, State, Task, Validation
+from textprior.runtime.memory import require_memory
+from textprior.table.dataset import Dataset
+
+
+@dataclass(kw_only=True)
+class Auto(Config):
+    """Linear views of the text and shrunken category offsets, under a basis-customized head.
+
+    It tunes itself, and needs no torch and no download.
+    """
+
+    kind: ClassVar[str] = "auto"
+
+    def _fit(self, train: Dataset, dev: Dataset | None, task: Task) -> tuple[Model, Validation]:
+        return fit_auto(train, dev, task)
+
+    def _memory(self, train: Dataset, task: Task) -> int:
+        size = estimate_memory(train, task)
+        require_memory(
+            size,
+            f"Training on {len(train):,} rows with {task.n_classes:,} classes",
+            "Train on a sample of the rows, shorten the texts, merge rare classes, or set "
+            "OMP_NUM_THREADS=1 to fit one view at a time.",
+        )
+        return size
+
+    @classmethod
+    def _restore(cls, state: State) -> Model:
+        return AutoModel.from_state(state)

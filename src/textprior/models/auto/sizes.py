@@ -1,0 +1,71 @@
+"""How large `auto` lets itself grow, given the classes, the memory and the time."""
+
+import time
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+import polars as pl
+
+from textprior.evaluation.splits import holdout
+from textprior.features.tokens import tokenize
+from textprior.models.auto.spaces import TextFeatures
+from textprior.models.base import Task
+from textprior.runtime.errors import warn
+from textprior.runtime.jobs import thread_count
+from textprior.table.dataset import Dataset
+
+_MOST_FEATURES, _MOST_WEIGHTS = 400_000, 20_000_000  # of one space; features × classes
+_MOST_HEAD_ROWS, _MOST_HEAD_CELLS = 40_000, 2_000_000  # rows × classes
+_HEAD_CELLS_A_SECOND = 10_000  # of a time budget
+_PROBE_ROWS = 1_000
+
+
+@dataclass(frozen=True)
+class Sizes:
+    features: int  # words and pairs of each text column
+    head_rows: int
+
+    @classmethod
+    def of(cls, train: Dataset, task: Task) -> Self:
+        features = min(_MOST_FEATURES, _MOST_WEIGHTS // task.n_classes // len(train.texts))
+        cells = min(_MOST_HEAD_CELLS, task.budget.remaining * _HEAD_CELLS_A_SECOND)
+        return cls(features, min(_MOST_HEAD_ROWS, max(500, int(cells) // task.n_classes)))
+
+
+def estimate_memory(train: Dataset, task: Task) -> int:
+    """Peak bytes, from the measured cost of a byte of text, a row and a weight."""
+    sizes, classes, fits = Sizes.of(train, task), task.n_classes, min(thread_count(), 6)
+    text = sum(int(column.str.len_bytes().cast(pl.Int64).sum()) for column in train.texts.values())
+    weights = min(sizes.features * len(train.texts), text // 10) * classes
+    head = (
+        min(sizes.head_rows, len(train)) * classes * (8 * len(train.texts) + 4 * len(train.fields))
+    )
+    return (
+        500_000_000
+        + min(text, 20_000_000) * 40  # character n-grams, which larger tables go without
+        + text * (14 + 2 * fits)
+        + len(train) * (300 + 150 * len(train.fields) + 24 * classes * fits)
+        + weights * (50 + 16 * fits)
+        + head * (8 + 16 * fits)
+    )
+
+
+def affordable_rows(train: Dataset, task: Task) -> Dataset:
+    """All rows, or if counting their words alone would use up the time budget, a sample."""
+    if task.budget.deadline is None or len(train) <= 2 * _PROBE_ROWS:
+        return train
+    probe = train.take(np.linspace(0, len(train) - 1, _PROBE_ROWS).astype(int))
+    started = time.monotonic()
+    for name, column in probe.texts.items():
+        tokens = tokenize(column)
+        TextFeatures.fit(tokens, _MOST_FEATURES).encode(name, tokens)
+    share = 0.4 * task.budget.remaining / ((time.monotonic() - started) * len(train) / _PROBE_ROWS)
+    if share >= 1:
+        return train
+    kept = holdout(train, max(share, _PROBE_ROWS / len(train)), task.seed)[1]
+    warn(
+        f"The time budget allows training on {len(kept):,} of the {len(train):,} rows. "
+        "Raise it to use them all."
+    )
+    return train.take(kept)
