@@ -38,6 +38,12 @@ def test_a_column_may_change_type_between_batches(tmp_path):
     assert pl.read_parquet(tmp_path / "o.parquet")["id"].to_list() == [None, "2", "a"]
 
 
+def test_odd_column_names(read, tmp_path):
+    table = read('{"^a$": ["=x"], "*": ["y"], "\\ud83d": ["z"]}', "d.json")
+    write_batches([table], tmp_path / "o.csv")
+    assert (tmp_path / "o.csv").read_text("utf-8") == "^a$,*,\ufffd\n'=x,y,z\n"
+
+
 def test_no_rows(tmp_path):
     for name in ("o.csv", "o.parquet"):
         write_batches([FRAME.clear()], tmp_path / name)

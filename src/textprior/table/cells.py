@@ -44,7 +44,7 @@ def as_text(value: Any) -> str | None:
     if isinstance(value, bytes):
         return value.decode(errors="replace")
     if isinstance(value, list | dict):
-        value = json.dumps(value, ensure_ascii=False, default=str)
+        value = json.dumps(value, ensure_ascii=False, default=str, skipkeys=True)
     # Half of a surrogate pair, as in a tweet cut inside an emoji, has no UTF-8 form.
     return str(value).encode("utf-16", "surrogatepass").decode("utf-16", "replace")
 
@@ -74,11 +74,17 @@ def _one_spelling(text: str) -> str:
 
 def _written_list(text: str) -> Any:
     """A list column saved as CSV holds `["a", "b"]` or `['a', 'b']`."""
-    if _LIST.fullmatch(text):
-        with suppress(ValueError, RecursionError):
-            return plain(json.loads(text))
-        failures = (ValueError, SyntaxError, TypeError, RecursionError, MemoryError)
-        with suppress(*failures), warnings.catch_warnings(action="ignore"):
-            # NumPy prints ['a' 'b'], which Python would read as one string.
-            return plain(ast.literal_eval(re.sub(r"'\s+'", "', '", text)))
+    if not _LIST.fullmatch(text):
+        return text
+    for parse in (json.loads, _python_list):
+        with suppress(ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
+            items = parse(text)
+            if type(items) is list and all(isinstance(i, str | int | float | None) for i in items):
+                return items
     return text
+
+
+def _python_list(text: str) -> Any:
+    with warnings.catch_warnings(action="ignore"):
+        # NumPy prints ['a' 'b'], which Python would read as one string.
+        return ast.literal_eval(re.sub(r"'\s+'", "', '", text))

@@ -23,7 +23,7 @@ def as_frame(data: Any, text_column: str = "text") -> pl.DataFrame:
     if isinstance(data, pl.LazyFrame):
         return data.collect()
     if _is_pandas_frame(data) or isinstance(data, Mapping):
-        return _from_columns([as_series(values, str(name)) for name, values in data.items()])
+        return _from_columns([as_series(values, _name(key)) for key, values in data.items()])
     if hasattr(data, "column_names") and hasattr(data, "__arrow_c_stream__"):
         return pl.DataFrame(data)
     if isinstance(data, str | bytes) or not _is_column(data):
@@ -78,9 +78,9 @@ def from_records(rows: Sequence[Mapping]) -> pl.DataFrame:
     for twins in spellings.values():
         if len(twins) > 1 and all(len(row.keys() & twins) < 2 for row in rows):
             values = [next((row[key] for key in twins if key in row), None) for row in rows]
-            columns.append(_from_list(values, as_text(twins[0]) or ""))
+            columns.append(_from_list(values, _name(twins[0])))
         else:
-            columns += [_from_list([row.get(k) for row in rows], as_text(k) or "") for k in twins]
+            columns += [_from_list([row.get(k) for row in rows], _name(k)) for k in twins]
     return _from_columns(columns)
 
 
@@ -140,6 +140,10 @@ def concat(frames: Sequence[pl.DataFrame]) -> pl.DataFrame:
             kind = pl.String()
         columns.append(pl.concat([convert(part, kind) for part in parts], rechunk=True))
     return pl.DataFrame(columns)
+
+
+def _name(key: Any) -> str:
+    return as_text(str(key)) or ""
 
 
 def _too_long_for_float(column: pl.Series) -> bool:

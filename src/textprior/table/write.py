@@ -78,7 +78,8 @@ def _show(chunk: bytes) -> None:
 
 def _delimited(batches: Iterable[pl.DataFrame], separator: str) -> Iterator[bytes]:
     for index, batch in enumerate(batches):
-        frames = [pl.DataFrame([_inert(column) for column in batch])]
+        # Numbered, because polars takes a name such as ^a$ for a pattern.
+        frames = [pl.DataFrame([_inert(column.alias(str(i))) for i, column in enumerate(batch)])]
         if index == 0:
             names = _inert(pl.Series(batch.columns, dtype=pl.String))
             frames.insert(0, pl.DataFrame({str(i): [name] for i, name in enumerate(names)}))
