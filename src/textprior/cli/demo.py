@@ -33,12 +33,14 @@ def demo(
 
     _announce("predict", model, test_rows, "--keep", "text,user", "-o", predictions)
     predict(model, [test_rows], output=predictions, keep=["text,user"], reading=Reading())
-    first = pl.read_csv(predictions, n_rows=5, glob=False)
-    first = first.select("text", "user", "prediction", pl.col("confidence").round(2))
+    predicted = pl.read_csv(predictions.read_bytes())
+    first = predicted[:5].select("text", "user", "prediction", pl.col("confidence").round(2))
     say(*table([first.columns, *first.rows()], left=2, width=46))
 
-    _announce("explain", model, test_rows, "--row", 1, "--what-if", "user=u1")
-    explain(model, test_rows, row=[1], what_if=["user=u1"], reading=Reading())
+    # A review whose reading depends on who wrote it.
+    row = predicted["text"].str.contains("sick").arg_true()[0] + 1
+    _announce("explain", model, test_rows, "--row", row, "--what-if", "user=u1")
+    explain(model, test_rows, row=[row], what_if=["user=u1"], reading=Reading())
     say(f"Open the report in a browser: {report.resolve()}")
 
 
