@@ -48,3 +48,8 @@ def test_one_endless_token_is_cut():
 def test_word_totals_join_spellings_and_leave_out_full_stops():
     totals = word_totals([marked("Good. good! bad", [1, 9, 2, 0.5, -1])])
     assert totals == [("good", 3), ("!", 0.5), ("bad", -1)]
+
+
+def test_tokens_that_share_a_character_show_it_once():
+    text = MarkedText("text", "a👍b", np.array([[1, 2], [1, 2]]), np.ones(2))
+    assert "".join(piece.text for piece in text.pieces((0, 3), 1.0)) == "a👍b"

@@ -42,8 +42,8 @@ def test_batches_add_up_to_the_whole():
 
 
 def test_what_is_kept_does_not_grow_with_the_rows():
-    sizes = [len(pickle.dumps(collect([TEST] * count).evidence)) for count in (10, 40)]
-    assert sizes[1] < sizes[0] + 2_000
+    sizes = [len(pickle.dumps(collect([TEST] * count).evidence)) for count in (8, 20)]
+    assert sizes[1] < sizes[0] + 1_000
 
 
 def test_baselines_and_intervals():

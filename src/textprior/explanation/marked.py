@@ -64,6 +64,7 @@ class MarkedText:
         found = [Piece("… ")] if at else []
         for token in np.flatnonzero(inside & (levels > 0)):
             (start, end), weight = self.spans[token], float(self.weights[token])
+            start = max(start, at)  # a tokenizer may cut one character into several tokens
             level = int(levels[token]) * (1 if weight > 0 else -1)
             found += [Piece(self.text[at:start]), Piece(self.text[start:end], level, weight)]
             at = end

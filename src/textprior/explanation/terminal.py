@@ -14,7 +14,7 @@ from textprior.table.display import printable
 
 _CHARACTERS = 2_000
 _CHARACTERS_REPEATED = 400  # of a text shown again, under a basis or other metadata
-_WORDS = 6
+_WORDS = 5
 _BAR = 20
 # Black on a light ground reads alike in dark and light terminals; blue and orange suit all eyes.
 _STYLES = {
@@ -117,12 +117,11 @@ def _parts(explanation: Explanation) -> RenderableType:
 
 
 def _bases(explanation: Explanation) -> RenderableType:
-    numbered = list(enumerate(explanation.bases, start=1))
     if not explanation.bases[0].texts:
-        shares = ", ".join(f"basis {number} {basis.gamma:.0%}" for number, basis in numbered)
+        shares = ", ".join(f"{basis.gamma:.0%}" for basis in explanation.bases)
         return safe(f"Mixture of bases (γ): {shares}")
     lines: list[RenderableType] = [safe("Attention under each basis alone:")]
-    for number, basis in numbered:
+    for number, basis in enumerate(explanation.bases, start=1):
         words = _listed(word_totals(basis.texts, max)[:3], ".0%")
         title = f"Basis {number}, γ = {basis.gamma:.2f}"
         lines.append(Text.assemble((title, "bold"), "  ", safe(words)))

@@ -89,7 +89,7 @@ def report_validation(
         collector(Scored(block, labels, rows, probabilities, trained.decide(probabilities)))
     cautions = [
         "These rows also tuned and calibrated the model, so the scores lean a little high. "
-        "For an independent score, train with --holdout, or evaluate on other rows."
+        "For an independent score, evaluate it on other rows."
     ]
     if data.weights is not None:
         cautions.append("Training weighted the rows. Here each row counts once.")

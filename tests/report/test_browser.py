@@ -1,0 +1,143 @@
+"""The pages, in headless Chromium."""
+
+import shutil
+from pathlib import Path
+
+import polars as pl
+import pytest
+
+from tests.report.fitted import (
+    HOSTILE,
+    TEST,
+    TRAIN,
+    fitted,
+    fitted_on_hostile_rows,
+    hostile_rows,
+    ridge,
+)
+from textprior import TextClassifier
+from textprior.workflows.comparison import Column, Comparison
+from textprior.workflows.reporting import evaluate_with_report, report_comparison
+
+pytestmark = pytest.mark.filterwarnings("ignore::textprior.runtime.errors.InputWarning")
+
+_QUIET = ["background-networking", "component-update", "sync", "quic"]
+
+
+@pytest.fixture(scope="module")
+def browser():
+    playwright = pytest.importorskip("playwright.sync_api")
+    program = shutil.which("chromium") or shutil.which("chromium-browser")
+    if program is None:
+        pytest.skip("there is no chromium on PATH")
+    with playwright.sync_playwright() as driver:
+        flags = [*(f"--disable-{name}" for name in _QUIET), "--no-first-run"]
+        browser = driver.chromium.launch(executable_path=program, args=flags)
+        yield browser.new_context(offline=True, viewport={"width": 360, "height": 700})
+        browser.close()
+
+
+@pytest.fixture
+def visit(browser):
+    """Open a file at a phone's width, check what every page must meet, and return it unfolded."""
+    page, faults, requests = browser.new_page(), [], []
+    page.on("console", lambda message: faults.append(message.text))
+    page.on("pageerror", lambda error: faults.append(str(error)))
+    page.on("request", lambda request: requests.append(request.url))
+
+    def visit(path):
+        page.goto(path.as_uri())
+        page.evaluate("document.querySelectorAll('details').forEach(one => one.open = true)")
+        assert faults == []
+        assert requests == [path.as_uri()]
+        assert page.locator("script, img").count() == 0
+        assert page.evaluate("document.documentElement.scrollWidth") <= 360
+        assert page.evaluate("[...document.links].every(a => document.querySelector(a.hash))")
+        assert not {"nan", "nan%", "inf", "None"} & set(page.inner_text("body").split())
+        return page
+
+    yield visit
+    page.close()
+
+
+@pytest.fixture
+def report(visit, tmp_path):
+    def report(classifier, rows, against=None):
+        names = [Path("first"), Path("second")] if against else [Path("<i>first")]
+        other, path = against and against.trained_, tmp_path / "report.html"
+        evaluate_with_report(path, classifier.trained_, [rows], names=names, against=other)
+        return visit(path)
+
+    return report
+
+
+def test_the_default_model_has_every_section(report):
+    page = report(fitted("auto"), TEST)
+    sections = page.evaluate("[...document.querySelectorAll('section')].map(one => one.id)")
+    assert sections == ["classes", "confidence", "metadata", "words", "mistakes", "training"]
+    cells = page.locator(".matrix td").all_inner_texts()
+    assert sum(int(cell) for cell in cells if cell != "·") == len(TEST)
+    assert page.locator(".tp-explanation").count() == 8
+
+
+def test_direct_stands_beside_basis_across_epochs(report):
+    page = report(fitted("basis"), TEST, against=fitted("direct"))
+    assert page.locator(".map-title").all_inner_texts() == [
+        "user: learnt vectors in first",
+        "user: learnt vectors in second",
+        "product: learnt vectors in first",
+        "product: learnt vectors in second",
+        "user: mixture of the bases, γ in first",
+        "product: mixture of the bases, γ in first",
+    ]
+    assert page.get_by_text("Epoch 2").count() == 6
+    assert "sign test" in page.inner_text("#comparison")
+
+
+def test_hostile_text_is_shown_as_typed(report):
+    page = report(fitted_on_hostile_rows(), hostile_rows(5, shift=1))
+    texts = [f"{text} w{place} \\x1b[2J" for place, text in enumerate(HOSTILE)]
+    assert sorted(page.locator(".tp-text").all_inner_texts()) == sorted(texts)
+    assert set(page.locator("#words th").all_inner_texts()) == set(HOSTILE)
+    assert "$x^$" in page.locator(".map text").all_text_contents()
+    assert "<b>who" in page.inner_text("#metadata")
+    assert "<i>first" in page.title()
+
+
+def test_the_notebook_view(visit, tmp_path):
+    found = fitted_on_hostile_rows().explain(hostile_rows(1), what_if={"<b>who": "$x^$"})
+    path = tmp_path / "cell.html"
+    path.write_text('<meta charset="utf-8">' + found._repr_html_(), encoding="utf-8")
+    assert visit(path).locator(".tp-text").first.inner_text().startswith(HOSTILE[0])
+
+
+def test_many_classes_give_pairs_for_a_matrix(report):
+    name = pl.format("a.very.long.class.name.{}.{}", "label", pl.col("user").str.tail(1))
+    train, test = (rows.with_columns(label=name) for rows in (TRAIN, TEST))
+    classifier = TextClassifier(model=ridge(), target_precision=0.99).fit(train, train["label"])
+    page = report(classifier, test)
+    assert page.locator(".matrix, #metadata").count() == 0
+    assert "Most confused pairs" in page.inner_text("#classes")
+    assert "No row is accepted" in page.inner_text("#confidence")
+
+
+@pytest.mark.parametrize("label", [HOSTILE[0], "never trained on"])
+def test_one_row_with_no_mistake_to_explain(report, label):
+    page = report(fitted_on_hostile_rows(), hostile_rows(1).with_columns(label=pl.lit(label)))
+    assert page.inner_text("h1") == f"Right on {label in HOSTILE:.1%} of 1 row"
+    assert page.locator("#mistakes").count() == 0
+
+
+def test_a_comparison_is_drawn_in_order(visit, tmp_path):
+    columns = [Column("model", "Model"), Column("accuracy", "Accuracy", ".3f")]
+    rows = [
+        {"model": HOSTILE[0], "accuracy": 0.7, "spread": 0.02},
+        {"model": "too large", "accuracy": None},
+        {"model": "lasso", "accuracy": 0.6},
+    ]
+    table = Comparison("Ten penalties", columns, rows, "accuracy", "spread", ["A note."])
+    report_comparison(tmp_path / "table.html", table, ["rows.csv"])
+    page = visit(tmp_path / "table.html")
+    better, worse = (dot.bounding_box()["x"] for dot in page.locator(".track b").all())
+    assert better > worse
+    assert page.locator("tbody th").all_inner_texts() == [row["model"] for row in rows]
