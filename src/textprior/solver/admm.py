@@ -16,6 +16,7 @@ from scipy import sparse
 from textprior.solver.bound import DualPoint
 from textprior.solver.objective import Objective, row_squares, soft_threshold
 from textprior.solver.problem import Solution
+from textprior.solver.products import transposed_times
 from textprior.solver.stopping import Stop, relative_gap
 
 FISTA_STEPS = 50
@@ -57,7 +58,7 @@ def iterates(
         v = z * np.repeat(kept / np.maximum(norms, 1e-300), sizes)[:, None]
         u += rho * (v - coef[feature])
 
-        scores = objective.X @ coef + intercept
+        scores = objective.scores(coef, intercept)
         value = objective.value(coef, scores)
         if objective.certifiable:
             stiffness = radii / np.maximum(kept, 1e-9 * kept.max(initial=1e-9))
@@ -65,8 +66,8 @@ def iterates(
                 bound, DualPoint(objective, loss.derivatives(scores)[0], coef).bound(stiffness)
             )
         # θ only tends to zero where v is zero; take v's zeros once they do no harm.
-        pruned = coef * (members.T @ (kept == 0) == 0)[:, None]
-        if (pruned_value := objective.value(pruned, objective.X @ pruned + intercept)) <= value:
+        pruned = objective.without(coef, kept == 0)
+        if (pruned_value := objective.value(pruned, objective.scores(pruned, intercept))) <= value:
             coef, value = pruned, pruned_value
         gap = relative_gap(value, bound) if objective.certifiable else np.nan
         converged = gap <= tol if objective.certifiable else abs(previous - value) <= tol**2 * value
@@ -85,12 +86,12 @@ class _WeightUpdate:
     def __call__(self, weights: np.ndarray, pull: np.ndarray) -> np.ndarray:
         """`pull` is ρ·N_j·μ_j."""
         X, loss, roughness = self.objective.X, self.objective.loss, self.objective.roughness
-        scores = X @ weights[:-1] + weights[-1]
+        scores = self.objective.scores(weights[:-1], weights[-1])
         ahead, ahead_scores, momentum = weights, scores, 1.0
         self.lipschitz /= 2
         for _ in range(FISTA_STEPS):
             slopes, _ = loss.derivatives(ahead_scores)
-            gradient = np.vstack([X.T @ slopes, slopes.sum(axis=0)])
+            gradient = np.vstack([transposed_times(X, slopes), slopes.sum(axis=0)])
             if roughness is not None:
                 gradient[:-1] += roughness.T @ (roughness @ ahead[:-1])
             new, new_scores = self._step(ahead, ahead_scores, gradient, pull)
@@ -110,7 +111,7 @@ class _WeightUpdate:
             new = weights - gradient / self.lipschitz
             new[:-1] = soft_threshold(self.lipschitz * new[:-1] + pull, objective.l1)
             new[:-1] /= self.lipschitz + self.tether + objective.ridge
-            new_scores = objective.X @ new[:-1] + new[-1]
+            new_scores = objective.scores(new[:-1], new[-1])
             move = new - weights
             allowed = np.vdot(gradient, move) + self.lipschitz / 2 * np.vdot(move, move)
             if not self._smooth_part(new, new_scores) - before > allowed + 1e-13 * before:

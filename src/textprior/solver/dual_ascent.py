@@ -62,7 +62,7 @@ class _State:
             np.empty(width, dtype),
             np.empty(np.diff(X.indptr).max(), dtype),
         )
-        if np.isnan(start.objective):
+        if start.n_iter == 0:
             self._stiffen(np.full(len(objective.radii), 0.1 * ridge))
             self.slopes = np.zeros((X.shape[0], width), dtype)
             self.coef = np.zeros((X.shape[1], width), dtype)

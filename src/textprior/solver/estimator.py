@@ -130,7 +130,7 @@ class StructuredLinearClassifier(ClassifierMixin, BaseEstimator):
             return None
         if self.coef_.shape[1] != n_features or not np.array_equal(classes, self.classes_):
             return None
-        return Solution(self.coef_.T, self.intercept_, np.nan, np.nan, 0, False)
+        return Solution(self.coef_.T, self.intercept_, np.nan, np.nan, self.n_iter_, False)
 
     def decision_function(self, X: Any) -> np.ndarray:
         """Scores (n_rows, n_classes); for two classes (n_rows,), in favour of the second."""

@@ -24,6 +24,10 @@ class Curvature:
             return self.h * z
         return self.h * (z - np.einsum("ik,ik->i", self.p, z)[:, None])
 
+    def astype(self, dtype: np.dtype) -> "Curvature":
+        p = None if self.p is None else self.p.astype(dtype, copy=False)
+        return Curvature(self.h.astype(dtype, copy=False), p)
+
     def diagonal(self) -> np.ndarray:
         return self.h if self.p is None else self.h * (1 - self.p)
 

@@ -1,5 +1,7 @@
 """The function that every solver minimises, and the lower bound that certifies an answer."""
 
+from functools import cached_property
+
 import numpy as np
 from scipy import sparse
 
@@ -8,8 +10,13 @@ from textprior.solver.problem import Penalty, Problem
 from textprior.solver.products import times, transposed_times
 
 
+def row_dots(a: np.ndarray, b: np.ndarray) -> np.ndarray:
+    dots = (a * b)[:, 0] if a.shape[1] == 1 else np.einsum("jk,jk->j", a, b)
+    return dots.astype(float, copy=False)
+
+
 def row_squares(matrix: np.ndarray) -> np.ndarray:
-    return np.einsum("jk,jk->j", matrix, matrix).astype(float, copy=False)
+    return row_dots(matrix, matrix)
 
 
 def soft_threshold(values: np.ndarray, threshold: float | np.ndarray) -> np.ndarray:
@@ -58,8 +65,14 @@ class Objective:
                 difference = sparse.eye_array(n_features) - sparse.csr_array(network.P)
                 self.roughness = np.sqrt(2.0 * network.alpha) * difference.tocsr()
 
+        self.has_norms = self.l1 > 0 or len(self.radii) > 0
         self.grouped = np.bincount(self.members.indices, minlength=n_features) > 0
         self.certifiable = self.l1 > 0 or self.ridge > 0 or bool(self.grouped.all())
+
+    @cached_property
+    def null_value(self) -> float:
+        """The objective of the best model without features."""
+        return self.loss.value(np.tile(self.loss.null_intercept(), (self.X.shape[0], 1)))
 
     def scores(self, coef: np.ndarray, intercept: np.ndarray) -> np.ndarray:
         scores = times(self.X, coef)
@@ -79,15 +92,16 @@ class Objective:
         """A copy of coef with zeros in the groups that a mask marks."""
         return np.where(self.feature_sums(groups.astype(float))[:, None] > 0, 0, coef)
 
-    def quadratic(self, coef: np.ndarray) -> float:
-        value = self.ridge / 2 * row_squares(coef).sum() if self.ridge else 0.0
+    def quadratic(self, a: np.ndarray, b: np.ndarray) -> float:
+        """The quadratic terms as a bilinear form: their value at coef is quadratic(coef, coef)."""
+        value = self.ridge * row_dots(a, b).sum() if self.ridge else 0.0
         if self.roughness is not None:
-            value += row_squares(times(self.roughness, coef)).sum() / 2
-        return float(value)
+            value += np.vdot(times(self.roughness, a), times(self.roughness, b))
+        return float(value) / 2
 
     def penalty(self, coef: np.ndarray) -> float:
         lasso = self.l1 * np.abs(coef).sum(dtype=float) if self.l1 else 0.0
-        return float(lasso + self.quadratic(coef) + self.radii @ self.group_norms(coef))
+        return float(lasso + self.quadratic(coef, coef) + self.radii @ self.group_norms(coef))
 
     def value(self, coef: np.ndarray, scores: np.ndarray) -> float:
         return self.loss.value(scores) + self.penalty(coef)

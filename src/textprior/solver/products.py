@@ -1,4 +1,4 @@
-"""Products of a CSR or dense matrix with a block of columns, in the block's precision.
+"""Products of a CSR, CSC or dense matrix with a block of columns, in the block's precision.
 
 SciPy would copy a float32 matrix to multiply it with float64, and is slow on a few columns.
 """
@@ -16,29 +16,36 @@ _CHUNK = 1 << 18
 
 def times(X: Any, block: np.ndarray) -> np.ndarray:
     """X @ block."""
-    out = np.empty((X.shape[0], block.shape[1]), block.dtype)
-    if isinstance(X, np.ndarray):
-        for rows in _chunks(X):
-            out[rows] = X[rows] @ block
-    elif block.shape[1] == 1:
-        _vector_times(X.indptr, X.indices, X.data, block.ravel(), out.ravel())
-    else:
-        _block_times(X.indptr, X.indices, X.data, np.ascontiguousarray(block), out)
+    out = np.zeros((X.shape[0], block.shape[1]), block.dtype)
+    if not isinstance(X, np.ndarray):
+        return _sparse_product(X, X.data, block, out, gathers=X.format == "csr")
+    for rows in _chunks(X):
+        out[rows] = X[rows] @ block
     return out
 
 
 def transposed_times(X: Any, block: np.ndarray, squared: bool = False) -> np.ndarray:
     """Xᵀ @ block; with `squared`, of X's squared entries."""
     out = np.zeros((X.shape[1], block.shape[1]), block.dtype)
-    if isinstance(X, np.ndarray):
-        for rows in _chunks(X):
-            out += (X[rows] ** 2 if squared else X[rows]).T @ block[rows]
+    if not isinstance(X, np.ndarray):
+        data = X.data**2 if squared else X.data
+        return _sparse_product(X, data, block, out, gathers=X.format == "csc")
+    for rows in _chunks(X):
+        out += (X[rows] ** 2 if squared else X[rows]).T @ block[rows]
+    return out
+
+
+def _sparse_product(
+    X: Any, data: np.ndarray, block: np.ndarray, out: np.ndarray, gathers: bool
+) -> np.ndarray:
+    if not len(data):
         return out
-    data = X.data**2 if squared else X.data
     if block.shape[1] == 1:
-        _vector_transposed_times(X.indptr, X.indices, data, block.ravel(), out.ravel())
+        product = _vector_times if gathers else _vector_transposed_times
+        product(X.indptr, X.indices, data, block.ravel(), out.ravel())
     else:
-        _block_transposed_times(X.indptr, X.indices, data, np.ascontiguousarray(block), out)
+        product = _block_times if gathers else _block_transposed_times
+        product(X.indptr, X.indices, data, np.ascontiguousarray(block), out)
     return out
 
 

@@ -1,6 +1,7 @@
 """The one entry to every solver."""
 
 from dataclasses import replace
+from numbers import Integral, Real
 
 import numpy as np
 from scipy import sparse
@@ -9,6 +10,7 @@ from textprior.runtime import errors
 from textprior.runtime.errors import InputError
 from textprior.solver.admm import admm
 from textprior.solver.dual_ascent import dual_ascent
+from textprior.solver.lasso import lasso
 from textprior.solver.newton import newton
 from textprior.solver.objective import Objective
 from textprior.solver.problem import Penalty, Problem, Solution
@@ -39,15 +41,17 @@ def solve(
     """
     if solver not in SOLVERS:
         raise InputError(f"There is no solver {solver!r}. Choose from: {', '.join(SOLVERS)}.")
-    for name, value in (("tol", tol), ("rho", rho), ("max_iter", max_iter)):
-        if value is not None and not 0 < value < np.inf:
+    for name, value in (("tol", tol), ("rho", rho)):
+        if not (isinstance(value, Real) and 0 < float(value) < np.inf):
             raise InputError(f"{name} must be above 0, not {value!r}.")
+    if max_iter is not None and not (isinstance(max_iter, Integral) and max_iter > 0):
+        raise InputError(f"max_iter must be a whole number above 0, not {max_iter!r}.")
     if len(problem.present) == 1:
         return _one_class(problem)
 
     objective = Objective(problem, penalty)
     stop = Stop(tol, max_iter, deadline)
-    start = _starting_point(problem, start)
+    start = cold_start(problem) if start is None else _warm_start(problem, start)
     if solver == "admm":
         solution = admm(objective, start.coef, start.intercept, stop, rho)
     else:
@@ -60,10 +64,16 @@ def solve(
 def _fastest(objective: Objective, start: Solution, stop: Stop) -> Solution:
     """Try a method made for this penalty, if there is one. Newton's method takes what is left."""
     if _suits_dual_ascent(objective):
-        start = dual_ascent(objective, start, stop)
-        if start.converged or start.n_iter == stop.max_iter or stop.out_of_time():
-            return start
-    return newton(objective, start.coef, start.intercept, stop)
+        first = dual_ascent(objective, start, stop)
+    elif objective.l1 and not len(objective.radii) and objective.roughness is None:
+        first = lasso(objective, start, stop)
+    else:
+        return newton(objective, start, stop)
+    if first.converged or first.n_iter == stop.max_iter or stop.out_of_time():
+        return first
+    left = stop.max_iter and stop.max_iter - first.n_iter
+    second = newton(objective, first, replace(stop, max_iter=left))
+    return replace(second, n_iter=first.n_iter + second.n_iter)
 
 
 def _suits_dual_ascent(objective: Objective) -> bool:
@@ -89,18 +99,21 @@ def shortfall(solution: Solution, tol: float) -> str:
     )
 
 
-def _starting_point(problem: Problem, start: Solution | None) -> Solution:
-    """`start` for the present classes, or else the best model without features."""
+def cold_start(problem: Problem) -> Solution:
+    """The best model without features."""
     loss = problem.fitted_loss
-    if start is None:
-        coef = np.zeros((problem.n_features, loss.n_outputs), problem.X.dtype)
-        return Solution(coef, loss.null_intercept(), np.nan, np.nan, 0, False)
+    coef = np.zeros((problem.n_features, loss.n_outputs), problem.X.dtype)
+    return Solution(coef, loss.null_intercept(), np.nan, np.nan, 0, False)
+
+
+def _warm_start(problem: Problem, start: Solution) -> Solution:
+    """`start` without the absent classes."""
     if start.coef.shape != (problem.n_features, problem.n_outputs):
         raise InputError(
             f"The warm start has weights of shape {start.coef.shape}; "
             f"this problem needs {(problem.n_features, problem.n_outputs)}."
         )
-    if loss.n_outputs == problem.n_outputs:
+    if problem.fitted_loss.n_outputs == problem.n_outputs:
         return start
     present = problem.present
     return replace(start, coef=start.coef.take(present, 1), intercept=start.intercept[present])
