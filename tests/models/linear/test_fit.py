@@ -145,11 +145,12 @@ def test_threads_change_nothing(monkeypatch):
     assert np.array_equal(models[0].coef, models[1].coef)
 
 
-@pytest.mark.filterwarnings("ignore:The solver stopped")
 def test_a_spent_budget_gives_a_model_of_the_first_setting():
     frame = reviews()
-    with pytest.warns(UserWarning, match="let tuning try 1 of 10 settings"):
+    with pytest.warns(UserWarning) as caught:
         classifier = TextClassifier(model=Linear(), time_budget=1e-9).fit(frame, frame["label"])
+    assert "let tuning try 1 of 10 settings" in str(caught[0].message)
+    assert "budget stopped the final fit at a duality gap" in str(caught[1].message)
     assert classifier.score(frame, frame["label"]) > 0.9
 
 

@@ -103,7 +103,9 @@ class Linear(Config):
         for name in STRENGTHS:
             if (value := getattr(self, name)) == "auto":
                 continue
-            if isinstance(value, bool) or not (isinstance(value, Real) and 0 <= value < math.inf):
+            if isinstance(value, bool) or not (
+                isinstance(value, Real) and 0 <= float(value) < math.inf
+            ):
                 raise InputError(f"{name} is {value!r}. Give a number from 0 up, or 'auto'.")
             if value and name not in TERMS[self._penalty]:
                 warn(f"The penalty {self._penalty!r} has no {name}, so {name}={value} is unused.")

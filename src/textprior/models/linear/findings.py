@@ -37,7 +37,7 @@ def findings(setup: Setup, coef: np.ndarray) -> dict[str, Any]:
 def _top_words(design: Design, weights: np.ndarray) -> list[list[Any]]:
     columns = np.flatnonzero(weights > 0)
     columns = columns[np.argsort(-weights[columns], kind="stable")]
-    telling = (j for j in columns if _is_telling(design.word(j).split()))
+    telling = (j for j in map(int, columns) if _is_telling(design.word(j).split()))
     return [[design.word(j), float(weights[j])] for j in islice(telling, _TOP_WORDS)]
 
 

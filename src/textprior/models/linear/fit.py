@@ -17,6 +17,7 @@ from textprior.models.linear.search import Fold, Setup, Trial, choose, search
 from textprior.models.linear.structure import Sources
 from textprior.runtime.errors import warn
 from textprior.runtime.jobs import run_jobs
+from textprior.solver.problem import Solution
 from textprior.solver.solve import shortfall
 from textprior.table.dataset import Dataset
 
@@ -60,7 +61,7 @@ def fit(
     task.progress.note("Fitting the chosen setting...")
     solution = setup.solve(best, task.budget, _GAP)
     if not solution.converged:
-        warn(shortfall(solution, _GAP))
+        warn(_cut_short(solution) if task.budget.expired else shortfall(solution, _GAP))
     facts = {"settings": _settings(config, best)} | findings(setup, solution.coef)
     coef, intercept = solution.coef.astype(np.float32), solution.intercept.astype(np.float64)
     chosen = [found[best] for found in trials] if dev is None else [folds[0].trial(solution)]
@@ -71,6 +72,11 @@ def fit(
 
 def _fold(config: Linear, rows: Rows, sources: Sources, task: Task, split: Split) -> Fold:
     return Fold.of(Setup.build(config, rows.take(split[0]), sources, task), rows.take(split[1]))
+
+
+def _cut_short(solution: Solution) -> str:
+    gap = "" if np.isnan(solution.gap) else f" at a duality gap of {solution.gap:.2g}"
+    return f"The time budget stopped the final fit{gap}. Give it more seconds for a better model."
 
 
 def _held_rows(train: Dataset, splits: list[Split]) -> Dataset:
