@@ -84,7 +84,9 @@ def _nearest(found: dict[str, Any]) -> Section:
         (one["name"], f"distance {one['distance']:.3f}, training rows {one['rows']:,}")
         for one in found["categories"]
     ]
-    return f"Nearest to {found['field']}={one_line(found['category'], 40)}", lines
+    return f"Nearest to {found['field']}={one_line(found['category'], 40)}", lines or [
+        ("none", "The field has no other category.")
+    ]
 
 
 def _words(words: list[str]) -> str:

@@ -12,6 +12,7 @@ from textprior.runtime.errors import InputError
 from textprior.table.cells import ids_in
 from textprior.table.display import counted, listed, quoted
 
+_FEW_CLASSES = 12
 _TYPICAL = 5
 _NEAREST = 8
 _LEANINGS = 3
@@ -22,9 +23,12 @@ def inspection(trained: Trained) -> dict[str, Any]:
     learnt, maps = dict(trained.model.describe()), trained.model.categories()
     names = trained.labels.names
     if "top_words" in learnt:
+        by_class = list(zip(names, learnt["top_words"], strict=True))
+        if len(names) > _FEW_CLASSES:  # the views show only the first of many
+            by_class.sort(key=lambda item: -trained.summary["class_counts"][item[0]])
         learnt["top_words"] = {
             name: [{"word": _as_written(word), "weight": weight} for word, weight in words]
-            for name, words in zip(names, learnt["top_words"], strict=True)
+            for name, words in by_class
         }
     mixtures = {field: found for field, found in maps.items() if found.gamma is not None}
     described = learnt.pop("bases", None) or []
