@@ -55,7 +55,7 @@ class _State:
         X, ridge, width = objective.X, objective.ridge, objective.loss.n_outputs
         self.intercept = start.intercept.astype(float)
         # A softer tie shortens every row's step; a stiffer one slows the intercept.
-        self.intercept_give = 0.1 * (objective.problem.row_square or 1.0) / ridge
+        self.intercept_give = 0.1 * float(objective.problem.row_squares.mean() or 1) / ridge
         self.value = np.inf
         self.scratch = (
             np.empty((5, width)),

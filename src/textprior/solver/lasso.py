@@ -54,13 +54,14 @@ class _State:
         self.scores = objective.scores(self.coef, self.intercept)
         self.value = objective.value(self.coef, self.scores)
         self.slopes, self.curvature = objective.loss.derivatives(self.scores)
+        # Softmax leaves its quadratic model sooner than the other losses do.
+        self.trust = self.most_trust = 12.0 if self.curvature.p is None else 3.0
 
     def descend(self, working: np.ndarray) -> bool:
         """One step by coordinate descent. Returns whether that settled."""
         columns, curvature = self.objective.problem.columns, self.curvature
         old = self.flat[working]
         new, intercept_step = old.copy(), np.zeros_like(self.intercept)
-        score_step = np.zeros(self.scores.shape[::-1])
         settled = descend(
             columns.indptr,
             columns.indices,
@@ -71,17 +72,20 @@ class _State:
             np.zeros((0, 0)) if curvature.p is None else np.ascontiguousarray(curvature.p.T),
             self.objective.l1,
             self.objective.ridge,
+            self.trust,
             new,
             intercept_step,
-            score_step,
         )
-        score_step = np.ascontiguousarray(score_step.T)
+        step = np.zeros_like(self.coef)
+        step.flat[working] = new - old
+        score_step = self.objective.scores(step, intercept_step)
         promised = np.vdot(self.slopes, score_step) + self._penalty(new) - self._penalty(old)
         for halvings in range(30):
             t = 0.5**halvings
             trial = old + t * (new - old), self.intercept + t * intercept_step
             if self._accept(working, *trial, self.scores + t * score_step, 1e-3 * t * promised):
                 break
+        self.trust = min(self.trust * (0.4 if halvings else 1.5), self.most_trust)
         return settled
 
     def polish(self, stop: Stop) -> None:

@@ -19,12 +19,13 @@ def descend(
     p: np.ndarray,
     l1: float,
     ridge: float,
+    trust: float,
     weights: np.ndarray,
     intercept_step: np.ndarray,
-    score_step: np.ndarray,
 ) -> bool:
     """Minimise the loss's quadratic model plus the penalty, over the working `weights`.
 
+    No weight may move a score by more than `trust`, beyond which the model means little.
     Returns whether a pass came to gain only 1% of what the first did.
 
     Arrays over rows are (n_outputs, n_rows); `p` is empty unless the outputs are coupled. Row i's
@@ -32,8 +33,6 @@ def descend(
     """
     width, n_rows = slopes.shape
     coupled = len(p) > 0
-    # How far one weight may move a score. Softmax leaves its quadratic model soonest.
-    trust = 3.0 if coupled else 12.0
     mean = np.zeros(n_rows)
     curvatures = np.zeros(len(working))
     lowest, highest = np.zeros(len(working)), np.zeros(len(working))
@@ -77,7 +76,6 @@ def descend(
             gain += (curvatures[w] + ridge) * step * step
             for e in range(start, end):
                 i = uintp(rows[e])
-                score_step[k, i] += step * data[e]
                 slopes[k, i] += step * data[e] * h[k, i]
                 if coupled:
                     mean[i] += step * data[e] * p[k, i]
@@ -87,11 +85,11 @@ def descend(
             for i in range(n_rows):
                 gradient += slopes[k, i] - h[k, i] * mean[i]
                 curvature += h[k, i] * (1 - p[k, i] if coupled else 1.0)
-            step = -gradient / curvature
+            step = max(min(intercept_step[k] - gradient / curvature, trust), -trust)
+            step -= intercept_step[k]
             intercept_step[k] += step
             gain += curvature * step * step
             for i in range(n_rows):
-                score_step[k, i] += step
                 slopes[k, i] += step * h[k, i]
                 if coupled:
                     mean[i] += step * p[k, i]

@@ -141,10 +141,12 @@ class Problem:
         return make_loss(self.loss, y, self.weights, min(self.n_outputs, len(self.present)))
 
     @cached_property
-    def row_square(self) -> float:
-        """The mean squared length of a row."""
-        entries = self.X.data if sparse.issparse(self.X) else self.X.ravel()
-        return float(entries @ entries) / self.X.shape[0]
+    def row_squares(self) -> np.ndarray:
+        """The squared lengths of a few hundred evenly spaced rows."""
+        step = self.X.shape[0] // 200
+        sample = sparse.csr_array(self.X[::step] if step > 1 else self.X)
+        starts = sample.indptr[:-1][np.diff(sample.indptr) > 0]
+        return np.add.reduceat(sample.data**2, starts, dtype=float) if len(starts) else np.ones(1)
 
     @cached_property
     def columns(self) -> sparse.csc_array:

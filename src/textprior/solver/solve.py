@@ -82,7 +82,8 @@ def _suits_dual_ascent(objective: Objective) -> bool:
     if objective.l1 or objective.roughness is not None or not sparse.issparse(problem.X):
         return False
     curvature = (0.25 if problem.loss == "logistic" else 2.0) * problem.weights.mean()
-    return curvature * problem.row_square < 100 * objective.ridge
+    squares = problem.row_squares  # long rows count for more
+    return bool(curvature * (squares @ squares) < 500 * objective.ridge * squares.sum())
 
 
 def shortfall(solution: Solution, tol: float) -> str:
