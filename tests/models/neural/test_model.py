@@ -38,7 +38,7 @@ def learnt():
 
 
 @pytest.mark.parametrize("method", ["basis", "direct"])
-@pytest.mark.parametrize("site", ["linear", "encoder", "embedding"])
+@pytest.mark.parametrize("site", ["linear", "attention", "encoder", "embedding"])
 def test_sites_that_can_flip_a_word_learn_to(site, method):
     classifier = small(["user"], customize=site, method=method, **QUICK)
     assert accuracy(fitted(classifier, flipping_rows())) > 0.95

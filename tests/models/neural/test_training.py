@@ -170,6 +170,18 @@ def test_a_checkpoint_that_does_not_match_is_not_used(tmp_path):
         fitted(small(), checkpoint=path)
 
 
+def test_training_goes_on_where_a_checkpoint_does_not_fit_in_memory(tmp_path, monkeypatch):
+    monkeypatch.setattr(checkpoint, "memory_limit", lambda: 1)
+    with pytest.warns(InputWarning, match="without checkpoints"):
+        fitted(small(), checkpoint=tmp_path / "c")
+    assert not list(tmp_path.iterdir())
+
+
+def test_training_stops_once_the_loss_hardly_falls(steps):
+    fitted(small(["user"], epochs=300, learning_rate=0.03), flipping_rows(320))
+    assert steps.count < 1000
+
+
 def test_a_diverging_fit_says_what_to_change():
     with pytest.raises(InputError, match="lower learning_rate"):
         fitted(small(learning_rate=1e30))

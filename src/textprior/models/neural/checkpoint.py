@@ -6,14 +6,17 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import psutil
 
 from textprior.models.base import State, Task
 from textprior.models.neural.devices import World
 from textprior.runtime.archive import read_archive, write_archive
 from textprior.runtime.atomic import check_writable
 from textprior.runtime.errors import InputError, warn
+from textprior.runtime.memory import memory_limit
 from textprior.table.dataset import Dataset
 
+COPIES_TO_WRITE = 2.25  # of a state, in memory: serialized, zipped, and the weights copied
 _WORK_PER_WRITE = 20  # so that writing takes at most a twentieth of the time
 _SECONDS_WITHIN_EPOCH = 60
 _BYTES_A_SECOND = 20e6  # a cautious guess, until a write has been timed
@@ -67,9 +70,13 @@ class Checkpoint:
         if self.path is None or self.budget.remaining < 2 * cost:
             return False
         since = time.monotonic() - self._written
-        if epoch_ended:
-            return self._cost is None or since >= _WORK_PER_WRITE * cost
-        return since >= max(_SECONDS_WITHIN_EPOCH, _WORK_PER_WRITE * cost)
+        wait = max(0 if epoch_ended else _SECONDS_WITHIN_EPOCH, _WORK_PER_WRITE * cost)
+        if since < wait and not (epoch_ended and self._cost is None):
+            return False
+        if psutil.Process().memory_info().rss + COPIES_TO_WRITE * size > memory_limit():
+            warn("Training goes on without checkpoints: there is not the memory to write one.")
+            self.path = None
+        return self.path is not None
 
     def write(self, name: str, run: State) -> None:
         assert self.path is not None

@@ -76,7 +76,7 @@ class BiLSTM(Config):
 
     kind: ClassVar[str] = "bilstm"
 
-    customize: str | Sequence[str] = "linear"
+    customize: str | Sequence[str] = "bias,linear"
     method: str = "basis"
     bases: int | str = 4
     hidden: int = 128

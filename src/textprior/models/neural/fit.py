@@ -21,7 +21,7 @@ from textprior.table.dataset import Dataset
 
 _RATES = {"adam": 0.003, "adadelta": 1.0}
 # Under Adam, as multiples of the rate. A category is in few batches, so it takes longer steps.
-_FACTORS = {"customizer.mixer.table.weight": 10.0, "words.weight": 1.0}
+_FACTORS = {"customizer.mixer.table.weight": 10.0}
 
 
 def recipe_of(config: BiLSTM, device: torch.device) -> Recipe:

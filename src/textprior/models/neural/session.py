@@ -31,7 +31,9 @@ class Session:
 def open_session(task: Task, device: torch.device, key: str) -> Iterator[Session]:
     """key: the `fingerprint` that a checkpoint must have to be resumed."""
     world = World.join()
-    task = replace(task, progress=Progress()) if world.rank else task
+    if world.size > 1:  # where no seed was given, each process has drawn its own
+        progress = Progress() if world.rank else task.progress
+        task = replace(task, seed=world.from_first(task.seed), progress=progress)
     with isolated(device):
         session = Session(task, device, world, Checkpoint(task, key, world))
         with _deferring_ctrl_c(session):

@@ -6,6 +6,7 @@ import torch
 from textprior.features.categories import Categories
 from textprior.features.vectors import read_vectors
 from textprior.models.base import Task
+from textprior.models.neural.checkpoint import COPIES_TO_WRITE
 from textprior.models.neural.config import BiLSTM, TooLargeError, read_sites
 from textprior.models.neural.devices import choose_device, require_room
 from textprior.models.neural.fitted import fit_fields
@@ -14,12 +15,12 @@ from textprior.models.neural.selection import COARSE_BASES
 from textprior.models.neural.vocabulary import frequent_words, read_texts
 from textprior.models.neural.weights import Customization
 from textprior.runtime.errors import InputError
+from textprior.runtime.memory import memory_limit
 from textprior.table.dataset import Dataset
 
 _WORD_DIM = 100
 _RUNTIME_BYTES = 500e6  # Python, torch and the compiler
 _COPIES = 5  # of each weight: itself, two running means, the best epoch's, and one to replace that
-_CHECKPOINT_COPIES = 9  # a fresh copy, and four arrays serialized and then zipped
 
 
 def word_dim(config: BiLSTM, task: Task) -> int:
@@ -66,10 +67,10 @@ def check_memory(config: BiLSTM, train: Dataset, task: Task) -> int:
     parameters = count_parameters(sizes, plan)
     rows = min(config.batch_size, len(train))
     tokens = rows * np.mean(texts.lengths) + 2 * np.max(texts.lengths)
-    copies = _COPIES + (_CHECKPOINT_COPIES if task.checkpoint else 0)
+    weights = parameters + words * sizes.word_dim
     # A batch holds each row's own weights and their gradients, and each token's activations.
     row_weights = count_parameters(sizes, Customization(plan.sites, sizes=(1,), bases=1))
-    floats = copies * (parameters + words * sizes.word_dim) + 3 * rows * row_weights
+    floats = _COPIES * weights + 3 * rows * row_weights
     floats += tokens * (20 * sizes.hidden + 6 * sizes.word_dim)
     size = int(_RUNTIME_BYTES + 4 * floats + 24 * len(texts.ids))
     fix = "Lower hidden, word_dim, batch_size or max_length, or raise min_count."
@@ -87,4 +88,6 @@ def check_memory(config: BiLSTM, train: Dataset, task: Task) -> int:
         refusal = TooLargeError(str(error))
         refusal.parameters = parameters
         raise refusal from None
-    return size
+    # A checkpoint holds four arrays a weight, and is left out where there is no room for it.
+    with_checkpoint = size + int(16 * weights * COPIES_TO_WRITE)
+    return with_checkpoint if task.checkpoint and with_checkpoint <= memory_limit() else size

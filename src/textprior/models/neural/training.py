@@ -12,7 +12,8 @@ from textprior.models.neural.session import Session
 from textprior.models.neural.steps import Recipe, Stepper
 from textprior.table.dataset import Dataset
 
-_LEAST_PATIENCE = 100  # steps: an epoch of a small table is too short to show a trend
+_LEAST_GAIN = 1e-3  # of log loss: on rows that are all right, it would fall for ever
+_LEAST_PATIENCE = 250  # steps: an epoch of a small table is too short to show a trend
 _SCORING_COST = 0.4  # of the time that training takes on as many tokens
 
 
@@ -123,10 +124,14 @@ class Run:
         self._scoring_seconds = time.monotonic() - started
         merits = self._merits(scores)
         self._latest = f", dev {self.task.metric} {abs(merits[0]):.3f}"
-        if self.best.scores is None or merits > self._merits(self.best.scores):
-            self.best.epoch, self.best.scores, self.gained_at = epoch, scores, self.steps
+        best = (-np.inf, -np.inf) if self.best.scores is None else self._merits(self.best.scores)
+        if self.best.scores is None or merits > best:
+            self.best.epoch, self.best.scores = epoch, scores
             self.best.arrays = self.network.arrays()
-        if -merits[1] < self.least_loss:  # accuracy may stand still for long while the loss falls
+        if merits[0] > best[0] and self.task.metric != "log_loss":
+            self.gained_at = self.steps
+        # Accuracy may stand still for long while the loss falls.
+        if -merits[1] < self.least_loss - _LEAST_GAIN:
             self.least_loss, self.gained_at = -merits[1], self.steps
 
     def _finish(self) -> Outcome:
