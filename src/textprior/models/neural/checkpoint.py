@@ -46,7 +46,8 @@ class Checkpoint:
         self.path = task.checkpoint if world.rank == 0 else None
         self.key, self.budget = key, task.budget
         self.runs: State = world.from_first(self._read(self.path) if self.path else {})
-        self._written, self._cost = time.monotonic(), None
+        self._written = time.monotonic()
+        self._cost: float | None = None  # of the last write, in seconds
         if self.runs:
             task.progress.note(f"Going on from the checkpoint {task.checkpoint}.")
 
