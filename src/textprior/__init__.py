@@ -8,6 +8,7 @@ if TYPE_CHECKING:
     from textprior.models.auto.config import Auto
     from textprior.models.linear.config import Linear
     from textprior.models.neural.config import BiLSTM
+    from textprior.models.neural.transformer.config import Transformer
     from textprior.runtime.errors import InputError
     from textprior.solver.estimator import StructuredLinearClassifier
 
@@ -18,6 +19,7 @@ __all__ = [
     "Linear",
     "StructuredLinearClassifier",
     "TextClassifier",
+    "Transformer",
     "load",
 ]
 
@@ -29,6 +31,7 @@ _HOMES = {
     "Linear": "models.linear.config",
     "StructuredLinearClassifier": "solver.estimator",
     "TextClassifier": "classifier",
+    "Transformer": "models.neural.transformer.config",
     "load": "classifier",
 }
 

@@ -6,9 +6,10 @@ import polars as pl
 import pytest
 
 import textprior
+from tests.models.neural.transformer.tiny import tiny_encoder
 from textprior.workflows.demo import synthetic_reviews
 
-KINDS = ["linear", "auto", "basis", "direct"]
+KINDS = ["linear", "auto", "basis", "direct", "transformer"]
 HOSTILE = ["<script>alert(1)</script>", "$x^$", '"><img src=x>', "[bold]&amp;{{7*7}}", "体育新闻"]
 
 _REVIEWS = synthetic_reviews(700, seed=3)
@@ -25,6 +26,8 @@ def fitted(kind):
         pytest.importorskip("torch")
         sizes = {"hidden": 8, "word_dim": 8, "category_dim": 4, "bases": 3, "epochs": 3}
         model = textprior.BiLSTM(customize=["attention", "linear"], method=kind, **sizes)
+    elif kind == "transformer":
+        model = textprior.Transformer(encoder=tiny_encoder(), bases=3, epochs=2, windows=4)
     else:
         model = ridge() if kind == "linear" else textprior.Auto()
     classifier = textprior.TextClassifier(meta=["user", "product"], model=model)

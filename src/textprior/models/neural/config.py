@@ -48,6 +48,12 @@ def check_share(config: Config, name: str) -> None:
         raise InputError(f"{name} is {value!r}. Give a share from 0 to below 1.")
 
 
+def check_rate(config: Config, name: str) -> None:
+    rate = getattr(config, name)
+    if rate != "auto" and not (isinstance(rate, Real) and 0 < float(rate) < float("inf")):
+        raise InputError(f"{name} is {rate!r}. Give a number above 0, or auto.")
+
+
 @dataclass(kw_only=True)
 class BiLSTM(Config):
     """An attention-pooled BiLSTM whose weights depend on the metadata (Kim et al., TACL 2019).
@@ -126,9 +132,7 @@ class BiLSTM(Config):
             check_share(self, name)
         if self.hidden % 2:
             raise InputError(f"hidden is {self.hidden}. It counts both directions: make it even.")
-        rate = self.learning_rate
-        if rate != "auto" and not (isinstance(rate, Real) and 0 < float(rate) < float("inf")):
-            raise InputError(f"learning_rate is {rate!r}. Give a number above 0, or auto.")
+        check_rate(self, "learning_rate")
 
     def _fit(self, train: Dataset, dev: Dataset | None, task: Task) -> tuple[Model, Validation]:
         self._check()

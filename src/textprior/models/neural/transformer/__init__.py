@@ -1,0 +1,1 @@
+"""Basis customization on a pretrained encoder."""
