@@ -32,7 +32,7 @@ class Categories:
         return {name: code for code, name in enumerate(self.names)}
 
     def codes(self, column: pl.Series) -> tuple[np.ndarray, np.ndarray]:
-        """(pointers, codes): row i has `codes[pointers[i] : pointers[i + 1]]`, all of them known."""
+        """(pointers, codes): row i has `codes[pointers[i] : pointers[i + 1]]`; unknown ids go."""
         if len(column) < _FEW_ROWS:
             cells = column.to_list()
             lengths = np.array([len(cell) for cell in cells], dtype=np.int64)

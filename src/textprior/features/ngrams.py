@@ -6,6 +6,7 @@ from typing import Any, Self
 import numpy as np
 from scipy import sparse
 
+from textprior.features.keys import KeyIndex
 from textprior.features.tokens import Tokens
 
 
@@ -45,6 +46,10 @@ class WordGrams:
     def index(self) -> dict[str, int]:
         return {word: column for column, word in enumerate(self.words)}
 
+    @cached_property
+    def _pair_index(self) -> KeyIndex:
+        return KeyIndex(self.pairs)
+
     def with_words(self, more: list[str]) -> Self:
         """The same pairs, over a vocabulary that has these new words too."""
         first, second = np.divmod(self.pairs, max(len(self.words), 1))
@@ -65,7 +70,7 @@ class WordGrams:
         words = columns[:, 0] = tokens.lookup(self.index)[tokens.ids]
         if len(self.pairs):
             starts, keys = self._pair_keys(words, tokens)
-            places = find_sorted(self.pairs, keys)
+            places = self._pair_index.find(keys)
             columns[starts, 1] = np.where(places >= 0, places + len(self.words), -1)
         return columns
 
@@ -108,17 +113,6 @@ def most_frequent(counts: np.ndarray, limit: int, least: int = 1) -> np.ndarray:
     if len(kept) > limit:
         kept = np.sort(kept[np.argsort(-counts[kept], kind="stable")[:limit]])
     return kept
-
-
-def find_sorted(known: np.ndarray, keys: np.ndarray) -> np.ndarray:
-    """The position of each key in the sorted array `known`, or -1."""
-    if not len(known):
-        return np.full(len(keys), -1)
-    # Searching in sorted order keeps `known` in the cache, which repays the sort.
-    order = np.argsort(keys)
-    places = np.empty(len(keys), dtype=np.int64)
-    places[order] = np.searchsorted(known, keys[order])
-    return np.where(known.take(places, mode="clip") == keys, places, -1)
 
 
 def count_matrix(rows: np.ndarray, columns: np.ndarray, shape: tuple[int, int]) -> sparse.csr_array:

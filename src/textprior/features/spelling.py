@@ -6,21 +6,21 @@ from typing import Self
 import numpy as np
 from scipy import sparse
 
-from textprior.features.ngrams import count_matrix, find_sorted, most_frequent
+from textprior.features.keys import MIXER, KeyIndex
+from textprior.features.ngrams import count_matrix, most_frequent
 
 SIZES = (3, 4, 5)
 LONGEST_WORD = 30  # characters; the rest of a longer token is noise, such as a hash or a URL
-_MIXER = np.uint64(0x9E3779B97F4A7C15)
 
 
 class CharGrams:
-    """A vocabulary of the n-grams of " word ", each known by a 32-bit hash. `keys` is sorted."""
+    """A vocabulary of the n-grams of " word ", each known by a 32-bit hash."""
 
     def __init__(self, keys: np.ndarray) -> None:
-        self.keys = keys
+        self.index = KeyIndex(keys)
 
     def __len__(self) -> int:
-        return len(self.keys)
+        return len(self.index)
 
     @classmethod
     def fit(cls, words: Sequence[str], occurrences: np.ndarray, limit: int) -> Self:
@@ -29,12 +29,14 @@ class CharGrams:
         keys, places = np.unique(hashes, return_inverse=True)
         return cls(keys[most_frequent(np.bincount(places, occurrences[owners]), limit, least=2)])
 
-    def counts(self, words: Sequence[str]) -> sparse.csr_array:
-        """(words, n-grams) occurrences."""
+    def presence(self, words: Sequence[str]) -> sparse.csr_array:
+        """(words, n-grams) indicators: a run such as "______" must not count many times."""
         owners, hashes = _hashes(words)
-        columns = find_sorted(self.keys, hashes)
+        columns = self.index.find(hashes)
         known = columns >= 0
-        return count_matrix(owners[known], columns[known], (len(words), len(self)))
+        matrix = count_matrix(owners[known], columns[known], (len(words), len(self)))
+        matrix.data[:] = 1
+        return matrix
 
 
 def _hashes(words: Sequence[str]) -> tuple[np.ndarray, np.ndarray]:
@@ -42,9 +44,9 @@ def _hashes(words: Sequence[str]) -> tuple[np.ndarray, np.ndarray]:
     padded = [f" {word[:LONGEST_WORD]} " for word in words]
     letters = np.frombuffer("".join(padded).encode("utf-32-le"), dtype="<u4").astype(np.uint64)
     owner = np.repeat(np.arange(len(words)), [len(word) for word in padded])
-    rolling, owners, hashes = letters * _MIXER, [], []
+    rolling, owners, hashes = letters * MIXER, [], []
     for size in range(2, max(SIZES) + 1):
-        rolling = (rolling[:-1] + letters[size - 1 :]) * _MIXER
+        rolling = (rolling[:-1] + letters[size - 1 :]) * MIXER
         if size in SIZES:
             inside = owner[: len(rolling)] == owner[size - 1 :]
             owners.append(owner[size - 1 :][inside])

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
+import polars as pl
 
 from textprior.models.base import Config, Task
 from textprior.runtime.errors import InputError, warn
@@ -42,13 +43,14 @@ def training_rows(
     if groups is not None and times is not None:
         raise InputError("Rows can be split by group or by time, not both. Leave one out.")
     data = schema.dataset(frame)
-    for name, values, read in (
-        ("weights", weights, lambda column: read_weights(column, column.name)),
-        ("groups", groups, read_groups),
-        ("times", times, lambda column: read_times(column, column.name)),
-    ):
-        if values is not None:
-            data = replace(data, **{name: read(_aligned(values, name, data))})
+    if weights is not None:
+        column = _aligned(weights, "weights", data)
+        data = replace(data, weights=read_weights(column, column.name))
+    if groups is not None:
+        data = replace(data, groups=read_groups(_aligned(groups, "groups", data)))
+    if times is not None:
+        column = _aligned(times, "times", data)
+        data = replace(data, times=read_times(column, column.name))
     data, column = _labelled(data, labels, "training")
     label_set = LabelSet.fit(column, order=order, column=column.name)
     data = replace(data, labels=label_set.encode(column))
@@ -90,7 +92,7 @@ def class_weights(setting: Any, train: Dataset, label_set: LabelSet) -> np.ndarr
     return np.divide(totals[totals > 0].mean(), totals, out=np.ones(len(totals)), where=totals > 0)
 
 
-def _aligned(values: Any, name: str, data: Dataset) -> Any:
+def _aligned(values: Any, name: str, data: Dataset) -> pl.Series:
     own_name = getattr(values, "name", None)
     column = as_series(values, own_name if isinstance(own_name, str) and own_name else name)
     if len(column) != len(data):
@@ -100,7 +102,7 @@ def _aligned(values: Any, name: str, data: Dataset) -> Any:
     return column
 
 
-def _labelled(data: Dataset, labels: Any, role: str) -> tuple[Dataset, Any]:
+def _labelled(data: Dataset, labels: Any, role: str) -> tuple[Dataset, pl.Series]:
     if labels is None or isinstance(labels, str):
         raise InputError(
             "Pass the labels themselves, one for each row: fit(frame, frame['label'])."

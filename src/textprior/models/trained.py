@@ -10,7 +10,6 @@ from scipy.special import softmax
 
 from textprior.evaluation.leaks import fingerprints
 from textprior.features.categories import Categories
-from textprior.features.ngrams import find_sorted
 from textprior.models.base import Config, Model, State
 from textprior.models.kinds import KINDS
 from textprior.runtime.errors import InputError
@@ -83,7 +82,8 @@ class Trained:
 
     def in_training(self, data: Dataset) -> np.ndarray:
         """For each row, whether training had one with the same texts and metadata."""
-        return find_sorted(self.fingerprints, fingerprints(data)) >= 0
+        hashes = fingerprints(data)
+        return self.fingerprints.take(self.fingerprints.searchsorted(hashes), mode="clip") == hashes
 
     def describe(self) -> dict[str, Any]:
         """What the model reads, what it answers and how it was trained, as plain JSON."""

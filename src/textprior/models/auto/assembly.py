@@ -45,8 +45,7 @@ def assemble(
         weights[key] = compact(table, prune=axes.matrix is None)
         if key.kind == "field" and len(bias) > 1:
             source = evidence.sources.index(key)
-            free = bases.free[:, evidence.frequent_sources == source].T
-            gate = [table @ bases.part_keys[:, :, source].T, free, *gates[key]]
+            gate = [table @ bases.part_keys[:, :, source].T, *gates[key]]
             affinities[key] = compact(add_tables(gate, height), prune=False)
     scales = {source: bases.scale[:, :, place].T for place, source in enumerate(evidence.sources)}
     return AutoModel(texts, fields, axes, weights, scales, bias, affinities, notes)

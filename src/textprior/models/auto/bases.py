@@ -20,18 +20,18 @@ _STEPS = 50
 class Bases:
     """values = Σ_b γ_b · (Σ_s scale_bs ⊙ part_s + bias_b), with γ = softmax(Σ_fields c·keys).
 
-    A category's vector c is what it adds to the scores, how many rows it had, and if those were
-    many, a free vector too. A blank or unseen one is zero.
+    A category's vector c is what it adds to the scores and how many rows it had; a blank or unseen
+    one is zero. It has no free part: set against an out-of-fold offset, a category's identity
+    would show the labels of the fold that was left out, the row's own among them.
 
     scale: (axes, bases, sources). bias: (axes, bases).
-    part_keys: (bases, axes, sources). extra_keys: (bases, extras). free: (bases, frequent).
+    part_keys: (bases, axes, sources). extra_keys: (bases, extras).
     """
 
     scale: np.ndarray
     bias: np.ndarray
     part_keys: np.ndarray
     extra_keys: np.ndarray
-    free: np.ndarray
 
     @classmethod
     def single(cls, head: Head, evidence: Evidence) -> Self:
@@ -42,14 +42,13 @@ class Bases:
             head.bias[:, None],
             np.zeros((1, *shape), np.float32),
             np.zeros((1, len(evidence.extras)), np.float32),
-            np.zeros((1, evidence.frequent.shape[1]), np.float32),
         )
 
     def scores(self, head: Head, evidence: Evidence) -> np.ndarray:
         """(rows, classes)"""
         parts = head.parts(evidence)
         affinity = np.tensordot(self.part_keys, parts, 2) + self.extra_keys @ evidence.extras
-        gamma = softmax(affinity + self.free @ evidence.frequent.T, axis=0)
+        gamma = softmax(affinity, axis=0)
         under_each = self.scale @ parts + self.bias[:, :, None]
         return evidence.axes.restore((under_each * gamma).sum(axis=1).T)
 
@@ -66,11 +65,9 @@ def fit_bases(head: Head, evidence: Evidence, *, ordered: bool, seed: int, budge
     query = np.vstack([parts.reshape(-1, n_rows), evidence.extras])[gated]
     spread = np.sqrt(np.mean(query**2, axis=1)).clip(min=0.3)
     query /= spread[:, None]
-    frequent = evidence.frequent
     # Rough curvatures, which put the parameters on one scale for L-BFGS.
     basis_step = 1 / (0.1 * n_rows / n_axes + _BASIS_RIDGE) ** 0.5
     key_step = 1 / (0.002 * n_rows + _KEY_RIDGE) ** 0.5
-    free_step = 1 / _KEY_RIDGE**0.5
 
     def tie(change: np.ndarray) -> np.ndarray:
         """Without an order, no axis is special, so a source's scale is the same on all."""
@@ -83,30 +80,28 @@ def fit_bases(head: Head, evidence: Evidence, *, ordered: bool, seed: int, budge
     ridge[-1] = _BASIS_RIDGE
 
     def natural(scaled: Arrays) -> Arrays:
-        return tie(scaled[0] * basis_step), scaled[1] * key_step, scaled[2] * free_step
+        return tie(scaled[0] * basis_step), scaled[1] * key_step
 
     def cost(scaled: Arrays) -> tuple[float, Arrays]:
-        change, keys, free = natural(scaled)
-        gamma = softmax(keys @ query + (frequent @ free.T).T, axis=0)
+        change, keys = natural(scaled)
+        gamma = softmax(keys @ query, axis=0)
         departures = change @ inputs
         loss, slopes = evidence.loss(shared + np.einsum("abn,bn->an", departures, gamma))
         to_gamma = np.einsum("abn,an->bn", departures, slopes)
         to_affinity = gamma * (to_gamma - (gamma * to_gamma).sum(axis=0))
         to_change = (slopes[:, None] * gamma) @ inputs.transpose(0, 2, 1)
-        penalty = np.sum(ridge * change**2) + _KEY_RIDGE * (np.sum(keys**2) + np.sum(free**2))
+        penalty = np.sum(ridge * change**2) + _KEY_RIDGE * np.sum(keys**2)
         return loss + float(penalty) / 2, (
             tie(to_change + ridge * change) * basis_step,
             (to_affinity @ query.T + _KEY_RIDGE * keys) * key_step,
-            (to_affinity @ frequent + _KEY_RIDGE * free) * free_step,
         )
 
     random = np.random.default_rng(seed)
     start = (
         np.zeros((n_axes, _BASES, n_sources + 1)),
         random.normal(size=(_BASES, len(query))) / np.sqrt(len(query)) / key_step,
-        random.normal(size=(_BASES, frequent.shape[1])) * 0.05 / free_step,
     )
-    change, keys, free = natural(descend(cost, start, _STEPS, budget))
+    change, keys = natural(descend(cost, start, _STEPS, budget))
     all_keys = np.zeros((_BASES, len(gated)), np.float32)
     all_keys[:, gated] = keys / spread
     part_keys, extra_keys = np.split(all_keys, [n_axes * n_sources], axis=1)
@@ -115,5 +110,4 @@ def fit_bases(head: Head, evidence: Evidence, *, ordered: bool, seed: int, budge
         head.bias[:, None] + change[:, :, -1],
         part_keys.reshape(_BASES, n_axes, n_sources),
         extra_keys,
-        free,
     )

@@ -20,8 +20,8 @@ class NaiveBayes:
         terms = []
         for key, space in self.spaces.items():
             totals = space.totals(self.folds.one_hot(weights))
-            # A word has about ten n-grams that say the same thing.
-            trust, scale = (0.3, 1.0) if key.kind == "words" else (0.0, 0.1)
+            trust = 0.3 if key.kind == "words" else 0.0
+            scale = 0.1 if key.kind == "chars" else 1.0  # ten n-grams repeat what one word says
             terms += [Term(key, scale * log_ratios(totals, a), trust=trust) for a in _SMOOTHING]
         return terms
 

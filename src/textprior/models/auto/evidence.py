@@ -4,7 +4,6 @@ from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
-from scipy import sparse
 from scipy.special import log_softmax
 
 from textprior.models.auto.signals import MANY_CLASSES, Signal
@@ -47,31 +46,21 @@ class Evidence:
     """Rows come last, so that each signal is contiguous.
 
     scores: (axes, signals, rows). extras: (features, rows), such as a text's length.
-    frequent: (rows, categories) of the categories common enough for a vector of their own.
-    The three `…_sources` say which of `sources` each signal, extra and category belongs to.
+    The two `…_sources` say which of `sources` each signal and each extra belongs to.
     """
 
     axes: Axes
     sources: list[Key]
     scores: np.ndarray
     extras: np.ndarray
-    frequent: sparse.csr_array
     score_sources: np.ndarray
     extra_sources: np.ndarray
-    frequent_sources: np.ndarray
     trust: np.ndarray
     y: np.ndarray
     weights: np.ndarray
 
     @classmethod
-    def of(
-        cls,
-        signals: list[Signal],
-        frequent: dict[Key, sparse.csr_array],
-        axes: Axes,
-        y: np.ndarray,
-        weights: np.ndarray,
-    ) -> Self:
+    def of(cls, signals: list[Signal], axes: Axes, y: np.ndarray, weights: np.ndarray) -> Self:
         sources = list(dict.fromkeys(signal.term.key.source for signal in signals))
         scored = [signal for signal in signals if signal.term.class_scores]
         extras = [signal for signal in signals if not signal.term.class_scores]
@@ -81,12 +70,8 @@ class Evidence:
             sources,
             np.stack([axes.project(scores).T for scores in centred], axis=1),
             np.vstack([np.zeros((0, len(y)), np.float32), *(s.scores.T for s in extras)]),
-            sparse.hstack([sparse.csr_array((len(y), 0)), *frequent.values()], "csr", np.float32),
             np.array([sources.index(s.term.key.source) for s in scored]),
             np.array([sources.index(s.term.key.source) for s in extras for _ in s.scores.T], int),
-            np.array(
-                [sources.index(k) for k, m in frequent.items() for _ in range(m.shape[1])], int
-            ),
             np.array([s.term.trust for s in scored]),
             y,
             (weights / (weights.mean() or 1)).astype(np.float32),
@@ -104,21 +89,31 @@ class Evidence:
             self,
             scores=self.scores.take(rows, axis=2),
             extras=self.extras.take(rows, axis=1),
-            frequent=self.frequent[rows],
             y=self.y[rows],
             weights=self.weights[rows],
         )
 
     def blank(self, dropped: np.ndarray) -> Self:
-        """Without the sources that `dropped` marks: (sources,), or (sources, rows)."""
+        """With zeros for the sources that `dropped` marks: (sources,), or (sources, rows)."""
         kept = np.broadcast_to(~dropped.reshape(len(dropped), -1), (len(dropped), len(self)))
-        frequent = self.frequent.tocoo(copy=True)
-        frequent.data *= kept[self.frequent_sources[frequent.col], frequent.row]
         return replace(
             self,
             scores=self.scores * kept[self.score_sources],
             extras=self.extras * kept[self.extra_sources],
-            frequent=frequent.tocsr(),
+        )
+
+    def without(self, dropped: np.ndarray) -> Self:
+        """As if the sources that `dropped` marks had never been read."""
+        scores, extras = ~dropped[self.score_sources], ~dropped[self.extra_sources]
+        places = np.cumsum(~dropped) - 1
+        return replace(
+            self,
+            sources=[source for source, out in zip(self.sources, dropped, strict=True) if not out],
+            scores=self.scores.compress(scores, axis=1),
+            extras=self.extras[extras],
+            score_sources=places[self.score_sources[scores]],
+            extra_sources=places[self.extra_sources[extras]],
+            trust=self.trust[scores],
         )
 
     def with_dropout(self, seed: int) -> Self:

@@ -5,13 +5,13 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
-from scipy import sparse
 
 from textprior.evaluation.splits import cross_validation
 from textprior.features.categories import Categories
 from textprior.features.tokens import tokenize
 from textprior.features.vectors import read_vectors
 from textprior.models.auto.assembly import assemble
+from textprior.models.auto.description import describe_words
 from textprior.models.auto.evidence import Axes, Evidence
 from textprior.models.auto.model import AutoModel, encode
 from textprior.models.auto.offsets import offset_signals
@@ -25,7 +25,6 @@ from textprior.runtime.budget import OutOfTime
 from textprior.table.dataset import Dataset
 
 _HEAD_FOLDS = 4
-_ROWS_FOR_OWN_VECTOR, _MOST_OWN_VECTORS = 20, 500
 _UNSEEN_WORDS = 50_000  # the most frequent of a vector file, kept for texts to come
 
 
@@ -36,7 +35,10 @@ def fit_auto(
     train = affordable_rows(train, task)
     sizes = Sizes.of(train, task)
     tokens = {name: tokenize(column) for name, column in train.texts.items()}
-    texts = {name: TextFeatures.fit(found, sizes.features) for name, found in tokens.items()}
+    texts = {
+        name: TextFeatures.fit(found, sizes.features, phrases=sizes.phrases)
+        for name, found in tokens.items()
+    }
     fields = {name: Categories.fit(column) for name, column in train.fields.items()}
     pretrained = _add_pretrained(texts, task)
     spaces = encode(texts, fields, train, tokens)
@@ -51,7 +53,7 @@ def fit_auto(
     used = ["word counts", *_add_views(views, signals, task, without)]
 
     held = None if dev is None else (dev, encode(texts, fields, dev))
-    stacker = _stacker(signals, fields, (train, spaces), held, folds, task)
+    stacker = _stacker(signals, train, held, folds, task)
     task.progress.note("Fitting the head...")
     # The rest of the time is for folding the head into the views, and for calibration.
     form, (head, bases), validation = stacker.run("bases" not in without, task.budget.share(0.75))
@@ -62,7 +64,9 @@ def fit_auto(
     if "word groups" in used:
         notes["groups"] = views.notes["groups"]
     terms = [signal.term for signal in signals]
-    return assemble(texts, fields, terms, stacker.evidence, head, bases, notes), validation
+    model = assemble(texts, fields, terms, stacker.evidence, head, bases, notes)
+    model.notes.update(describe_words(model, spaces))
+    return model, validation
 
 
 def _add_views(
@@ -115,16 +119,14 @@ def _length_signals(spaces: Spaces, folds: Folds) -> list[Signal]:
 
 def _stacker(
     signals: list[Signal],
-    fields: dict[str, Categories],
-    train: tuple[Dataset, Spaces],
+    train: Dataset,
     dev: tuple[Dataset, Spaces] | None,
     folds: Folds,
     task: Task,
 ) -> Stacker:
     """The head learns from out-of-fold rows, and is judged on dev rows or on folds of its own."""
-    rows = train[0].take(folds.scored)
+    rows = train.take(folds.scored)
     training = np.arange(len(rows))
-    matrices = [{key: space.first[folds.scored] for key, space in _fields(train[1]).items()}]
     if dev is None:
         # A tiny table may leave one time or group here, which cannot be split again.
         keys = rows.groups if rows.times is None else rows.times
@@ -137,27 +139,19 @@ def _stacker(
     else:
         splits, method = [(training, np.arange(len(dev[0])) + len(rows))], "dev rows"
         rows = rows.followed_by(dev[0])
-        matrices.append({key: space.first for key, space in _fields(dev[1]).items()})
         signals = [
             replace(signal, scores=np.concatenate([signal.scores, signal.term.score(dev[1])]))
             for signal in signals
         ]
-    frequent = {}
-    for key in {signal.term.key: None for signal in signals if signal.term.key.kind == "field"}:
-        count = min(np.sum(fields[key.column].counts >= _ROWS_FOR_OWN_VECTOR), _MOST_OWN_VECTORS)
-        frequent[key] = sparse.vstack([part[key][:, :count] for part in matrices], format="csr")
-    evidence = Evidence.of(signals, frequent, Axes.of(task.labels), rows.y, rows.w)
+    evidence = Evidence.of(signals, Axes.of(task.labels), rows.y, rows.w)
     return Stacker(evidence, rows, training, splits, method, task)
-
-
-def _fields(spaces: Spaces) -> Spaces:
-    return {key: space for key, space in spaces.items() if key.kind == "field"}
 
 
 def _unseen_shares(spaces: Spaces, folds: Folds) -> dict[str, float]:
     """For each field, the share of held rows none of whose ids were in the rows fitted on."""
     shares = {}
-    for key, space in _fields(spaces).items():
+    for key in (key for key in spaces if key.kind == "field"):
+        space = spaces[key]
         known = [space.first[held] @ space.first[fit].sum(axis=0) for fit, held in folds.splits]
         shares[key.column] = float(np.mean(np.concatenate(known) == 0))
     return shares

@@ -79,9 +79,7 @@ def fit_head(evidence: Evidence, *, ordered: bool, cross_ridge: float, budget: B
             values += cross @ crossing
         loss, slopes = evidence.loss(values)
         pulls = blend_penalty * shift, cross_penalty * cross, bias_ridge * bias
-        loss += (
-            sum(np.vdot(p, x) for p, x in zip(pulls, (shift, cross, bias), strict=True)).item() / 2
-        )
+        loss += float(np.vdot(pulls[0], shift) + np.vdot(pulls[1], cross) + pulls[2] @ bias) / 2
         to_shift = _tie((scores @ slopes[:, :, None])[:, :, 0], ordered, np.sum) + pulls[0]
         return loss, (
             (blend_steps @ to_shift[:, :, None])[:, :, 0],

@@ -20,7 +20,7 @@ from textprior.runtime.jobs import run_jobs
 from textprior.solver.problem import Groups, Penalty, Problem
 
 _GAP = 2e-2  # closer to the optimum scores no better
-_FIELD_SCALE = 0.5
+_FIELD_SCALE = 0.7
 _TUNING_ROWS = 3_000
 _RIDGE_STEP, _RIDGE_RANGE = 4, (0.02, 2.0)
 
@@ -64,9 +64,9 @@ class Logistic:
         problem = Problem(X, folds.y, folds.n_classes, weights)
         found = solve(problem, self.penalty, tol=_GAP, deadline=self.budget.deadline, warn=False)
         self.budget.check()
-        coef = found.coef * scale[:, None]
+        coef: np.ndarray = found.coef * scale[:, None]
         if folds.n_classes == 2:
-            coef = coef * np.float32([-0.5, 0.5])
+            coef = coef * np.array([-0.5, 0.5], np.float32)
         terms = [
             Term(key, coef[start:end], trust=self.trust)
             for key, start, end in zip(self.keys, self.edges, self.edges[1:], strict=False)

@@ -55,8 +55,9 @@ def word_lift(vectors: np.ndarray, words: Space, seed: int) -> np.ndarray:
     """
     known = vectors.any(axis=1)
     layer = np.random.default_rng(seed).normal(size=(vectors.shape[1], _RANDOM_FEATURES))
-    hidden = _standardize(vectors, known) @ layer.astype(np.float32)
-    lift = _standardize(np.maximum(hidden - 1, 0), known)
+    hidden = _standardize(vectors.copy(), known) @ layer.astype(np.float32)
+    hidden -= 1
+    lift = _standardize(np.maximum(hidden, 0, out=hidden), known)
     idf = inverse_frequency(words.first)
     typical = np.sqrt(np.mean(idf[words.first.indices[:1_000_000]] ** 2))
     lift *= idf[: len(lift), None] / typical
@@ -64,7 +65,8 @@ def word_lift(vectors: np.ndarray, words: Space, seed: int) -> np.ndarray:
 
 
 def _standardize(vectors: np.ndarray, known: np.ndarray) -> np.ndarray:
-    centred = vectors - vectors.sum(axis=0) / np.float32(known.sum())
-    norms = np.sqrt(np.einsum("ij,ij->i", centred, centred))
-    centred *= (known / np.maximum(norms, 1e-9))[:, None]
-    return centred
+    """Centre the known vectors and scale them to unit length, in place."""
+    vectors -= vectors.sum(axis=0) / np.float32(known.sum())
+    norms = np.sqrt(np.einsum("ij,ij->i", vectors, vectors))
+    vectors *= (known / np.maximum(norms, 1e-9))[:, None]
+    return vectors

@@ -9,14 +9,13 @@ from scipy.special import softmax
 
 from textprior.explanation.attribution import Attribution, Marks
 from textprior.features.categories import Categories
+from textprior.features.phrases import SHAPES
 from textprior.features.tokens import Tokens, token_spans, tokenize
 from textprior.models.auto.evidence import Axes
 from textprior.models.auto.spaces import Key, Spaces, TextFeatures, dense, field_space
 from textprior.models.auto.tables import table_from_state, table_state
 from textprior.models.base import CategoryMap, State
 from textprior.table.dataset import Dataset
-
-_WORDS_SHOWN = 20
 
 
 @dataclass(frozen=True)
@@ -52,24 +51,10 @@ class AutoModel:
         ]
 
     def describe(self) -> dict[str, Any]:
-        names, table = self._word_table()
-        per_class = self.axes.restore(table * self._text_scale().mean(axis=0))
         stored = [t.data if sparse.issparse(t) else t for t in self.weights.values()]
         possible = sum(t.shape[0] * t.shape[1] for t in self.weights.values())
         nonzero = sum(int(np.count_nonzero(values)) for values in stored)
-        description = self.notes | {
-            "parameters": nonzero,
-            "nonzero_share": nonzero / max(possible, 1),
-            "top_words": [
-                [[names[word], float(column[word])] for word in _strongest(column)]
-                for column in per_class.T
-            ],
-        }
-        if len(self.bias) > 1:
-            departures = self._text_scale() - self._text_scale().mean(axis=0)
-            changes = (self.axes.restore(table * departure) for departure in departures)
-            description["bases"] = [{"words": _most_changed(names, change)} for change in changes]
-        return description
+        return self.notes | {"parameters": nonzero, "nonzero_share": nonzero / max(possible, 1)}
 
     def categories(self) -> dict[str, CategoryMap]:
         maps = {}
@@ -135,27 +120,18 @@ class AutoModel:
             elif key.kind == "chars":
                 per_word = (space.second @ table) @ toward * space.first.toarray()[0]
                 shares[key.column] += per_word[found.ids] / np.bincount(found.ids)[found.ids]
+            elif key.kind in SHAPES:
+                text, cells = self.texts[key.column], space.first
+                parts = np.zeros(cells.shape[1])
+                parts[cells.indices] = cells.data * (table[cells.indices] @ toward)
+                phrases = next(phrases for phrases in text.phrases if phrases.kind == key.kind)
+                numbers = found.lookup(text.grams.index)[found.ids]
+                shares[key.column] += phrases.share_out(numbers, parts)
             else:  # what belongs to the text as a whole is shared among its tokens
                 shares[key.column] += space.times(table)[0] @ toward / max(len(found.ids), 1)
         marks = [Marks(name, token_spans(row.texts[name][0]), shares[name]) for name in shares]
         base = float(gamma @ self.bias @ direction)
         return Attribution("contribution", marks, fields, base, gamma if len(gamma) > 1 else None)
-
-    def _word_table(self) -> tuple[list[str], np.ndarray]:
-        """The words and pairs of all columns, and their weights with their spelling's added."""
-        names, tables = [], []
-        for column, text in self.texts.items():
-            table = dense(self.weights[Key("words", column)]).copy()
-            if (spelling := self.weights.get(Key("chars", column))) is not None:
-                words = text.grams.words
-                table[: len(words)] += dense(text.chars.counts(words) @ spelling)
-            prefix = f"{column}: " if len(self.texts) > 1 else ""
-            names += [prefix + text.grams.name(feature) for feature in range(len(table))]
-            tables.append(table)
-        return names, np.concatenate(tables)
-
-    def _text_scale(self) -> np.ndarray:
-        return np.mean([self.scales[Key("text", column)] for column in self.texts], axis=0)
 
 
 def encode(
@@ -170,14 +146,3 @@ def encode(
     for name, categories in fields.items():
         spaces[Key("field", name)] = field_space(categories, data.fields[name])
     return spaces
-
-
-def _strongest(weights: np.ndarray) -> np.ndarray:
-    best = np.argsort(-weights, kind="stable")[:_WORDS_SHOWN]
-    return best[weights[best] > 0]
-
-
-def _most_changed(names: list[str], change: np.ndarray) -> list[list[Any]]:
-    classes = change.argmax(axis=1)
-    best = _strongest(change.max(axis=1))
-    return [[names[word], int(classes[word]), float(change[word, classes[word]])] for word in best]

@@ -9,6 +9,7 @@ import polars as pl
 
 from textprior.evaluation.splits import holdout
 from textprior.features.tokens import tokenize
+from textprior.models.auto.signals import MANY_CLASSES
 from textprior.models.auto.spaces import TextFeatures
 from textprior.models.base import Task
 from textprior.runtime.errors import warn
@@ -24,13 +25,15 @@ _PROBE_ROWS = 1_000
 @dataclass(frozen=True)
 class Sizes:
     features: int  # words and pairs of each text column
+    phrases: bool
     head_rows: int
 
     @classmethod
     def of(cls, train: Dataset, task: Task) -> Self:
         features = min(_MOST_FEATURES, _MOST_WEIGHTS // task.n_classes // len(train.texts))
         cells = min(_MOST_HEAD_CELLS, task.budget.remaining * _HEAD_CELLS_A_SECOND)
-        return cls(features, min(_MOST_HEAD_ROWS, max(500, int(cells) // task.n_classes)))
+        head_rows = min(_MOST_HEAD_ROWS, max(500, int(cells) // task.n_classes))
+        return cls(features, task.n_classes < MANY_CLASSES, head_rows)
 
 
 def estimate_memory(train: Dataset, task: Task) -> int:
@@ -59,7 +62,7 @@ def affordable_rows(train: Dataset, task: Task) -> Dataset:
     started = time.monotonic()
     for name, column in probe.texts.items():
         tokens = tokenize(column)
-        TextFeatures.fit(tokens, _MOST_FEATURES).encode(name, tokens)
+        TextFeatures.fit(tokens, _MOST_FEATURES, phrases=True).encode(name, tokens)
     share = 0.4 * task.budget.remaining / ((time.monotonic() - started) * len(train) / _PROBE_ROWS)
     if share >= 1:
         return train

@@ -9,6 +9,7 @@ from scipy import sparse
 
 from textprior.features.categories import Categories
 from textprior.features.ngrams import WordGrams, count_matrix
+from textprior.features.phrases import SHAPES, Phrases
 from textprior.features.spelling import CharGrams
 from textprior.features.tokens import Tokens
 from textprior.models.base import State
@@ -18,7 +19,7 @@ _TOKENS_FOR_VOCABULARY = 20_000_000
 
 
 class Key(NamedTuple):
-    kind: str  # "words", "chars" or "length" of a text column; or "field"
+    kind: str  # "words", "chars", "length" or a kind of phrase, of a text column; or "field"
     column: str
 
     @property
@@ -60,52 +61,67 @@ Spaces = dict[Key, Space]
 class TextFeatures:
     """The vocabularies of one text column.
 
-    A word or pair counts once however often it occurs, and a row is divided by the root of its
+    A word or phrase counts once however often it occurs, and a row is divided by the root of its
     number of distinct words, known or not. That scale needs no vocabulary, so every view shares
     it, and their weights can be added up into one table.
     """
 
     grams: WordGrams
     chars: CharGrams
+    phrases: list[Phrases]
 
     @classmethod
-    def fit(cls, tokens: Tokens, limit: int) -> Self:
-        """At most `limit` words and pairs, and half as many character n-grams."""
+    def fit(cls, tokens: Tokens, limit: int, *, phrases: bool) -> Self:
+        """At most `limit` words and pairs, and half as many of each other kind of feature."""
         if len(tokens.ids) > _TOKENS_FOR_VOCABULARY:
             step = -(-len(tokens.ids) // _TOKENS_FOR_VOCABULARY)
             tokens = tokens.take(np.arange(0, len(tokens), step))
         words = min(len(tokens.words), limit // 2)
         grams = WordGrams.fit(tokens, min_pair_count=2, max_words=words, max_pairs=limit - words)
         occurrences = np.bincount(tokens.ids, minlength=len(tokens.words))
-        return cls(grams, CharGrams.fit(tokens.words, occurrences, limit // 2))
+        numbers, rows = tokens.lookup(grams.index)[tokens.ids], tokens.rows
+        return cls(
+            grams,
+            CharGrams.fit(tokens.words, occurrences, limit // 2),
+            [Phrases.fit(kind, numbers, rows, limit // 2) for kind in SHAPES if phrases],
+        )
 
     def encode(self, column: str, tokens: Tokens) -> Spaces:
         blocks = -(-len(tokens.ids) // _TOKENS_AT_ONCE)
         if blocks <= 1:
-            grams, words = self._presence(tokens)
+            words, *known = self._presence(tokens)
         else:
             rows = np.array_split(np.arange(len(tokens)), min(blocks, len(tokens)))
             parts = [self._presence(tokens.take(block)) for block in rows]
-            grams, words = (sparse.vstack(part, format="csr") for part in zip(*parts, strict=True))
+            words, *known = (sparse.vstack(part, format="csr") for part in zip(*parts, strict=True))
+        kinds = ["words", *(phrases.kind for phrases in self.phrases)]
         return {
-            Key("words", column): Space(grams),
-            Key("chars", column): Space(words, self.chars.counts(tokens.words)),
+            **{Key(kind, column): Space(part) for kind, part in zip(kinds, known, strict=True)},
+            Key("chars", column): Space(words, self.chars.presence(tokens.words)),
             Key("length", column): Space(np.log1p(tokens.lengths, dtype=np.float32)[:, None]),
         }
 
     def state(self) -> State:
-        return {"grams": self.grams.state(), "chars": self.chars.keys}
+        # Differences of sorted keys are small, so they compress well.
+        steps = {phrases.kind: np.diff(phrases.index.keys, prepend=0) for phrases in self.phrases}
+        return {"grams": self.grams.state(), "chars": self.chars.index.keys, "phrase_steps": steps}
 
     @classmethod
     def from_state(cls, state: State) -> Self:
-        return cls(WordGrams.from_state(state["grams"]), CharGrams(state["chars"]))
+        phrases = [Phrases(kind, np.cumsum(steps)) for kind, steps in state["phrase_steps"].items()]
+        return cls(WordGrams.from_state(state["grams"]), CharGrams(state["chars"]), phrases)
 
-    def _presence(self, tokens: Tokens) -> tuple[sparse.csr_array, sparse.csr_array]:
-        """Over the vocabulary's words and pairs, and over `tokens.words`."""
-        words = count_matrix(tokens.rows, tokens.ids, (len(tokens), len(tokens.words)))
-        grams = self.grams.counts(tokens)
-        distinct = np.diff(words.indptr)
-        return _spread(grams, distinct), _spread(words, distinct)
+    def _presence(self, tokens: Tokens) -> list[sparse.csr_array]:
+        """Over `tokens.words`; the vocabulary's words and pairs; and each kind of phrase."""
+        rows, columns = tokens.rows, self.grams.occurrences(tokens)
+        numbers = np.ascontiguousarray(columns[:, 0])
+        known = np.flatnonzero(columns.ravel() >= 0)
+        matrices = [
+            count_matrix(rows, tokens.ids, (len(tokens), len(tokens.words))),
+            count_matrix(rows[known >> 1], columns.take(known), (len(tokens), len(self.grams))),
+            *(phrases.counts(numbers, rows, len(tokens)) for phrases in self.phrases),
+        ]
+        return [_spread(matrix, np.diff(matrices[0].indptr)) for matrix in matrices]
 
 
 def field_space(categories: Categories, column: pl.Series) -> Space:

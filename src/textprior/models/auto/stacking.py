@@ -22,7 +22,7 @@ _MOST_FIELDS_TO_REFIT = 6
 @dataclass(frozen=True)
 class Form:
     ordered: bool = False
-    cross_ridge: float = 3000.0
+    cross_ridge: float = 2000.0
     bases: bool = False
 
 
@@ -95,9 +95,9 @@ class Stacker:
             return Validation(self._held_rows(), scores, self.method)
 
         def refitted(dropped: np.ndarray) -> np.ndarray:
-            rest = evidence.blank(dropped)
-            if spare.expired:
-                return self._scores(fits, rest)
+            if spare.expired or evidence.axes.matrix is None:  # with many classes, too slow
+                return self._scores(fits, evidence.blank(dropped))
+            rest = evidence.without(dropped)
             return self._scores(self._cross_fit(replace(form, bases=False), rest, Budget()), rest)
 
         blank = {name: self._scores(fits, evidence.blank(mask)) for name, mask in only.items()}

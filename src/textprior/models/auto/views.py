@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from textprior.features.phrases import SHAPES
 from textprior.features.tokens import Tokens
 from textprior.models.auto.bayes import NaiveBayes
 from textprior.models.auto.logistic import Logistic, held_losses, tune_ridge
@@ -16,7 +17,7 @@ from textprior.models.auto.spaces import Key, Spaces, TextFeatures
 from textprior.runtime.budget import Budget
 
 _MOST_CHAR_CELLS = 40_000_000  # of the matrix of rows by n-grams
-_MOST_CHAR_WORK = 2e9  # cells × classes
+_MOST_CHAR_WORK = 5e8  # cells × classes
 _FEWEST_TOKENS_FOR_VECTORS = 5_000
 _MOST_TOKENS_FOR_VECTORS = 1_000_000
 _MOST_WORDS_WITH_VECTORS = 20_000
@@ -43,6 +44,7 @@ class Views:
         return {
             "words and fields": lambda: self._fit(replace(self._joint, trust=0.5)),
             "character counts": lambda: self._fit(NaiveBayes(self._of("chars"), self.folds)),
+            "phrase counts": lambda: self._fit(NaiveBayes(self._of(*SHAPES), self.folds)),
             "telling words": self._telling_words,
             "characters": self._characters,
             "word vectors": self._word_vectors,
