@@ -38,6 +38,12 @@ def test_spans_point_at_the_tokens(text):
     ]
 
 
+@settings(max_examples=100, derandomize=True, deadline=None)
+@given(st.text(st.characters(codec="ascii")) | st.text("a_1' .’é"))
+def test_one_text_splits_as_in_a_batch(text):
+    assert spelled(tokenize([text] * 20)) == spelled(tokenize([text])) * 20
+
+
 def test_a_large_batch_in_chunks_equals_each_text_alone(monkeypatch):
     monkeypatch.setattr(tokens_module, "_CHUNK_BYTES", 12_000)
     random = np.random.default_rng(0)

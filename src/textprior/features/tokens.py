@@ -1,5 +1,6 @@
 """Text to tokens. Saved models depend on these rules: a change needs a new format version."""
 
+import re
 import unicodedata
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -14,8 +15,9 @@ _UNSPACED = r"[\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar
 _LETTERS = rf"[\w--{_UNSPACED}]+"
 # A word with its marks and inner apostrophes, or else one visible character with its marks.
 _TOKEN = rf"{_LETTERS}(?:['’]{_LETTERS})*|[^\s\p{{Cc}}\p{{Cf}}]\p{{M}}*"
+_ASCII_TOKEN = re.compile(r"\w+(?:'\w+)*|[!-~]")  # the same rule, where all is ASCII
 _CHUNK_BYTES = 8_000_000  # of text at a time: bounds the memory that token strings take
-_FEW_TOKENS = 2_000  # below this, a dict beats the fixed cost of a polars query
+_FEW_TEXTS = 16  # up to here, Python beats the fixed cost of polars queries
 
 
 @dataclass(frozen=True)
@@ -68,13 +70,17 @@ class Tokens:
 def tokenize(texts: pl.Series | Sequence[str]) -> Tokens:
     """Words, punctuation marks and emoji, lower-cased and in Unicode's NFKC form."""
     column = texts if isinstance(texts, pl.Series) else pl.Series(texts, dtype=pl.String)
+    if len(column) <= _FEW_TEXTS:
+        return _tokenize_few(column.to_list())
     index: dict[str, int] = {}
     ids, lengths = [np.zeros(0, np.int32)], [np.zeros(1, np.int64)]
     for chunk in _chunks(column):
         found = chunk.str.extract_all(_TOKEN)
-        spellings, codes = _distinct(found.explode().drop_nulls())
+        tokens = found.explode().drop_nulls()
+        spellings = tokens.unique(maintain_order=True)
+        codes = tokens.cast(pl.Enum(spellings)).to_physical().to_numpy()
         # Folding each distinct spelling once is far cheaper than folding the text.
-        folded = [index.setdefault(fold(spelling), len(index)) for spelling in spellings]
+        folded = [index.setdefault(fold(spelling), len(index)) for spelling in spellings.to_list()]
         ids.append(np.array(folded, dtype=np.int32)[codes])
         lengths.append(found.list.len().to_numpy())
     return Tokens(list(index), np.concatenate(ids), np.cumsum(np.concatenate(lengths)))
@@ -83,7 +89,7 @@ def tokenize(texts: pl.Series | Sequence[str]) -> Tokens:
 def token_spans(text: str) -> np.ndarray:
     """(tokens, 2): where each token of `tokenize([text])` starts and ends in `text`."""
     spans, end = [], 0
-    for token in pl.Series([text]).str.extract_all(_TOKEN)[0]:
+    for token in _split(text):
         start = text.index(token, end)
         end = start + len(token)
         spans.append((start, end))
@@ -98,18 +104,19 @@ def fold(token: str) -> str:
 
 
 def _chunks(column: pl.Series) -> list[pl.Series]:
-    if len(column) <= 1:
-        return [column]
     count = int(column.str.len_bytes().cast(pl.Int64).sum()) // _CHUNK_BYTES + 1
     step = -(-len(column) // count)
     return [column.slice(start, step) for start in range(0, len(column), step)]
 
 
-def _distinct(tokens: pl.Series) -> tuple[list[str], np.ndarray]:
-    """The distinct strings in order of appearance, and each token's place among them."""
-    if len(tokens) < _FEW_TOKENS:
-        index: dict[str, int] = {}
-        codes = [index.setdefault(token, len(index)) for token in tokens.to_list()]
-        return list(index), np.array(codes, dtype=np.int32)
-    distinct = tokens.unique(maintain_order=True)
-    return distinct.to_list(), tokens.cast(pl.Enum(distinct)).to_physical().to_numpy()
+def _tokenize_few(texts: list[str]) -> Tokens:
+    index: dict[str, int] = {}
+    found = [_split(text) for text in texts]
+    ids = [index.setdefault(fold(token), len(index)) for tokens in found for token in tokens]
+    return Tokens(list(index), np.array(ids, dtype=np.int32), np.cumsum([0, *map(len, found)]))
+
+
+def _split(text: str) -> list[str]:
+    if text.isascii():
+        return _ASCII_TOKEN.findall(text)
+    return pl.Series([text]).str.extract_all(_TOKEN).to_list()[0]
