@@ -12,6 +12,7 @@ from textprior.features.tokens import tokenize
 from textprior.features.vectors import read_vectors
 from textprior.models.auto.assembly import assemble
 from textprior.models.auto.description import describe_words
+from textprior.models.auto.encoded import EncoderFeatures, Source, encoder_signals
 from textprior.models.auto.evidence import Axes, Evidence
 from textprior.models.auto.model import AutoModel, encode
 from textprior.models.auto.offsets import offset_signals
@@ -29,10 +30,15 @@ _UNSEEN_WORDS = 50_000  # the most frequent of a vector file, kept for texts to 
 
 
 def fit_auto(
-    train: Dataset, dev: Dataset | None, task: Task, without: Collection[str] = ()
+    train: Dataset,
+    dev: Dataset | None,
+    task: Task,
+    without: Collection[str] = (),
+    encoder: Source | None = None,
 ) -> tuple[AutoModel, Validation]:
     """`without` names parts to leave out, for ablations: a view, "offsets" or "bases"."""
     train = affordable_rows(train, task)
+    frozen, encoded, encoded_dev = EncoderFeatures.fit(encoder, train, dev, task)
     sizes = Sizes.of(train, task)
     tokens = {name: tokenize(column) for name, column in train.texts.items()}
     texts = {
@@ -50,9 +56,10 @@ def fit_auto(
     signals = views.word_counts() + _length_signals(spaces, folds)
     if "offsets" not in without:
         signals += offset_signals(train, spaces, folds, task.seed)
-    used = ["word counts", *_add_views(views, signals, task, without)]
+    signals += encoder_signals(encoded, folds, task.seed)
+    used = ["word counts", *["encoder"] * bool(frozen), *_add_views(views, signals, task, without)]
 
-    held = None if dev is None else (dev, encode(texts, fields, dev))
+    held = None if dev is None else (dev, encode(texts, fields, dev) | encoded_dev)
     stacker = _stacker(signals, train, held, folds, task)
     task.progress.note("Fitting the head...")
     # The rest of the time is for folding the head into the views, and for calibration.
@@ -60,13 +67,14 @@ def fit_auto(
     if dev is None:
         validation = replace(validation, unseen=_unseen_shares(spaces, folds))
     settings = {"views": used, "ordered": form.ordered, "bases": bases.bias.shape[1]}
+    settings |= {"encoder": str(encoder)} if frozen else {}
     notes: dict[str, Any] = {"settings": settings}
     if "word groups" in used:
         notes["groups"] = views.notes["groups"]
     terms = [signal.term for signal in signals]
     model = assemble(texts, fields, terms, stacker.evidence, head, bases, notes)
     model.notes.update(describe_words(model, spaces))
-    return model, validation
+    return replace(model, encoder=frozen), validation
 
 
 def _add_views(

@@ -11,6 +11,7 @@ from textprior.explanation.attribution import Attribution, Marks
 from textprior.features.categories import Categories
 from textprior.features.phrases import SHAPES
 from textprior.features.tokens import Tokens, token_spans, tokenize
+from textprior.models.auto.encoded import EncoderFeatures
 from textprior.models.auto.evidence import Axes
 from textprior.models.auto.spaces import Key, Spaces, TextFeatures, dense, field_space
 from textprior.models.auto.tables import table_from_state, table_state
@@ -35,9 +36,11 @@ class AutoModel:
     bias: np.ndarray
     affinities: dict[Key, np.ndarray]
     notes: dict[str, Any]
+    encoder: EncoderFeatures | None = None
 
     def score(self, data: Dataset) -> np.ndarray:
         spaces = encode(self.texts, self.fields, data)
+        spaces |= self.encoder.encode(data) if self.encoder else {}
         gamma = self._gamma(spaces, len(data))
         values = gamma @ self.bias
         for key, table in self.weights.items():
@@ -78,6 +81,7 @@ class AutoModel:
             "bias": self.bias,
             "affinities": [[*key, table_state(table)] for key, table in self.affinities.items()],
             "notes": self.notes,
+            "encoder": self.encoder and self.encoder.state(),
         }
 
     @classmethod
@@ -94,6 +98,7 @@ class AutoModel:
             state["bias"],
             tables("affinities"),
             state["notes"],
+            state["encoder"] and EncoderFeatures.from_state(state["encoder"]),
         )
 
     def _gamma(self, spaces: Spaces, rows: int) -> np.ndarray:
@@ -110,6 +115,9 @@ class AutoModel:
         fields = dict.fromkeys(self.fields, 0.0)
         for key, table in self.weights.items():
             toward = gamma @ self.scales[key.source] * direction
+            if self.encoder and key.kind == "encoder":
+                shares[key.column] += self.encoder.share_out(row, key.column, table @ toward)
+                continue
             space, found = spaces[key], tokens.get(key.column)
             if key.kind == "field" or found is None:
                 fields[key.column] = float(space.times(table)[0] @ toward)

@@ -19,7 +19,7 @@ _TOKENS_FOR_VOCABULARY = 20_000_000
 
 
 class Key(NamedTuple):
-    kind: str  # "words", "chars", "length" or a kind of phrase, of a text column; or "field"
+    kind: str  # "words", "chars", "length", "encoder" or a phrase's, of a text column; or "field"
     column: str
 
     @property
