@@ -9,18 +9,24 @@ from collections.abc import Callable
 from typing import Any
 
 import numba
+import numpy as np
 from llvmlite import ir
+from numba import extending
 from numba.core import cgutils, types
-from numba.extending import intrinsic
+
+# Typed loosely, because callers leave out an intrinsic's first argument.
+intrinsic: Callable[..., Any] = extending.intrinsic
 
 LANES = 16
+# Unsigned subscripts spare numba its test for negative ones.
+unsigned: Any = np.uintp
 # Sums may be reordered, but NaN and infinity keep their meaning.
 _FAST_MATH = {"reassoc", "contract", "nsz", "arcp"}
 
 
 def kernel(function: Callable[..., Any]) -> Callable[..., Any]:
     """Compile on first use, release the GIL, and cache on disk if any folder allows it."""
-    options = {"nogil": True, "fastmath": _FAST_MATH, "error_model": "numpy"}
+    options: dict[str, Any] = {"nogil": True, "fastmath": _FAST_MATH, "error_model": "numpy"}
     try:
         return numba.njit(cache=True, **options)(function)
     except RuntimeError:

@@ -8,9 +8,8 @@ Each `_solve_*` writes a'/weight to `new` and returns the row's loss and duality
 import math
 
 import numpy as np
-from numpy import uintp
 
-from textprior.solver.compiled import LANES, gather, kernel, scatter
+from textprior.solver.compiled import LANES, gather, kernel, scatter, unsigned
 
 LOGISTIC, SQUARED_HINGE, MULTINOMIAL = range(3)
 # Probabilities stay above exp(−30): far smaller ones become denormal floats, which are slow.
@@ -46,13 +45,13 @@ def sweep(
     z, old, new, logs, damped = work[0], work[1], work[2], work[3], work[4]
     loss = gap = 0.0
     for i in order:
-        start, count = uintp(indptr[i]), uintp(indptr[i + 1] - indptr[i])
+        start, count = unsigned(indptr[i]), unsigned(indptr[i + 1] - indptr[i])
         if len(give) == 1:
             for p in range(count):
                 scaled[p] = data[start + p] * give[0]
         else:
             for p in range(count):
-                scaled[p] = data[start + p] * give[uintp(indices[start + p])]
+                scaled[p] = data[start + p] * give[unsigned(indices[start + p])]
         reach = intercept_give
         for p in range(count):
             reach += data[start + p] * scaled[p]
@@ -60,7 +59,7 @@ def sweep(
         if width == 1:
             score = 0.0
             for p in range(start, start + count):
-                score += data[p] * flat[uintp(indices[p])]
+                score += data[p] * flat[unsigned(indices[p])]
             lanes[0] = score
         else:
             for first in range(0, width, LANES):
@@ -90,7 +89,7 @@ def sweep(
         if width == 1:
             step = lanes[0]
             for p in range(count):
-                flat[uintp(indices[start + p])] += step * scaled[p]
+                flat[unsigned(indices[start + p])] += step * scaled[p]
         else:
             for first in range(0, width, LANES):
                 scatter(lanes, coef, indices[start:], scaled, 0, count, first)

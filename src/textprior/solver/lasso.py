@@ -55,7 +55,7 @@ class _State:
         self.value = objective.value(self.coef, self.scores)
         self.slopes, self.curvature = objective.loss.derivatives(self.scores)
         # Softmax leaves its quadratic model sooner than the other losses do.
-        self.trust = self.most_trust = 12.0 if self.curvature.p is None else 3.0
+        self.trust = self.most_trust = 1000.0 if self.curvature.p is None else 3.0
 
     def descend(self, working: np.ndarray) -> bool:
         """One step by coordinate descent. Returns whether that settled."""

@@ -1,6 +1,6 @@
 """One Newton step, by conjugate gradients with a diagonal preconditioner."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -87,9 +87,12 @@ def newton_step(
             return step
 
     # The norms' curvature is a small difference of large terms, which needs float64.
-    dtype = np.dtype(float) if objective.has_norms else stop.precision(hessian.X.dtype)
-    hessian.curvature = hessian.curvature.astype(dtype)
-    return conjugate_gradients(hessian, -gradient.astype(dtype), scale.astype(dtype), stop)
+    if not objective.has_norms and stop.precision(hessian.X.dtype) == np.float32:
+        single = replace(hessian, curvature=hessian.curvature.astype(hessian.X.dtype))
+        step = conjugate_gradients(single, -gradient.astype("f4"), scale.astype("f4"), stop)
+        if np.vdot(gradient, step) < 0:  # else rounding has spoilt it
+            return step
+    return conjugate_gradients(hessian, -gradient, scale, stop)
 
 
 def conjugate_gradients(

@@ -6,9 +6,8 @@ SciPy would copy a float32 matrix to multiply it with float64, and is slow on a 
 from typing import Any
 
 import numpy as np
-from numpy import uintp
 
-from textprior.solver.compiled import LANES, gather, kernel, scatter
+from textprior.solver.compiled import LANES, gather, kernel, scatter, unsigned
 
 # Dense rows are converted or squared this many entries at a time.
 _CHUNK = 1 << 18
@@ -54,15 +53,14 @@ def _chunks(X: np.ndarray) -> list[slice]:
     return [slice(start, start + size) for start in range(0, len(X), size)]
 
 
-# Unsigned subscripts spare numba its test for negative ones.
 @kernel
 def _vector_times(
     indptr: np.ndarray, indices: np.ndarray, data: np.ndarray, vector: np.ndarray, out: np.ndarray
 ) -> None:
     for i in range(len(out)):
         total = 0.0
-        for p in range(uintp(indptr[i]), uintp(indptr[i + 1])):
-            total += data[p] * vector[uintp(indices[p])]
+        for p in range(unsigned(indptr[i]), unsigned(indptr[i + 1])):
+            total += data[p] * vector[unsigned(indices[p])]
         out[i] = total
 
 
@@ -72,8 +70,8 @@ def _vector_transposed_times(
 ) -> None:
     for i in range(len(vector)):
         factor = vector[i]
-        for p in range(uintp(indptr[i]), uintp(indptr[i + 1])):
-            out[uintp(indices[p])] += data[p] * factor
+        for p in range(unsigned(indptr[i]), unsigned(indptr[i + 1])):
+            out[unsigned(indices[p])] += data[p] * factor
 
 
 @kernel
