@@ -10,12 +10,12 @@ TEXTS = ["a a b", "a b c", "c d", "d"]
 PRESENT = np.array([[1, 1, 0, 0, 1], [1, 1, 1, 0, 1], [0, 0, 1, 1, 0], [0, 0, 0, 1, 0]])
 
 
-def rows(labels, weights=None):
-    return Rows.of(Dataset({"text": pl.Series(TEXTS)}, {}, np.array(labels), weights))
+def rows(labels, weights=None, texts=TEXTS):
+    return Rows.of(Dataset({"text": pl.Series(texts)}, {}, np.array(labels), weights))
 
 
 def test_counts_are_raw_and_of_single_words():
-    data = rows([0, 0, 1, 1])
+    data = rows([0, 0, 1, 1], texts=["A, a b!", *TEXTS[1:]])
     matrix = Design.fit(data, "counts", 2).matrix(data).toarray()
     assert matrix.tolist() == [[2, 1, 0, 0], [1, 1, 1, 0], [0, 0, 1, 1], [0, 0, 0, 1]]
 

@@ -56,7 +56,7 @@ def test_the_other_loss_and_solver_learn(settings):
 def test_weighted_ridge_on_counts_is_scikit_learns():
     frame, weights = noisy(60, 0), np.random.default_rng(0).uniform(0.2, 3, 60)
     model, _, plan = run(Linear.paper("ridge", l2=0.5), frame, sample_weight=weights)
-    counts = CountVectorizer(token_pattern=r"\w+|\.").fit_transform(frame["text"])
+    counts = CountVectorizer().fit_transform(frame["text"])
     peer = LogisticRegression(C=1, tol=1e-8).fit(counts, plan.train.y, sample_weight=weights)
     margins = np.diff(model.score(plan.train)).ravel()
     np.testing.assert_allclose(margins, peer.decision_function(counts), atol=0.05)

@@ -9,7 +9,7 @@ import numpy as np
 from scipy import sparse
 
 from textprior.features.categories import Categories
-from textprior.features.ngrams import WordGrams, inverse_frequency, tfidf
+from textprior.features.ngrams import WordGrams, inverse_frequency, most_frequent, tfidf
 from textprior.features.tokens import Tokens, tokenize
 from textprior.models.base import State
 from textprior.table.dataset import Dataset
@@ -56,7 +56,7 @@ class TextBlock:
     def fit(cls, tokens: Tokens, data: Dataset, features: str, n_classes: int) -> Self:
         room = most_features(n_classes) // len(data.texts)
         if features == "counts":
-            return cls(WordGrams.fit(tokens, bigrams=False, max_words=room), None)
+            return cls(_words_alone(tokens, room), None)
         words = min(int(np.count_nonzero(np.bincount(tokens.ids))), room // 2)
         grams = WordGrams.fit(tokens, min_pair_count=2, max_words=words, max_pairs=room - words)
         counts = grams.counts(tokens)
@@ -78,6 +78,13 @@ class TextBlock:
     @classmethod
     def from_state(cls, state: State) -> Self:
         return cls(WordGrams.from_state(state["grams"]), state["scale"], state["once"])
+
+
+def _words_alone(tokens: Tokens, limit: int) -> WordGrams:
+    """No pairs, and no punctuation, whose raw counts would drown the words and fill the topics."""
+    is_word = np.array([word[:1].isalnum() for word in tokens.words], dtype=bool)
+    kept = most_frequent(np.bincount(tokens.ids, minlength=len(is_word)) * is_word, limit)
+    return WordGrams([tokens.words[word] for word in kept], np.zeros(0, np.int64))
 
 
 def _leaning(present: sparse.csr_array, data: Dataset) -> np.ndarray:
