@@ -26,6 +26,7 @@ PENALTIES = {
     ("ridge", "counts"): Penalty(l2=1.0),
     ("ridge", "tf-idf"): Penalty(l2=0.05),
 }
+PROOF = 30  # seconds allowed for closing the duality gap
 # Every solver means something else by "tol". Each is timed at the loosest of these that arrives.
 TOLERANCES = 10 ** -np.arange(0.5, 10, 0.5)
 
@@ -82,9 +83,11 @@ def case(name, kind, features):
         X = TfidfTransformer(sublinear_tf=True).fit_transform(X)
     penalty, problem = PENALTIES[kind, features], Problem(X, y, y.max() + 1)
     objective = Objective(problem, penalty)
+    # With many classes the lasso's objective settles long before its gap closes.
+    most = 20 if penalty.l1 and problem.n_classes > 2 else None
     minimum = cached(
         ("solver_minimum", name, kind, features),
-        lambda: solve(problem, penalty, tol=1e-5).objective,
+        lambda: solve(problem, penalty, tol=1e-5, max_iter=most, warn=False).objective,
     )
 
     def race(fit, limit):
@@ -93,7 +96,7 @@ def case(name, kind, features):
         return in_child(partial(time_to_arrive, timed, objective, minimum, limit))
 
     ours = race(textprior, 60)
-    proven = in_child(lambda: cpu_seconds(partial(textprior, X, y, penalty, CLOSE))[0])
+    proven = in_child(lambda: cpu_seconds(partial(textprior, X, y, penalty, CLOSE), PROOF)[0])
     limit, fastest = max(0.3, min(10 * ours, 5), 2 * ours), None
     for peer, fit in reversed(peers(penalty, problem.n_classes).items()):
         if (seconds := race(fit, limit)) and seconds < limit:
@@ -115,7 +118,9 @@ def main():
                     f"{kind}, {features}",
                     f"`{name}`",
                     f"{1000 * found['ours']:,.0f}",
-                    f"{1000 * found['proven']:,.0f}",
+                    f"{1000 * proven:,.0f}"
+                    if (proven := found["proven"])
+                    else f"> {1000 * PROOF:,}",
                     found["peer"] or "none arrived",
                     f"{over}{1000 * found['seconds']:,.0f}",
                     f"{over}{found['seconds'] / found['ours']:.1f}×",

@@ -10,7 +10,7 @@ from textprior.solver.lasso import lasso
 from textprior.solver.newton import newton
 from textprior.solver.objective import Objective
 from textprior.solver.problem import Groups, Penalty, Problem
-from textprior.solver.solve import cold_start
+from textprior.solver.solve import cold_start, solve
 from textprior.solver.stopping import Stop
 
 GROUPS = Groups.from_lists(np.random.default_rng(0).integers(0, 1500, (400, 8)))
@@ -54,3 +54,13 @@ def test_float32_rows_are_neither_copied_nor_widened():
     solution = dual_ascent(Objective(problem, Penalty(l2=1)), cold_start(problem), Stop(1e-2))
     assert np.shares_memory(problem.X.data, X.data)
     assert solution.coef.dtype == solution.dual.dtype == np.float32
+
+
+@pytest.mark.parametrize("penalty", [Penalty(l2=1), Penalty(l1=20)])
+def test_many_rows_equal_a_few_heavy_ones(penalty):
+    """Long tables are shuffled in runs, and their lasso goes to another method."""
+    few = oracle.random_problem(0, 3, n_rows=29)
+    rows = np.arange(29 * 1731) % 29
+    heavy = solve(Problem(few.X, few.y, 3, np.full(29, 1731)), penalty)
+    many = solve(Problem(few.X[rows], few.y[rows], 3), penalty)
+    assert many.objective == pytest.approx(heavy.objective, rel=1e-4)

@@ -33,7 +33,7 @@ def dual_ascent(objective: Objective, start: Solution, stop: Stop) -> Solution:
     for n_iter in stop.iterations(300):
         if estimates:
             state.revise(stop.tol)
-        estimates.append(state.sweep(rng.permutation(rows)))
+        estimates.append(state.sweep(_shuffled(rows, rng)))
         if len(estimates) > _PATIENCE and not estimates[-1] < estimates[-1 - _PATIENCE] / 2:
             break
         # A pass estimates the gap that it found, not the smaller one that it leaves.
@@ -45,6 +45,13 @@ def dual_ascent(objective: Objective, start: Solution, stop: Stop) -> Solution:
             ):
                 break
     return solution if solution and checked == n_iter else state.certify(stop.tol, n_iter)
+
+
+def _shuffled(rows: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """Many rows are shuffled in short runs, since each jump waits on main memory."""
+    run = min(1 + len(rows) // 30_000, 32)
+    places = (rng.permutation(np.arange(0, len(rows), run))[:, None] + np.arange(run)).ravel()
+    return rows[places[places < len(rows)]]
 
 
 class _State:

@@ -65,7 +65,7 @@ def _fastest(objective: Objective, start: Solution, stop: Stop) -> Solution:
     """Try a method made for this penalty, if there is one. Newton's method takes what is left."""
     if _suits_dual_ascent(objective):
         first = dual_ascent(objective, start, stop)
-    elif objective.l1 and not len(objective.radii) and objective.roughness is None:
+    elif _suits_coordinate_descent(objective):
         first = lasso(objective, start, stop)
     else:
         return newton(objective, start, stop)
@@ -84,6 +84,14 @@ def _suits_dual_ascent(objective: Objective) -> bool:
     curvature = (0.25 if problem.loss == "logistic" else 2.0) * problem.weights.mean()
     squares = problem.row_squares  # long rows count for more
     return bool(curvature * (squares @ squares) < 500 * objective.ridge * squares.sum())
+
+
+def _suits_coordinate_descent(objective: Objective) -> bool:
+    """It reads a column once per class, which on very long columns loses to Newton's method."""
+    n_rows, n_features = objective.X.shape
+    if objective.loss.n_outputs > 1 and n_rows >= max(50_000, n_features / 2):
+        return False
+    return objective.l1 > 0 and not len(objective.radii) and objective.roughness is None
 
 
 def shortfall(solution: Solution, tol: float) -> str:
