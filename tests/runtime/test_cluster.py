@@ -5,6 +5,7 @@ import warnings
 from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
+from unittest.mock import Mock
 
 import pytest
 
@@ -133,6 +134,16 @@ def one_worker_killed(cluster, monkeypatch):
         patch.setattr(module, "_run", dying)
         yield
     jobs.wait_until(lambda: len(cluster.workers) == 1)
+
+
+def test_auto_gives_the_same_model(cluster, command, monkeypatch):
+    monkeypatch.setattr(module, "_run", sent := Mock(wraps=module._run))
+    command("train reviews.csv --meta user,product -o local.tprior")
+    assert not sent.called
+    command(f"train reviews.csv --meta user,product -o remote.tprior --cluster {cluster.address}")
+    assert sent.called
+    local, remote = (command(f"predict {name}.tprior reviews.csv") for name in ("local", "remote"))
+    assert remote == local
 
 
 def test_compare_gives_the_same_table(cluster, command):
