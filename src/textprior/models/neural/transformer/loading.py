@@ -100,7 +100,7 @@ def _config(settings: dict[str, Any], label: str) -> Any:
 
 
 def _model(name: str | None, config: Any, attention: str | None, label: str, **options: Any) -> Any:
-    architecture = transformers.MODEL_MAPPING[type(config)]
+    architecture: Any = transformers.MODEL_MAPPING[type(config)]
     architecture = architecture[0] if isinstance(architecture, tuple) else architecture
     if "add_pooling_layer" in inspect.signature(architecture.__init__).parameters:
         options["add_pooling_layer"] = False

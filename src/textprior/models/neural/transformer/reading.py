@@ -68,7 +68,8 @@ class Reader:
 
     def _masks(self, lengths: list[int]) -> list[np.ndarray]:
         """Which pieces of each column are read. What a short column leaves goes to the others."""
-        left, quotas = max(0, self.room - (len(lengths) - 1)), {}
+        left = max(0, self.room - (len(lengths) - 1))
+        quotas: dict[int, int] = {}
         for column in sorted(range(len(lengths)), key=lengths.__getitem__):
             quotas[column] = min(lengths[column], left // (len(lengths) - len(quotas)))
             left -= quotas[column]
