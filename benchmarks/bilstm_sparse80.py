@@ -18,7 +18,7 @@ from textprior.runtime.errors import InputWarning
 
 FIELDS = METADATA_SETS["boardgames"]
 SEEDS = 3
-SMALL = partial(BiLSTM, hidden=64, category_dim=16, max_length=128)
+SMALL = partial(BiLSTM, hidden=32, category_dim=16, max_length=96, epochs=12)
 MODELS: dict[str, Config | None] = {
     "plain": SMALL(customize="none"),
     "basis linear, no category dropout": SMALL(customize="linear", category_dropout=0.0),

@@ -106,7 +106,7 @@ def main() -> None:
     steps = {"plain": ours(inputs, y)} | {f"basis {site}": ours(inputs, y, site) for site in SITES}
     spent = dict.fromkeys(steps, 0.0)
     with isolated(CPU):
-        limit = matrix_multiply_rate() / FLOPS_A_TOKEN
+        peak = matrix_multiply_rate()
         for step in steps.values():  # compile, and let memory settle
             step(first), step(second)
         for rows in batches:
@@ -117,7 +117,7 @@ def main() -> None:
             step = textbook(inputs, y)
             step(first[:2])
             rates["textbook"] = sum(tokens[:3]) / sum(seconds(step, rows) for rows in batches[:3])
-    rates["matrix-multiply limit"] = limit
+    limit = rates["matrix-multiply limit"] = max(peak, matrix_multiply_rate()) / FLOPS_A_TOKEN
     print(f"Threads: {options.threads}. Mean length: {sum(tokens) / len(batches) / BATCH:.0f}.\n")
     print_table(
         ["Model", "Tokens a second", "Time against plain", "Share of the limit"],

@@ -14,7 +14,7 @@ from textprior import BiLSTM, TextClassifier
 from textprior.runtime.errors import InputWarning
 from textprior.workflows.customization import VARIANTS, fit_variant, tabulate
 
-SMALL = {"hidden": 32, "category_dim": 16, "max_length": 128, "epochs": 6}
+SMALL = {"hidden": 32, "category_dim": 16, "max_length": 96, "epochs": 4}
 SIZES = {"polmed": {"hidden": 64, "category_dim": 16}, "instruments": SMALL, "papers": SMALL}
 SEEDS = {"polmed": 3, "instruments": 1, "papers": 1}
 RECIPES = {"defaults": BiLSTM, "preset": BiLSTM.paper}
@@ -45,7 +45,7 @@ def table(name: str, recipe: str) -> None:
 def main() -> None:
     warnings.simplefilter("ignore", InputWarning)  # the cut at `max_length` is meant
     for name in sys.argv[1:] or SIZES:
-        for recipe in RECIPES:
+        for recipe in RECIPES if name == "polmed" else ["defaults"]:
             table(name, recipe)
 
 

@@ -77,10 +77,11 @@ def test_the_path_for_other_devices_follows_the_equations(plan, monkeypatch):
     assert_follows_equations(random_network(plan))
 
 
-def test_threads_follow_the_equations(monkeypatch):
+@pytest.mark.parametrize("plan", [PLANS[0], PLANS[-3]], ids=plan_name)
+def test_threads_follow_the_equations(plan, monkeypatch):
     monkeypatch.setattr(recurrence, "_WORK_A_THREAD", 1)
     monkeypatch.setattr(torch, "get_num_threads", lambda: 3)
-    assert_follows_equations(random_network(PLANS[-3]))
+    assert_follows_equations(random_network(plan))
 
 
 @pytest.mark.parametrize("units", [1, 16, 67])
@@ -88,7 +89,7 @@ def test_the_kernel_agrees_with_torch_at_sizes_that_fill_vector_lanes(units):
     torch.manual_seed(0)
     projected, weights = torch.randn(9, 2, 4 * units), torch.randn(1, 2, units, 4 * units) / units
     inputs = projected.requires_grad_(), weights.requires_grad_()
-    arguments = projected, torch.randint(9, (70,)), np.array([0, 50, 50, 70]), weights
+    arguments = projected, torch.randint(9, (70,)), np.array([0, 30, 30, 50, 52, 63, 70]), weights
     probe = torch.randn(70, 2 * units)
     ours, theirs = recurrence.recur(*arguments), recurrence.recur_padded(*arguments).flatten(1)
     results = [(out, *torch.autograd.grad(out, inputs, probe)) for out in (ours, theirs)]

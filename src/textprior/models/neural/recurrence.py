@@ -1,8 +1,10 @@
 """Both directions of an LSTM over unpadded rows, with shared weights or each row's own."""
 
+import os
 import warnings
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
+from functools import cache
 from itertools import pairwise
 from typing import Any
 
@@ -13,7 +15,7 @@ from torch.autograd.function import once_differentiable
 
 from textprior.models.neural import kernels
 
-_WORK_A_THREAD = 20_000_000  # multiplications that repay starting one
+_WORK_A_THREAD = 20_000_000  # multiplications that repay waking one
 
 
 def recur(projected: Tensor, places: Tensor, pointers: np.ndarray, weights: Tensor) -> Tensor:
@@ -33,8 +35,7 @@ class _Compiled(torch.autograd.Function):
         gates, cells, hidden = (
             projected.new_empty(len(places), 2, width) for width in (4 * size, size, size)
         )
-        arrays = projected, places, pointers, weights, gates, cells, hidden
-        _share_out(kernels.forward, pointers, size, arrays)
+        _share_out(kernels.forward, pointers, weights, projected, places, gates, cells, hidden)
         ctx.save_for_backward(places, weights, gates, cells, hidden)
         ctx.pointers, ctx.inputs = pointers, len(projected)
         return hidden
@@ -43,8 +44,8 @@ class _Compiled(torch.autograd.Function):
     @once_differentiable
     def backward(ctx: Any, d_hidden: Tensor) -> tuple[Tensor, None, None, Tensor]:
         places, weights, gates, cells, hidden = ctx.saved_tensors
-        arrays = ctx.pointers, weights, gates, cells, hidden, d_hidden.contiguous()
-        _share_out(kernels.backward, ctx.pointers, weights.shape[2], arrays)
+        d_hidden = d_hidden.contiguous()
+        _share_out(kernels.backward, ctx.pointers, weights, gates, cells, hidden, d_hidden)
         torch.autograd.graph.increment_version(gates)  # overwritten: refuse a second backward
         d_gates, before = gates, cells
         d_projected = d_gates.new_zeros(ctx.inputs, *d_gates.shape[1:])
@@ -60,20 +61,33 @@ class _Compiled(torch.autograd.Function):
 
 
 def _share_out(
-    kernel: Callable[..., None], pointers: np.ndarray, size: int, arrays: tuple[Any, ...]
+    kernel: Callable[..., None], pointers: np.ndarray, weights: Tensor, *arrays: Tensor
 ) -> None:
-    """Run every row and direction, dealt out by length to as many threads as torch uses."""
-    plain = [item.detach().numpy() if isinstance(item, Tensor) else item for item in arrays]
-    rows = np.argsort(np.diff(pointers))
-    jobs = np.stack([2 * rows, 2 * rows + 1], axis=1).ravel()
-    threads = min(torch.get_num_threads(), pointers[-1] * 8 * size * size // _WORK_A_THREAD)
+    """Run every row and direction, longest first, on as many threads as torch uses."""
+    order = np.argsort(-np.diff(pointers), kind="stable")
+    block = kernels.BLOCK if len(weights) == 1 else 1
+    jobs = np.array([(way, n, n + block) for n in range(0, len(order), block) for way in (0, 1)])
+    arguments = [order, pointers, *(array.detach().numpy() for array in (weights, *arrays))]
+    threads = min(torch.get_num_threads(), pointers[-1] * weights[0].numel() // _WORK_A_THREAD)
     if threads <= 1:
-        return kernel(jobs, *plain)
-    with ThreadPoolExecutor(threads - 1) as pool:
-        others = [pool.submit(kernel, jobs[k::threads].copy(), *plain) for k in range(1, threads)]
-        kernel(jobs[::threads].copy(), *plain)
-        for other in others:
+        return kernel(jobs, *arguments)
+    waiting = iter(list(jobs[:, None]))
+
+    def work() -> None:
+        for job in waiting:
+            kernel(job, *arguments)
+
+    others = [_helpers(os.getpid()).submit(work) for _ in range(threads - 1)]
+    work()
+    for other in others:
+        if not other.cancel():
             other.result()
+
+
+@cache
+def _helpers(process: int) -> ThreadPoolExecutor:
+    """Lasting threads, which start work sooner than new ones. A forked process gets its own."""
+    return ThreadPoolExecutor(thread_name_prefix="textprior-lstm")
 
 
 def recur_padded(
