@@ -50,7 +50,7 @@ def train(model: str, rows: int, classes: int, *options: str) -> dict:
         command += ["--meta", "user", "--model", model, *options]
         started = time.perf_counter()
         process = subprocess.Popen(command, stdout=subprocess.PIPE)
-        summary = json.loads(process.stdout.read())
+        summary = json.loads(process.stdout.read())["training"]
         usage = os.wait4(process.pid, 0)[2]
         return {
             "wall": time.perf_counter() - started,

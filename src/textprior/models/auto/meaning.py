@@ -53,7 +53,7 @@ def word_lift(vectors: np.ndarray, words: Space, seed: int) -> np.ndarray:
     Meaning is far from linear in word vectors, so this beats their plain mean; and a text is still
     a sum over its words. A word whose vector is zero has none.
     """
-    known = vectors.any(axis=1)
+    known = np.asarray(vectors.any(axis=1))
     layer = np.random.default_rng(seed).normal(size=(vectors.shape[1], _RANDOM_FEATURES))
     hidden = _standardize(vectors.copy(), known) @ layer.astype(np.float32)
     hidden -= 1
