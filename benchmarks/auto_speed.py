@@ -1,8 +1,10 @@
 """Training and prediction speed of `auto` on `boardgames`, against peers in the same process.
 
-python -m benchmarks.auto_speed [fit] [training] [prediction]
+OMP_NUM_THREADS=1 python -m benchmarks.auto_speed training
+python -m benchmarks.auto_speed fit prediction
 
-`fit` only prepares the models that `prediction` times. Run the others on an idle machine.
+`fit` only prepares the models that `prediction` times. Training is timed in CPU seconds on one
+thread, because scikit-learn's search is slower when BLAS has two.
 """
 
 import sys
@@ -60,12 +62,12 @@ def accuracy(predicted: np.ndarray) -> float:
 def training() -> None:
     def measure() -> list[list]:
         TextClassifier().fit(TRAIN[:300], TRAIN["label"][:300])  # compiles the solver, once
-        started = time.perf_counter()
+        started = time.process_time()
         ours = fit_auto()
-        middle = time.perf_counter()
+        middle = time.process_time()
         theirs = one_hot(TRAIN, META, DEV)
         return [
-            ["scikit-learn search", time.perf_counter() - middle, accuracy(theirs(DEV)[:, 0])],
+            ["scikit-learn search", time.process_time() - middle, accuracy(theirs(DEV)[:, 0])],
             ["auto", middle - started, accuracy(ours.predict(DEV))],
         ]
 
@@ -73,7 +75,7 @@ def training() -> None:
     cells = [
         [name, f"{took:.1f}", f"{rows[0][1] / took:.1f}×", score] for name, took, score in rows
     ]
-    print_table(["Training", "Seconds", "Speed", "Dev accuracy"], cells)
+    print_table(["Training", "CPU seconds", "Speed", "Dev accuracy"], cells)
 
 
 def prediction() -> None:

@@ -10,7 +10,7 @@ from contextvars import ContextVar
 from itertools import chain, islice
 from typing import TypeVar
 
-from threadpoolctl import threadpool_limits
+from textprior.runtime.threads import one_blas_thread
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -59,7 +59,7 @@ def run_in_threads(
         return
     pool = ThreadPoolExecutor(threads, initializer=lambda: setattr(_worker, "busy", True))
     try:
-        with threadpool_limits(1):
+        with one_blas_thread:
             futures = (pool.submit(function, item) for item in chain(first, rest))
             for future in read_ahead(futures, lambda: ahead):
                 yield future.result()

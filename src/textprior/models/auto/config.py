@@ -9,6 +9,7 @@ from textprior.models.auto.model import AutoModel
 from textprior.models.auto.sizes import estimate_memory
 from textprior.models.base import Config, Model, State, Task, Validation
 from textprior.runtime.memory import require_memory
+from textprior.runtime.threads import one_blas_thread
 from textprior.table.dataset import Dataset
 
 
@@ -29,7 +30,8 @@ class Auto(Config):
     encoder: Source | None = None
 
     def _fit(self, train: Dataset, dev: Dataset | None, task: Task) -> tuple[Model, Validation]:
-        return fit_auto(train, dev, task, encoder=self.encoder)
+        with one_blas_thread:
+            return fit_auto(train, dev, task, encoder=self.encoder)
 
     def _memory(self, train: Dataset, task: Task) -> int:
         size = estimate_memory(train, task)
