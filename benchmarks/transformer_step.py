@@ -1,0 +1,70 @@
+"""The time of a customized training step against a plain LoRA step, on the same batches.
+
+python -m benchmarks.transformer_step
+"""
+
+import time
+
+import numpy as np
+import torch
+
+from benchmarks.common import METADATA_SETS, cached, print_table, read
+from textprior import Transformer
+from textprior.models.neural.config import SITES
+from textprior.models.neural.devices import World, isolated
+from textprior.models.neural.fields import FieldCodes
+from textprior.models.neural.fitted import Inputs
+from textprior.models.neural.steps import Stepper
+from textprior.models.neural.transformer.encoder import Encoder, has_bfloat16
+from textprior.models.neural.transformer.fit import recipe_of
+from textprior.models.neural.transformer.size import make_network
+from textprior.table.dataset import Dataset
+
+CPU = torch.device("cpu")
+FORMS = {
+    "Plain LoRA": Transformer(customize="none"),
+    "The default four sites, 4 bases": Transformer(),
+    "All five sites, 30 bases": Transformer(customize=SITES, bases=30),
+}
+BATCHES = {"bfloat16": 10, "float32": 4}
+
+
+def measure(precision: str) -> dict[str, float]:
+    """Tokens a CPU second. The forms take turns on each batch, after one that warms them up."""
+    frame = read("polmed", "train")
+    fields = {name: frame[name].fill_null("").reshape((-1, 1)) for name in METADATA_SETS["polmed"]}
+    y = frame["label"].rank("dense").to_numpy() - 1
+    data = Dataset({"text": frame["text"]}, {n: f.arr.to_list() for n, f in fields.items()}, y)
+    encoder = Encoder.load(Transformer().encoder, CPU)
+    encoder.mixed = precision == "bfloat16"
+    texts, steppers = encoder.reader().read([frame["text"]])[0], {}
+    for name, config in FORMS.items():
+        network, used = make_network(config, encoder, data, y.max() + 1, int(config.bases))
+        inputs = Inputs(texts, FieldCodes.encode(used, data))
+        steppers[name] = Stepper(network, inputs, y, data.w, recipe_of(config), 0, World())
+    batches = steppers["Plain LoRA"].batches(0)[: BATCHES[precision] + 1]
+    seconds = {name: [] for name in FORMS}
+    for turn, rows in enumerate(batches):
+        for name in np.roll(list(FORMS), turn):
+            started = time.process_time()
+            steppers[name].step(rows)
+            seconds[name].append(time.process_time() - started)
+    tokens = texts.lengths[np.concatenate(batches[1:])].sum()
+    return {name: float(tokens / sum(own[1:])) for name, own in seconds.items()}
+
+
+def main() -> None:
+    torch.set_num_threads(1)
+    rows = []
+    for precision in ["bfloat16"] * has_bfloat16(CPU) + ["float32"]:
+        with isolated(CPU):
+            speeds = cached(["transformer_step", precision], lambda p=precision: measure(p))
+        rows += [
+            [name, precision, f"{speed:,.0f}", f"{speeds['Plain LoRA'] / speed:.2f}"]
+            for name, speed in speeds.items()
+        ]
+    print_table(["Form", "Precision", "Tokens a second", "Time against plain LoRA"], rows)
+
+
+if __name__ == "__main__":
+    main()
