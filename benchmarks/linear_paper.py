@@ -27,7 +27,7 @@ POSTER_PENALTIES = [
     "word2vec",
 ]
 PENALTIES = [*POSTER_PENALTIES, "network"]
-GROUPED = POSTER_PENALTIES[4:]
+BY_ADMM = ("lsi", "sentence")  # one with few small groups, one with many that overlap
 
 # From the poster of Skianis, Rousseau and Vazirgiannis (EMNLP 2016), in the order above.
 POSTER_ACCURACY = {
@@ -128,7 +128,7 @@ def religion():
         fast = result("religion", penalty)
         hinge = result("religion", penalty, loss="squared_hinge")
         row = [penalty, short(fast["correct"].mean()), short(hinge["correct"].mean()), "", ""]
-        if penalty in GROUPED:
+        if penalty in BY_ADMM:
             # The strengths stay as the fast solver chose them: the joint grid is 125 ADMM runs.
             strengths = {key: fast["settings"][key] for key in ("l1", "group_l2")}
             admm = result("religion", penalty, solver="admm", **strengths)
