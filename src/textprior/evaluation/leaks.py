@@ -35,7 +35,8 @@ def fingerprints(data: Dataset) -> np.ndarray:
 
 
 def _cell_keys(column: pl.Series) -> pl.Series:
-    return column.list.sort().list.join("\x1f")
+    # With more than one thread, `list.sort` takes some seventy times as long as this.
+    return column.list.eval(pl.element().sort()).list.join("\x1f")
 
 
 def _right_from_other_rows(keys: pl.Series, y: np.ndarray) -> int:

@@ -102,6 +102,10 @@ class Config(ABC):
     def _memory(self, train: Dataset, task: Task) -> int:
         """Estimate a fit's peak bytes. Refuse bad settings, and a job that cannot fit."""
 
+    def _affordable(self, train: Dataset, task: Task) -> Dataset:
+        """The rows that the time budget leaves room for. Warn if they are not all."""
+        return train
+
     @classmethod
     @abstractmethod
     def _restore(cls, state: State) -> Model:

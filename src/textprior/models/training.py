@@ -1,5 +1,6 @@
 """Fit any kind of model, then calibrate it and record how it validated."""
 
+from dataclasses import replace
 from importlib.metadata import version
 from typing import Any
 
@@ -17,7 +18,8 @@ from textprior.runtime.errors import warn
 
 
 def train(plan: Plan) -> tuple[Trained, Validation]:
-    data = plan.train
+    data = plan.config._affordable(plan.train, plan.task)
+    plan = replace(plan, train=data)
     for name, accuracy in leaking_fields(data).items():
         warn(
             f"{name!r} alone gives the label of {accuracy:.0%} of the rows. If it is filled in "

@@ -205,7 +205,8 @@ def test_out_of_time_still_gives_a_model(monkeypatch):
 def test_a_budget_too_short_for_all_rows_says_so():
     frame = flipping(4 * sizes._PROBE_ROWS, 0)
     with pytest.warns(UserWarning, match="allows training on 1,000 of the 4,000 rows"):
-        TextClassifier(time_budget=1e-6).fit(frame, frame["label"])
+        classifier = TextClassifier(time_budget=1e-6).fit(frame, frame["label"])
+    assert classifier.trained_.summary["rows"] == 1000
 
 
 def test_a_job_that_cannot_fit_is_refused(monkeypatch):

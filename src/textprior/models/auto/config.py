@@ -6,7 +6,7 @@ from typing import ClassVar
 from textprior.models.auto.encoded import Source, encoder_memory
 from textprior.models.auto.fitting import fit_auto
 from textprior.models.auto.model import AutoModel
-from textprior.models.auto.sizes import estimate_memory
+from textprior.models.auto.sizes import affordable_rows, estimate_memory
 from textprior.models.base import Config, Model, State, Task, Validation
 from textprior.runtime.memory import require_memory
 from textprior.runtime.threads import one_blas_thread
@@ -44,6 +44,9 @@ class Auto(Config):
             "OMP_NUM_THREADS=1 to fit one view at a time.",
         )
         return size
+
+    def _affordable(self, train: Dataset, task: Task) -> Dataset:
+        return affordable_rows(train, task)
 
     @classmethod
     def _restore(cls, state: State) -> Model:

@@ -17,7 +17,7 @@ from textprior.models.auto.evidence import Axes, Evidence
 from textprior.models.auto.model import AutoModel, encode
 from textprior.models.auto.offsets import offset_signals
 from textprior.models.auto.signals import MANY_CLASSES, Folds, Signal, Term
-from textprior.models.auto.sizes import Sizes, affordable_rows
+from textprior.models.auto.sizes import Sizes
 from textprior.models.auto.spaces import Spaces, TextFeatures
 from textprior.models.auto.stacking import Stacker
 from textprior.models.auto.views import Views
@@ -37,7 +37,6 @@ def fit_auto(
     encoder: Source | None = None,
 ) -> tuple[AutoModel, Validation]:
     """`without` names parts to leave out, for ablations: a view, "offsets" or "bases"."""
-    train = affordable_rows(train, task)
     frozen, encoded, encoded_dev = EncoderFeatures.fit(encoder, train, dev, task)
     sizes = Sizes.of(train, task)
     tokens = {name: tokenize(column) for name, column in train.texts.items()}

@@ -58,12 +58,14 @@ def affordable_rows(train: Dataset, task: Task) -> Dataset:
     """All rows, or if counting their words alone would use up the time budget, a sample."""
     if task.budget.deadline is None or len(train) <= 2 * _PROBE_ROWS:
         return train
-    probe = train.take(np.linspace(0, len(train) - 1, _PROBE_ROWS).astype(int))
+    # A larger probe of a larger table, or building its vocabulary would dwarf the cost of a row.
+    count = max(_PROBE_ROWS, len(train) // 100)
+    probe = train.take(np.linspace(0, len(train) - 1, count).astype(int))
     started = time.monotonic()
     for name, column in probe.texts.items():
         tokens = tokenize(column)
         TextFeatures.fit(tokens, _MOST_FEATURES, phrases=True).encode(name, tokens)
-    share = 0.4 * task.budget.remaining / ((time.monotonic() - started) * len(train) / _PROBE_ROWS)
+    share = 0.4 * task.budget.remaining / ((time.monotonic() - started) * len(train) / count)
     if share >= 1:
         return train
     kept = holdout(train, max(share, _PROBE_ROWS / len(train)), task.seed)[1]
