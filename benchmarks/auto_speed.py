@@ -3,8 +3,7 @@
 OMP_NUM_THREADS=1 python -m benchmarks.auto_speed training
 python -m benchmarks.auto_speed fit prediction
 
-`fit` only prepares the models that `prediction` times. Training is timed in CPU seconds on one
-thread, because scikit-learn's search is slower when BLAS has two.
+`fit` only prepares the models that `prediction` times. Training is timed in CPU seconds.
 """
 
 import sys
