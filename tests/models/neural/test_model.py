@@ -50,6 +50,7 @@ def test_the_plain_model_and_a_bias_cannot(site, most):
     assert accuracy(fitted(small(["user"], customize=site, **QUICK), flipping_rows())) < most
 
 
+@pytest.mark.filterwarnings("ignore:'user' alone gives the label")
 def test_category_dropout_makes_unseen_users_fall_back_on_the_text():
     # In training the user gives the label away, and the text hints at it.
     rows = flipping_rows(640).with_columns(good=pl.col("user").str.slice(1).cast(int) % 2 == 0)
