@@ -7,6 +7,7 @@ import numpy as np
 import polars as pl
 
 from textprior.evaluation.splits import holdout
+from textprior.runtime.errors import InputError
 from textprior.table.columns import read_groups, read_times
 from textprior.table.dataset import Dataset
 from textprior.table.frames import as_series
@@ -72,6 +73,8 @@ def with_test_rows(
     """
     if test is not None:
         labelled = ~is_empty(test[1])
+        if not labelled.any():
+            raise InputError("No test row has a label. Check the test file's label column.")
         return (frame, labels), (test[0].filter(labelled), test[1].filter(labelled)), fit_options
 
     per_row = {

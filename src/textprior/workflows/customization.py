@@ -60,8 +60,6 @@ def compare_customization(
         raise InputError(f"The number of seeds is {seeds}. Give 1 or more.")
     first_seed = classifier.random_state or 0
     train, test, options = with_test_rows(frame, labels, test, first_seed, fit_options)
-    if not len(test[1]):
-        raise InputError("No test row has a label. Check the test file's label column.")
     jobs = [(variant, (first_seed + n) % 2**31) for variant in VARIANTS for n in range(seeds)]
     seconds = classifier.time_budget and classifier.time_budget / len(jobs)
     template = clone(classifier).set_params(model=model, time_budget=seconds, verbose=False)

@@ -42,8 +42,6 @@ def compare_penalties(
     variants = _variants(classifier)
     seed = classifier.random_state or 0
     train, test, options = with_test_rows(frame, labels, test, seed, fit_options)
-    if not len(test[1]):
-        raise InputError("No test row has a label. Check the test file's label column.")
     run = partial(_run, train, test, options | {"dev": dev})
     rows, correct = [], {}
     with Progress(classifier.verbose).bar("Comparing penalties", len(variants)) as advance:
