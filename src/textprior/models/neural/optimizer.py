@@ -32,7 +32,7 @@ class Optimizer:
         max_norm: float,
         averaging: bool = False,
     ) -> None:
-        self.rule, self.rates, self.max_norm = rule, rates, max_norm
+        self.rates, self.max_norm = rates, max_norm
         self.values = {name: v for name, v in network.named_parameters() if v.requires_grad}
         self.steps = 0
         # Two running means, and for each row: its steps so far (Adam) or its last (Adadelta).
@@ -41,11 +41,16 @@ class Optimizer:
             for name, v in self.values.items()
         }
         tables = {m.weight for m in network.modules() if isinstance(m, nn.Embedding) and m.sparse}
+        self.tables = [name for name, v in self.values.items() if v in tables]
         self.averages = {
             name: v.detach().clone()
             for name, v in self.values.items()
-            if averaging and v not in tables
+            if averaging and name not in self.tables
         }
+        self._change = self._adam if rule == "adam" else self._adadelta
+
+    def start_epoch(self) -> None:
+        """Called before the first batch of each epoch."""
 
     @torch.no_grad()
     def step(self) -> None:
@@ -54,17 +59,15 @@ class Optimizer:
         gradients = {name: _rows(v.grad) for name, v in self.values.items() if v.grad is not None}
         flat = [gradient.reshape(-1) for _, gradient in gradients.values()]
         norm = float(torch.stack([part @ part for part in flat]).sum().sqrt())
-        update = self._adam if self.rule == "adam" else self._adadelta
         for name, (rows, gradient) in gradients.items():
             value, slots, rate = self.values[name], self.slots[name], self.rates[name]
             if norm > self.max_norm:
                 gradient = gradient * (self.max_norm / norm)
             if rows is None:
-                value.add_(update(gradient, slots[0], slots[1], None), alpha=-rate)
+                value.add_(self._change(gradient, slots[0], slots[1], None), alpha=-rate)
             else:
                 used = [slot.index_select(0, rows) for slot in slots]
-                change = update(gradient, used[0], used[1], used[2][:, None])
-                value.index_add_(0, rows, change, alpha=-rate)
+                value.index_add_(0, rows, self._row_change(gradient, used), alpha=-rate)
                 for slot, part in zip(slots, used, strict=True):
                     slot.index_copy_(0, rows, part)
             value.grad = None
@@ -82,6 +85,10 @@ class Optimizer:
         finally:
             for name, data in latest.items():
                 self.values[name].data = data
+
+    def _row_change(self, gradient: Tensor, slots: list[Tensor]) -> Tensor:
+        """The direction for some rows of a table, whose `slots` it updates."""
+        return self._change(gradient, slots[0], slots[1], slots[2][:, None])
 
     def _adam(self, gradient: Tensor, mean: Tensor, square: Tensor, clock: Tensor | None) -> Tensor:
         steps = self.steps if clock is None else clock.add_(1)

@@ -9,6 +9,7 @@ from torch import nn
 
 from textprior.models.neural.devices import World, seed_torch
 from textprior.models.neural.fitted import Inputs, Network
+from textprior.models.neural.one_pass import OnePassOptimizer
 from textprior.models.neural.optimizer import Optimizer
 from textprior.runtime.errors import InputError
 
@@ -19,7 +20,8 @@ _BATCHES_A_POOL = 20  # rows are sorted by length within pools of this many batc
 class Recipe:
     """How a network is trained.
 
-    rule: "adam" or "adadelta". rate: the learning rate of the parameter of each name.
+    rule: "adam", "adadelta", or "one pass" for `OnePassOptimizer`.
+    rate: the learning rate of the parameter of each name.
     patience: the epochs without a gain on the validation rows after which training stops.
     averaging: validate and keep a running average of the weights, not their last values.
     similar_lengths: batch rows of similar length together, for networks that pad.
@@ -53,8 +55,12 @@ class Stepper:
         self.recipe, self.seed, self.world = recipe, seed, world
         self.weights = (weights / weights.mean()).astype(np.float32)
         rates = {name: recipe.rate(name) for name, _ in network.named_parameters()}
-        self.optimizer = Optimizer(network, recipe.rule, rates, recipe.max_norm, recipe.averaging)
         self.per_epoch = -(-len(y) // recipe.batch_size)
+        self.optimizer = (
+            OnePassOptimizer(network, rates, recipe.max_norm, self.per_epoch)
+            if recipe.rule == "one pass"
+            else Optimizer(network, recipe.rule, rates, recipe.max_norm, recipe.averaging)
+        )
         self._module = world.wrap(network)
 
     def batches(self, epoch: int) -> list[np.ndarray]:
@@ -71,6 +77,8 @@ class Stepper:
         """Learn from one batch, of which each process takes its part, and return the loss."""
         device, world, number = self.network.device, self.world, self.optimizer.steps
         seed_torch(device, self.seed, 2, number, world.rank)
+        if number % self.per_epoch == 0:
+            self.optimizer.start_epoch()
         fields = self.inputs.fields.take(rows)
         if self.recipe.category_dropout:
             random = np.random.default_rng([self.seed, 3, number])

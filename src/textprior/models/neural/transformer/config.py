@@ -60,7 +60,7 @@ class Transformer(Config):
 
     encoder: str | os.PathLike[str] = "sentence-transformers/all-MiniLM-L6-v2"
     customize: str | Sequence[str] = "auto"
-    bases: int | str = 4
+    bases: int | str = 8
     frozen: bool = False
     rank: int = 8
     max_length: int | str = "auto"
@@ -71,7 +71,7 @@ class Transformer(Config):
     batch_size: int = 32
     learning_rate: float | str = "auto"
     dropout: float = 0.1
-    category_dropout: float = 0.2
+    category_dropout: float = 0.1
     precision: str = "auto"
     device: str = "auto"
 

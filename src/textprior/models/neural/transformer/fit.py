@@ -24,20 +24,19 @@ from textprior.table.dataset import Dataset
 
 _RATE = 0.001
 # As multiples of the rate. A category is in few batches, and a bias is one number to a class.
-_FACTORS = {"customizer.mixer.table.weight": 30.0, "bias.bases": 30.0, "bias.value": 30.0}
+_FACTORS = {"customizer.mixer.table.weight": 100.0, "bias.bases": 100.0, "bias.value": 30.0}
 _PROBED_WORDS, _ROWS_FOR_WORDS = 500, 20_000
 
 
 def recipe_of(config: Transformer) -> Recipe:
     rate = _RATE if config.learning_rate == "auto" else float(config.learning_rate)
     return Recipe(
-        rule="adam",
+        rule="one pass",
         rate=lambda name: rate * _FACTORS.get(name, 1.0),
         epochs=(30 if config.frozen else 4) if config.epochs == "auto" else int(config.epochs),
         patience=int(config.patience),
         batch_size=int(config.batch_size),
         category_dropout=config.category_dropout,
-        averaging=True,
         similar_lengths=not config.frozen,
     )
 
