@@ -69,11 +69,16 @@ class FieldCodes:
         whole_rows = random.random((len(self.counts), 1)) < rate / 2
         return self.blank(whole_rows | (random.random(self.counts.shape) < rate / (2 - rate)))
 
+    def entries(self) -> np.ndarray:
+        """The codes of all cells, row by row."""
+        counts = self.counts.ravel()
+        shifts = self.starts.ravel() - (np.cumsum(counts) - counts)
+        return self.codes[np.repeat(shifts, counts) + np.arange(counts.sum())]
+
     def bags(self, device: torch.device) -> Bags:
         counts = self.counts.ravel()
         offsets = np.cumsum(counts) - counts
-        entries = np.repeat(self.starts.ravel() - offsets, counts) + np.arange(counts.sum())
-        distinct, places = np.unique(self.codes[entries], return_inverse=True)
+        distinct, places = np.unique(self.entries(), return_inverse=True)
         shares = (1 / np.repeat(counts, counts)).astype(np.float32)
         arrays = distinct, places, shares, offsets.reshape(self.counts.shape)
         return Bags(*(torch.as_tensor(array, device=device) for array in arrays))

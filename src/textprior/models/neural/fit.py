@@ -20,8 +20,8 @@ from textprior.runtime.errors import warn
 from textprior.table.dataset import Dataset
 
 _RATES = {"adam": 0.003, "adadelta": 1.0}
-# Under Adam, as multiples of the rate. A category is in few batches, so it takes longer steps.
-_FACTORS = {"customizer.mixer.table.weight": 10.0}
+# Under Adam, as multiples of the rate. A category is in few batches, and a bias is one number.
+_FACTORS = {"customizer.mixer.table.weight": 30.0, "bias.bases": 30.0}
 
 
 def recipe_of(config: BiLSTM, device: torch.device) -> Recipe:
@@ -35,7 +35,6 @@ def recipe_of(config: BiLSTM, device: torch.device) -> Recipe:
         patience=int(config.patience),
         batch_size=int(config.batch_size),
         category_dropout=config.category_dropout,
-        averaging=config.recipe == "default",
         similar_lengths=config.recipe == "default" and device.type != "cpu",
     )
 

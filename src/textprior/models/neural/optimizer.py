@@ -41,11 +41,10 @@ class Optimizer:
             for name, v in self.values.items()
         }
         tables = {m.weight for m in network.modules() if isinstance(m, nn.Embedding) and m.sparse}
-        self.tables = [name for name, v in self.values.items() if v in tables]
         self.averages = {
             name: v.detach().clone()
             for name, v in self.values.items()
-            if averaging and name not in self.tables
+            if averaging and v not in tables
         }
         self._change = self._adam if rule == "adam" else self._adadelta
 
@@ -67,7 +66,7 @@ class Optimizer:
                 value.add_(self._change(gradient, slots[0], slots[1], None), alpha=-rate)
             else:
                 used = [slot.index_select(0, rows) for slot in slots]
-                value.index_add_(0, rows, self._row_change(gradient, used), alpha=-rate)
+                value.index_add_(0, rows, self._row_change(name, gradient, used), alpha=-rate)
                 for slot, part in zip(slots, used, strict=True):
                     slot.index_copy_(0, rows, part)
             value.grad = None
@@ -86,7 +85,7 @@ class Optimizer:
             for name, data in latest.items():
                 self.values[name].data = data
 
-    def _row_change(self, gradient: Tensor, slots: list[Tensor]) -> Tensor:
+    def _row_change(self, name: str, gradient: Tensor, slots: list[Tensor]) -> Tensor:
         """The direction for some rows of a table, whose `slots` it updates."""
         return self._change(gradient, slots[0], slots[1], slots[2][:, None])
 

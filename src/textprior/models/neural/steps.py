@@ -14,16 +14,16 @@ from textprior.models.neural.optimizer import Optimizer
 from textprior.runtime.errors import InputError
 
 _BATCHES_A_POOL = 20  # rows are sorted by length within pools of this many batches
+_MOST_LOSS = 1e12  # clipping can keep a run that has diverged finite
 
 
 @dataclass(frozen=True)
 class Recipe:
     """How a network is trained.
 
-    rule: "adam", "adadelta", or "one pass" for `OnePassOptimizer`.
+    rule: "adam", as `OnePassOptimizer` applies it, or plain "adadelta".
     rate: the learning rate of the parameter of each name.
     patience: the epochs without a gain on the validation rows after which training stops.
-    averaging: validate and keep a running average of the weights, not their last values.
     similar_lengths: batch rows of similar length together, for networks that pad.
     """
 
@@ -34,7 +34,6 @@ class Recipe:
     batch_size: int = 32
     max_norm: float = 3.0
     category_dropout: float = 0.0
-    averaging: bool = False
     similar_lengths: bool = False
 
 
@@ -56,10 +55,11 @@ class Stepper:
         self.weights = (weights / weights.mean()).astype(np.float32)
         rates = {name: recipe.rate(name) for name, _ in network.named_parameters()}
         self.per_epoch = -(-len(y) // recipe.batch_size)
+        codes = inputs.fields.entries()
         self.optimizer = (
-            OnePassOptimizer(network, rates, recipe.max_norm, self.per_epoch)
-            if recipe.rule == "one pass"
-            else Optimizer(network, recipe.rule, rates, recipe.max_norm, recipe.averaging)
+            OnePassOptimizer(network, rates, recipe.max_norm, codes, self.per_epoch)
+            if recipe.rule == "adam"
+            else Optimizer(network, recipe.rule, rates, recipe.max_norm)
         )
         self._module = world.wrap(network)
 
@@ -96,6 +96,8 @@ class Stepper:
         loss.backward()
         self.optimizer.step()
         value = float(world.total(np.array([loss.item()]))[0]) / world.size
-        if not np.isfinite(value):
-            raise InputError("The training loss is no longer finite. Set a lower learning_rate.")
+        if not value < _MOST_LOSS:
+            raise InputError(
+                "The training loss has grown without bound. Set a lower learning_rate."
+            )
         return value

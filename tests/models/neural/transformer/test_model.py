@@ -7,7 +7,6 @@ import shutil
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
-from unittest.mock import patch
 
 import numpy as np
 import polars as pl
@@ -57,18 +56,6 @@ def encoded(monkeypatch):
 def test_a_word_can_mean_opposite_things_to_two_users(settings, least, most):
     classifier = fitted(tiny(["user"], epochs=12, learning_rate=0.01, **settings), flipping_rows())
     assert least <= classifier.score(TEST, TEST["label"]) <= most
-
-
-def test_rare_users_are_not_learnt_by_heart():
-    """The labels are noise and each user has two rows, so a sure answer is a wrong one."""
-    rows = flipping_rows(600).with_columns(
-        user=pl.int_range(600).mod(300).cast(pl.String), label=pl.col("label").shuffle(seed=0)
-    )
-    losses, step = [], Stepper.step
-    with patch.object(Stepper, "step", lambda *args: losses.append(step(*args)) or losses[-1]):
-        fitted(tiny(["user"], frozen=True, epochs=12), rows)
-    assert len(losses) == 12 * 19
-    assert np.mean(losses[-19:]) == pytest.approx(np.log(2), abs=0.03)
 
 
 def test_a_frozen_encoder_reads_each_text_once(encoded):

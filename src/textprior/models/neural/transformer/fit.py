@@ -31,7 +31,7 @@ _PROBED_WORDS, _ROWS_FOR_WORDS = 500, 20_000
 def recipe_of(config: Transformer) -> Recipe:
     rate = _RATE if config.learning_rate == "auto" else float(config.learning_rate)
     return Recipe(
-        rule="one pass",
+        rule="adam",
         rate=lambda name: rate * _FACTORS.get(name, 1.0),
         epochs=(30 if config.frozen else 4) if config.epochs == "auto" else int(config.epochs),
         patience=int(config.patience),

@@ -9,7 +9,7 @@ from textprior.models.neural.fitted import Network
 from textprior.models.neural.transformer.encoder import EMBEDDING, Encoder
 from textprior.models.neural.transformer.frozen import Encoded
 from textprior.models.neural.transformer.reading import SEPARATOR
-from textprior.models.neural.weights import BasisMixed, Context, Customization, Customizer, uniform
+from textprior.models.neural.weights import Context, Customization, Customizer, uniform
 
 _HEAD_BOUND = 0.02
 
@@ -26,8 +26,6 @@ class LowRank(nn.Module):
     ) -> None:
         super().__init__()
         self.down = customizer.weight(site, (inputs, rank), inputs**-0.5)
-        if isinstance(self.down, BasisMixed):  # or their mean would start smaller than LoRA's D
-            self.down.bases.data += uniform((inputs, rank), inputs**-0.5).data
         self.up = uniform((rank, outputs), 0.0)
 
     def forward(self, context: Context) -> tuple[Tensor, Tensor]:
