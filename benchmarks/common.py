@@ -14,6 +14,7 @@ ROOT = Path(__file__).resolve().parent
 DATA = Path(os.environ.get("TEXTPRIOR_DATA", ROOT.parent.parent / "shared" / "data"))
 GLOVE = DATA / "glove-100d.txt.gz"
 CACHE = ROOT / ".cache"
+MINILM = "sentence-transformers/all-MiniLM-L6-v2"  # half the cost of the default encoder
 
 NEWSGROUP_PAIRS = ["science", "sports", "religion", "computer"]
 POSTER_TASKS = [*NEWSGROUP_PAIRS, "vote", "movie", "books", "dvd", "electronics", "kitchen"]

@@ -9,12 +9,12 @@ import sys
 import warnings
 from functools import partial
 
-from benchmarks.common import METADATA_SETS, cached, print_table, read
-from textprior import Auto, TextClassifier, Transformer
+from benchmarks.common import METADATA_SETS, MINILM, cached, print_table, read
+from textprior import Auto, TextClassifier
 from textprior.runtime.errors import InputWarning
 
 SETS = ("polmed", "liar", "papers")
-ENCODERS = {"without": None, "with": Transformer().encoder}
+ENCODERS = {"without": None, "with": MINILM}
 
 
 def run(name: str, form: str) -> dict[str, float]:

@@ -1,53 +1,29 @@
 """Three ways to treat metadata on one encoder: leave it out, write it into the text, or use bases.
 
-    python -m benchmarks.transformer_metadata [polmed] [instruments] [frozen] [tuned]
+    python -m benchmarks.transformer_metadata [polmed] [instruments]
 
 Dev rows choose the epoch, and test rows are scored once. Each fit is cached.
 """
 
 import sys
 import warnings
-from collections.abc import Iterator
-from contextlib import contextmanager
 from functools import partial
-from unittest.mock import patch
 
 import numpy as np
 import polars as pl
 import torch
+from sklearn.metrics import log_loss
 
-from benchmarks.common import METADATA_SETS, cached, print_table, read
+from benchmarks.common import METADATA_SETS, MINILM, cached, print_table, read
 from textprior import TextClassifier, Transformer
-from textprior.features.tokens import Tokens
 from textprior.models.neural.transformer.encoder import Encoder
 from textprior.runtime.errors import InputWarning
 
 WAYS = ("No metadata", "In the text", "Bases")
-MODES = {"frozen": {"frozen": True}, "tuned": {"epochs": 2}}
 SEEDS = {"polmed": 3, "instruments": 1}
 TRAINING_ROWS = {"instruments": 3000}
-MAX_LENGTH = 64
-
-_states: dict[tuple[bool, bytes], torch.Tensor] = {}
-
-
-@contextmanager
-def remembering_states() -> Iterator[None]:
-    """Let the fits of a frozen encoder share its work."""
-    forward = Encoder.forward
-
-    def remembering(encoder: Encoder, texts: Tokens, updates: object = None) -> torch.Tensor:
-        if updates:
-            return forward(encoder, texts, updates)
-        keys = [(encoder.mixed, ids.tobytes()) for ids in np.split(texts.ids, texts.pointers[1:-1])]
-        if new := [row for row, key in enumerate(keys) if key not in _states]:
-            part = texts.take(np.array(new))
-            found = forward(encoder, part).split(part.lengths.tolist())
-            _states.update(zip((keys[row] for row in new), found, strict=True))
-        return torch.cat([_states[key] for key in keys])
-
-    with patch.object(Encoder, "forward", remembering):
-        yield
+EPOCHS = 3
+FIGURES = ("Dev accuracy", "Dev log loss", "Test accuracy", "Test log loss")
 
 
 def rows_of(name: str, part: str, way: str) -> pl.DataFrame:
@@ -61,46 +37,49 @@ def rows_of(name: str, part: str, way: str) -> pl.DataFrame:
     return frame
 
 
-def fit(name: str, way: str, seed: int, **settings: object) -> TextClassifier:
+def fit(name: str, way: str, seed: int) -> TextClassifier:
     """Written metadata is a first text column, with room of its own so that no more text is cut."""
     train, dev = (rows_of(name, part, way) for part in ("train", "dev"))
-    texts, length = ["text"], MAX_LENGTH
+    encoder = Encoder.load(MINILM, torch.device("cpu"))
+    texts, length = ["text"], encoder.max_length
     if way == "In the text":
-        reader = Encoder.load(Transformer().encoder, torch.device("cpu")).reader()
         texts = ["written", "text"]
-        length += 1 + int(np.ceil(reader.read([train["written"]])[0].lengths.mean()))
+        length += 1 + int(np.ceil(encoder.reader().read([train["written"]])[0].lengths.mean()))
     meta = METADATA_SETS[name] if way == "Bases" else []
-    model = Transformer(max_length=length, **settings)
+    model = Transformer(encoder=MINILM, max_length=length, epochs=EPOCHS)
     classifier = TextClassifier(texts, meta=meta, model=model, random_state=seed)
     return classifier.fit(train, train["label"], dev=(dev, dev["label"]))
 
 
-def run(name: str, mode: str, way: str, seed: int) -> dict[str, float]:
-    with remembering_states():
-        classifier, test = fit(name, way, seed, **MODES[mode]), rows_of(name, "test", way)
-        return {
-            "dev": classifier.trained_.summary["score"],
-            "test": classifier.score(test, test["label"]),
-            "tokens_cut": classifier.trained_.model.setup.tokens_cut,
-        }
+def accuracy_and_log_loss(classifier: TextClassifier, rows: pl.DataFrame) -> list[float]:
+    shares, labels, classes = classifier.predict_proba(rows), rows["label"], classifier.classes_
+    right = classes[shares.argmax(axis=1)] == labels.to_numpy()
+    return [float(right.mean()), float(log_loss(labels, shares, labels=classes))]
 
 
-def table(name: str, mode: str) -> None:
+def run(name: str, way: str, seed: int) -> dict[str, float]:
+    classifier = fit(name, way, seed)
+    dev, test = (accuracy_and_log_loss(classifier, rows_of(name, p, way)) for p in ("dev", "test"))
+    cut = classifier.trained_.model.setup.tokens_cut
+    return dict(zip(FIGURES, dev + test, strict=True)) | {"tokens_cut": cut}
+
+
+def table(name: str) -> None:
     results = {way: [] for way in WAYS}
     for seed in range(SEEDS[name]):
         for way in WAYS:
-            case = (name, mode, way, seed)
+            case = (name, way, seed)
             results[way].append(cached(["transformer_metadata", *case], partial(run, *case)))
 
     def cell(runs: list[dict[str, float]], key: str) -> str:
         values = [one[key] for one in runs]
         return f"{np.mean(values):.3f}" + (f" ± {np.std(values, ddof=1):.3f}" if runs[1:] else "")
 
-    print(f"{name}, {mode}\n")
+    print(f"{name}\n")
     print_table(
-        ["Metadata", "Dev accuracy", "Test accuracy", "Tokens cut"],
+        ["Metadata", *FIGURES, "Tokens cut"],
         [
-            [way, cell(runs, "dev"), cell(runs, "test"), f"{runs[0]['tokens_cut']:.0%}"]
+            [way, *(cell(runs, key) for key in FIGURES), f"{runs[0]['tokens_cut']:.0%}"]
             for way, runs in results.items()
         ],
     )
@@ -108,9 +87,8 @@ def table(name: str, mode: str) -> None:
 
 def main() -> None:
     warnings.simplefilter("ignore", InputWarning)  # the cut at `max_length` is meant
-    for mode in [mode for mode in MODES if mode in sys.argv] or MODES:
-        for name in [name for name in SEEDS if name in sys.argv] or SEEDS:
-            table(name, mode)
+    for name in sys.argv[1:] or SEEDS:
+        table(name)
 
 
 if __name__ == "__main__":

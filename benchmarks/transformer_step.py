@@ -8,7 +8,7 @@ import time
 import numpy as np
 import torch
 
-from benchmarks.common import METADATA_SETS, cached, print_table, read
+from benchmarks.common import METADATA_SETS, MINILM, cached, print_table, read
 from textprior import Transformer
 from textprior.models.neural.config import SITES
 from textprior.models.neural.devices import World, isolated
@@ -23,10 +23,10 @@ from textprior.table.dataset import Dataset
 CPU = torch.device("cpu")
 FORMS = {
     "Plain LoRA": Transformer(customize="none"),
-    "The default four sites, 4 bases": Transformer(),
+    "The default four sites, 8 bases": Transformer(),
     "All five sites, 30 bases": Transformer(customize=SITES, bases=30),
 }
-BATCHES = {"bfloat16": 10, "float32": 4}
+BATCHES = {"bfloat16": 40, "float32": 20}
 
 
 def measure(precision: str) -> dict[str, float]:
@@ -35,7 +35,7 @@ def measure(precision: str) -> dict[str, float]:
     fields = {name: frame[name].fill_null("").reshape((-1, 1)) for name in METADATA_SETS["polmed"]}
     y = frame["label"].rank("dense").to_numpy() - 1
     data = Dataset({"text": frame["text"]}, {n: f.arr.to_list() for n, f in fields.items()}, y)
-    encoder = Encoder.load(Transformer().encoder, CPU)
+    encoder = Encoder.load(MINILM, CPU)
     encoder.mixed = precision == "bfloat16"
     texts, steppers = encoder.reader().read([frame["text"]])[0], {}
     for name, config in FORMS.items():

@@ -53,7 +53,7 @@ class OnePassOptimizer(Optimizer):
                 value[self._rare if self.steps else slice(None)] = 0
         if not self.steps:  # their mean is what lasts, so give it the size of one random weight
             for bases in self._matrices:
-                bases += (len(bases) ** 0.5 - 1) * bases.mean(dim=0)
+                bases.add_(bases.mean(dim=0), alpha=len(bases) ** 0.5 - 1)
 
     @torch.no_grad()
     def step(self) -> None:

@@ -50,7 +50,12 @@ def hub_failure():
 
 @pytest.mark.parametrize(
     "name",
-    [Transformer().encoder, "distilbert/distilbert-base-uncased", "FacebookAI/roberta-base"],
+    [
+        Transformer().encoder,
+        "sentence-transformers/all-MiniLM-L6-v2",
+        "distilbert/distilbert-base-uncased",
+        "FacebookAI/roberta-base",
+    ],
 )
 def test_real_encoders_read_as_transformers_reads_them(name):
     if reason := hub_failure():

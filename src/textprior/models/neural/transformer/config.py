@@ -58,7 +58,7 @@ class Transformer(Config):
 
     kind: ClassVar[str] = "transformer"
 
-    encoder: str | os.PathLike[str] = "sentence-transformers/all-MiniLM-L6-v2"
+    encoder: str | os.PathLike[str] = "intfloat/e5-small-v2"
     customize: str | Sequence[str] = "auto"
     bases: int | str = 8
     frozen: bool = False
