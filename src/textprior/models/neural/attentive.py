@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 import torch
+from torch import Tensor
 
 from textprior.explanation.attribution import Attribution, Marks
 from textprior.features.tokens import Tokens
@@ -61,7 +62,8 @@ class AttentiveModel(NeuralModel):
         """`top_words` and `bases`, from the scores of `texts`, which are each one word alone."""
         if not words:
             return {}
-        scores, energies = self._probe(texts)
+        scores = self._probe(texts, self.network.logits)
+        scores -= scores.mean(axis=2, keepdims=True)
         described: dict[str, Any] = {
             "top_words": [
                 [[words[word], float(column[word])] for word in _strongest(column)]
@@ -72,7 +74,7 @@ class AttentiveModel(NeuralModel):
         if customizer.mixer:
             # Attention has no say in a text of one word, so its energy stands for it.
             by_class = bool({"linear", "encoder", "embedding"} & set(customizer.plan.sites))
-            weights = scores[1:] if by_class else energies[1:, :, None]
+            weights = (scores if by_class else self._probe(texts, self._mean_energy))[1:]
             described["bases"] = [
                 {
                     "words": [
@@ -90,28 +92,23 @@ class AttentiveModel(NeuralModel):
         return described
 
     @torch.inference_mode()
-    def _probe(self, words: Tokens) -> tuple[np.ndarray, np.ndarray]:
-        """Centred scores (views, words, classes) and mean attention energies (views, words)."""
-        network, scores, energies = self.network, [], []
+    def _probe(self, words: Tokens, measure: Callable[[Any, Context], Tensor]) -> np.ndarray:
+        """(views, words, values): `measure` of each word under blank fields, less its mean."""
+        network, parts = self.network, []
         for part in np.array_split(np.arange(len(words)), -(-len(words) // network.batch_rows)):
-            tokens = words.take(part)
-            texts, rows = (
-                self._reusable(tokens),
-                torch.tensor(tokens.rows).to(network.device).long(),
-            )
+            texts = self._reusable(words.take(part))
             nothing = np.zeros((len(part), len(self.fields)), dtype=np.int64)
             bags = FieldCodes(np.zeros(0, np.int64), nothing, nothing).bags(network.device)
-            views = _views(network.customizer(bags))
-            scores.append(torch.stack([network.logits(texts, view) for view in views]))
-            dots = [
-                ragged.row_dots(network.encode(texts, view), network.attention(view), rows)
-                for view in views
-            ]
-            shares = 1 / torch.bincount(rows)[rows]
-            energies.append(ragged.row_sums(torch.stack(dots, dim=1), shares, rows, len(part)).T)
-        score, energy = (torch.cat(parts, dim=1).cpu().numpy() for parts in (scores, energies))
-        score = score - score.mean(axis=2, keepdims=True)
-        return score - score.mean(axis=1, keepdims=True), energy - energy.mean(1, keepdims=True)
+            parts.append(torch.stack([measure(texts, v) for v in _views(network.customizer(bags))]))
+        values = torch.cat(parts, dim=1).cpu().numpy()
+        return values - values.mean(axis=1, keepdims=True)
+
+    def _mean_energy(self, texts: Any, context: Context) -> Tensor:
+        """(rows, 1): the attention's energy, before its softmax."""
+        network, lengths = self.network, torch.as_tensor(texts.lengths, device=self.network.device)
+        rows = torch.repeat_interleave(lengths.long())
+        dots = ragged.row_dots(network.encode(texts, context), network.attention(context), rows)
+        return ragged.row_sums(dots[:, None], 1 / lengths[rows], rows, len(lengths))
 
 
 def _views(context: Context) -> list[Context]:
