@@ -1,9 +1,11 @@
 import json
 import pickle
+from io import StringIO
 
 import numpy as np
 import polars as pl
 import pytest
+from rich.console import Console
 
 from tests.report.fitted import (
     KINDS,
@@ -15,6 +17,7 @@ from tests.report.fitted import (
     ridge,
 )
 from textprior import InputError, TextClassifier
+from textprior.explanation.terminal import show_explanation
 from textprior.runtime.errors import InputWarning
 
 ODD = pl.DataFrame(
@@ -84,6 +87,14 @@ def test_attention_is_given_under_each_basis_and_called_attention():
     for shown in (str(explanation), explanation._repr_html_()):
         assert "not the cause" in shown
         assert f"Basis 3, γ = {found['bases'][2]['gamma']:.2f}" in shown
+
+
+@pytest.mark.parametrize(("colours", "times"), [(None, 1), ("256", 4)])
+def test_a_text_is_repeated_under_each_basis_only_where_marks_show(colours, times):
+    [explanation] = fitted("basis").explain([{"text": "so good", "user": "u1", "product": None}])
+    console = Console(file=StringIO(), color_system=colours, no_color=False, record=True)
+    console.print(show_explanation(explanation))
+    assert console.export_text().count("so good") == times
 
 
 @pytest.mark.parametrize("kind", KINDS)

@@ -1,9 +1,10 @@
 """An explanation for a terminal. Users' text reaches rich as `Text`, so it is never markup."""
 
 from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
 from io import StringIO
 
-from rich.console import Console, Group, RenderableType
+from rich.console import Console, ConsoleOptions, Group, RenderableType, RenderResult
 from rich.padding import Padding
 from rich.table import Table
 from rich.text import Text
@@ -26,6 +27,17 @@ _STYLES = {
     -2: "underline grey0 on color(223)",
     -3: "bold underline grey0 on color(215)",
 }
+
+
+@dataclass(frozen=True)
+class _OnlyInColour:
+    """A text that is shown again for its marks, which plain output does not have."""
+
+    block: RenderableType
+
+    def __rich_console__(self, console: Console, options: ConsoleOptions) -> RenderResult:
+        if console.color_system and not console.no_color:
+            yield self.block
 
 
 def show_explanation(explanation: Explanation, title: str = "") -> RenderableType:
@@ -126,7 +138,7 @@ def _bases(explanation: Explanation) -> RenderableType:
         title = f"Basis {number}, γ = {basis.gamma:.2f}"
         lines.append(Text.assemble((title, "bold"), "  ", safe(words)))
         passages = explanation._passages(_CHARACTERS_REPEATED, basis.texts)
-        lines.append(indented(_passages(passages), above=0))
+        lines.append(_OnlyInColour(indented(_passages(passages), above=0)))
     return Group(*lines)
 
 
