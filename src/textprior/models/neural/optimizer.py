@@ -32,7 +32,7 @@ class Optimizer:
         max_norm: float,
         averaging: bool = False,
     ) -> None:
-        self.rates, self.max_norm = rates, max_norm
+        self.rule, self.rates, self.max_norm = rule, rates, max_norm
         self.values = {name: v for name, v in network.named_parameters() if v.requires_grad}
         self.steps = 0
         # Two running means, and for each row: its steps so far (Adam) or its last (Adadelta).
@@ -46,7 +46,6 @@ class Optimizer:
             for name, v in self.values.items()
             if averaging and v not in tables
         }
-        self._change = self._adam if rule == "adam" else self._adadelta
 
     def start_epoch(self) -> None:
         """Called before the first batch of each epoch."""
@@ -84,6 +83,10 @@ class Optimizer:
         finally:
             for name, data in latest.items():
                 self.values[name].data = data
+
+    def _change(self, gradient: Tensor, one: Tensor, two: Tensor, clock: Tensor | None) -> Tensor:
+        rule = self._adam if self.rule == "adam" else self._adadelta
+        return rule(gradient, one, two, clock)
 
     def _row_change(self, name: str, gradient: Tensor, slots: list[Tensor]) -> Tensor:
         """The direction for some rows of a table, whose `slots` it updates."""
