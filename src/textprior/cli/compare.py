@@ -49,12 +49,13 @@ def compare(
 
     from textprior.runtime.cluster import use_cluster
     from textprior.workflows.comparison import TEST_SHARE
+    from textprior.workflows.preview import preview_of
     from textprior.workflows.reporting import report_comparison
 
     if test is None and fitting.holdout is None:
         fitting = replace(fitting, holdout=TEST_SHARE)
     training = fitting.prepare(data, reading, test, kind=_MODEL_OF_SUITE[suite])
-    preview = training.preview(training.plan())
+    preview = preview_of(training, training.plan())
     (say if dry_run and not as_json else note)(*preview_lines(preview, memory=dry_run), "")
     if dry_run:
         if as_json:

@@ -45,12 +45,13 @@ def train(
     check_outputs([output, report], [*data, fitting.dev, fitting.vectors])
 
     from textprior.runtime.cluster import use_cluster
+    from textprior.workflows.preview import preview_of
     from textprior.workflows.reporting import evaluate_with_report, report_validation
 
     training = fitting.prepare(data, reading)
     checkpoint = _checkpoint_of(output)
     plan = training.plan(checkpoint=checkpoint)
-    preview = training.preview(plan)
+    preview = preview_of(training, plan)
     (note if as_json else say)(*preview_lines(preview, memory=dry_run))
     if dry_run or output is None:
         if as_json:

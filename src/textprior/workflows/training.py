@@ -1,4 +1,4 @@
-"""From a user's table to the rows that a fit takes, and a preview of them."""
+"""From a user's table to the rows that a fit takes."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -19,8 +19,6 @@ from textprior.table.labels import matches
 from textprior.table.schema import Schema
 from textprior.workflows.comparison import Labelled, with_test_rows
 
-_SAMPLE_CHARACTERS = 200
-
 
 @dataclass(frozen=True)
 class Selection:
@@ -39,7 +37,7 @@ class Selection:
 class Training:
     """One run of a classifier on a table.
 
-    train, dev, test: the rows in each role, with their labels.
+    table: as it was given. train, dev, test: the rows in each role, with their labels.
     fit_options: `sample_weight`, `groups` and `times` of the train rows, where they were asked for.
     """
 
@@ -51,7 +49,7 @@ class Training:
         dev: pl.DataFrame | None = None,
         test: pl.DataFrame | None = None,
     ) -> None:
-        self.classifier, self.selection, self._table = classifier, selection, frame
+        self.classifier, self.selection, self.table = classifier, selection, frame
         self.schema = Schema.of(classifier.text, classifier.meta, classifier.multi)
         self._check_columns()
         # Read before any row is dropped, so that an error gives the row's place in the file.
@@ -84,31 +82,18 @@ class Training:
         summary["label_column"] = self.selection.label
         summary["ignored_labels"] = list(self.selection.ignore_labels)
         if validation.rows.times is not None:
-            summary["validated_from"] = self._show_time(validation.rows.times.min())
+            summary["validated_from"] = self.show_time(validation.rows.times.min())
         return validation
 
-    def preview(self, plan: Plan) -> dict[str, Any]:
-        """What is about to be trained on, as plain JSON."""
-        data, names = plan.train, plan.task.labels.names
-        sizes = np.bincount(data.y, minlength=len(names)).tolist()
-        empty = np.bincount(data.y[_empty_texts(data)], minlength=len(names)).tolist()
-        return {
-            "model": plan.config.kind,
-            "rows": len(data),
-            "dev_rows": 0 if plan.dev is None else len(plan.dev),
-            "held_out_rows": 0 if self.test is None else len(self.test[0]),
-            "left_out": self.left_out,
-            "columns": self.schema.state()
-            | {"label": self.selection.label, "weight": self.selection.weight},
-            "split": self._split(data),
-            "classes": [
-                {"label": name, "rows": size, "empty_texts": blank}
-                for name, size, blank in zip(names, sizes, empty, strict=True)
-            ],
-            "samples": _samples(data, names),
-            "candidates": {} if self.schema.meta else self._candidates(),
-            "memory": int(plan.memory),
-        }
+    def time_cut(self, last: float) -> str | None:
+        """The time at which the held-out rows start."""
+        if self.selection.holdout is None:
+            return None
+        return self.show_time(self._times[self._times > last].min())
+
+    def show_time(self, number: float) -> str:
+        column = self._column(self.selection.split_by_time or "")
+        return show_time(column, number, self.selection.time_format)
 
     def _check_columns(self) -> None:
         inputs = self.schema.text + self.schema.meta
@@ -125,7 +110,7 @@ class Training:
                 warn(f"No row has the label {quoted(value)}, which --ignore-label names.")
 
     def _column(self, name: str, flag: str = "") -> pl.Series:
-        return named_column(self._table, name, flag)
+        return named_column(self.table, name, flag)
 
     def _steering_columns(self) -> dict[str, pl.Series]:
         chosen, columns = self.selection, {}
@@ -165,7 +150,7 @@ class Training:
         ignored = matches(self._labelled(frame)[1], self.selection.ignore_labels)
         empty = np.zeros(len(frame), dtype=bool)
         if self.selection.skip_empty:
-            empty = _empty_texts(replace(self.schema, meta=()).dataset(frame)) & ~ignored
+            empty = empty_texts(replace(self.schema, meta=()).dataset(frame)) & ~ignored
         kept = ~(ignored | empty)
         if len(frame) and not kept.any():
             raise InputError("--ignore-label and --skip-empty leave no row. Check the columns.")
@@ -173,41 +158,6 @@ class Training:
 
     def _labelled(self, frame: pl.DataFrame) -> Labelled:
         return frame, frame[find_column(frame.columns, self.selection.label)]
-
-    def _split(self, data: Dataset) -> dict[str, Any] | None:
-        if data.groups is not None:
-            return {"by": self.selection.split_by, "groups": len(np.unique(data.groups))}
-        if data.times is None:
-            return None
-        return {
-            "by_time": self.selection.split_by_time,
-            "first": self._show_time(data.times.min()),
-            "last": self._show_time(data.times.max()),
-            "cut": self._time_cut(data.times.max()),
-        }
-
-    def _time_cut(self, last: float) -> str | None:
-        """The time at which the held-out rows start."""
-        if self.selection.holdout is None:
-            return None
-        return self._show_time(self._times[self._times > last].min())
-
-    def _show_time(self, number: float) -> str:
-        column = self._column(self.selection.split_by_time or "")
-        return show_time(column, number, self.selection.time_format)
-
-    def _candidates(self) -> dict[str, int]:
-        """Unused columns whose values repeat, with the count of their distinct values."""
-        chosen = self.selection
-        taken = [*self.schema.text, chosen.label, chosen.weight, chosen.split_by_time]
-        used = {fold(name) for name in taken if name}
-        found = {}
-        for column in self._table:
-            if fold(column.name) not in used and column.dtype != pl.Null:
-                values = (column.explode() if column.dtype == pl.List else column).drop_nulls()
-                if not values.dtype.is_nested() and 1 < values.n_unique() <= 0.9 * len(values):
-                    found[column.name] = values.n_unique()
-        return found
 
 
 def named_column(frame: pl.DataFrame, name: str, flag: str) -> pl.Series:
@@ -218,19 +168,7 @@ def named_column(frame: pl.DataFrame, name: str, flag: str) -> pl.Series:
         raise InputError(f"{flag}: {error}") from None
 
 
-def _empty_texts(data: Dataset) -> np.ndarray:
+def empty_texts(data: Dataset) -> np.ndarray:
     """Which rows have nothing but spaces in every text column."""
     filled = [column.str.contains(r"\S").to_numpy() for column in data.texts.values()]
     return ~np.any(filled, axis=0)
-
-
-def _samples(data: Dataset, names: list[str]) -> list[dict[str, Any]]:
-    """The first row, and the first of another class."""
-    return [
-        {
-            "label": names[data.y[row]],
-            "texts": {name: texts[row][:_SAMPLE_CHARACTERS] for name, texts in data.texts.items()},
-            "meta": {name: ids[row].to_list() for name, ids in data.fields.items()},
-        }
-        for row in (0, int(np.argmax(data.y != data.y[0])))
-    ]
