@@ -8,25 +8,27 @@ import sys
 import tempfile
 import time
 import warnings
-from dataclasses import dataclass
+from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
+from unittest.mock import patch
 
 import numpy as np
 import polars as pl
 
 from benchmarks.common import GLOVE, METADATA_SETS, POSTER_TASKS, cached, print_table, three_folds
 from benchmarks.peers import META, METADATA_PEERS, peer_folds, peer_runs
-from textprior import Auto, TextClassifier
-from textprior.models.auto.fitting import fit_auto
+from textprior import TextClassifier
+from textprior.training.auto import recipe, stacker
 
 
-@dataclass(kw_only=True)
-class Ablated(Auto):
-    without: str = ""
-
-    def _fit(self, train, dev, task):
-        return fit_auto(train, dev, task, [self.without])
+@contextmanager
+def without(part: str):
+    """`auto` with one view, or its bases, left out."""
+    views = [view for view in recipe.VIEWS if view.name != part]
+    refinements = {name: value for name, value in stacker.REFINEMENTS.items() if name != part}
+    with patch.object(recipe, "VIEWS", views), patch.object(stacker, "REFINEMENTS", refinements):
+        yield
 
 
 def outcome(classifier: TextClassifier, fit: pl.DataFrame, score: pl.DataFrame, **options) -> dict:
@@ -36,7 +38,7 @@ def outcome(classifier: TextClassifier, fit: pl.DataFrame, score: pl.DataFrame, 
     seconds = time.process_time() - started
     trained = classifier.trained_
     y, probabilities = trained.labels.encode(score["label"]), classifier.predict_proba(score)
-    hits = trained.rank(probabilities, 3) == y[:, None]
+    hits = trained.target.rank(probabilities, 3) == y[:, None]
     renamed = score.with_columns(pl.lit("a new id").alias(name) for name in trained.schema.meta)
     with tempfile.TemporaryDirectory() as folder:
         classifier.save(path := Path(folder, "model.tprior"))
@@ -56,18 +58,19 @@ def runs(name: str, variant: str = "default") -> list[dict]:
     """One outcome a fold. A variant is "default", "vectors", "text", or a part to leave out."""
     results = []
     for fold, frames in enumerate(three_folds(name)):
-        if variant in ("word groups", "bases"):
+        if variant == "bases":
             default = runs(name)[fold]
-            settings = default["settings"]
-            if not (settings["bases"] > 1 if variant == "bases" else variant in settings["views"]):
+            if default["settings"]["bases"] == 1:
                 results.append(default)  # validation had already left it out
                 continue
         classifier = TextClassifier(
             meta=None if variant == "text" else META.get(name),
-            model=Auto() if variant in ("default", "vectors", "text") else Ablated(without=variant),
             vectors=GLOVE if variant == "vectors" else None,
         )
-        results.append(cached(("auto", name, variant, fold), partial(outcome, classifier, *frames)))
+        with without(variant):
+            results.append(
+                cached(("auto", name, variant, fold), partial(outcome, classifier, *frames))
+            )
     return results
 
 
@@ -115,7 +118,6 @@ def cold() -> None:
 
 def ablation() -> None:
     parts = {
-        "word groups": "word groups",
         "bases": "bases",
         "offsets": "counted offsets",
         "text": "all metadata",

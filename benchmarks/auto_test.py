@@ -9,7 +9,7 @@ from benchmarks.auto_accuracy import correct, outcome
 from benchmarks.common import GLOVE, METADATA_SETS, POSTER_TASKS, cached, print_table, read
 from benchmarks.peers import META
 from textprior import TextClassifier
-from textprior.evaluation.metrics import calibration_error
+from textprior.evaluation.metrics import calibration_bins, calibration_error
 
 
 def score_test(name: str, vectors: bool) -> dict:
@@ -22,7 +22,9 @@ def table(names: list[str], variants: list[bool]) -> None:
     rows = []
     for name in names:
         results = [cached(("auto_test", name, v), partial(score_test, name, v)) for v in variants]
-        error = calibration_error(np.array(results[0]["confidence"]), correct(results[:1]))
+        error = calibration_error(
+            calibration_bins(np.array(results[0]["confidence"]), correct(results[:1]))
+        )
         scores = [float(correct([result]).mean()) for result in results]
         rows.append([name, *scores, float(correct(results[:1], 3).mean()), error])
     if len(rows) > 1:

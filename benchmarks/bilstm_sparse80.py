@@ -13,8 +13,8 @@ import polars as pl
 
 from benchmarks.common import GLOVE, METADATA_SETS, cached, print_table, read
 from textprior import BiLSTM, TextClassifier
-from textprior.models.base import Config
 from textprior.runtime.errors import InputWarning
+from textprior.training.base import Config
 
 FIELDS = METADATA_SETS["boardgames"]
 SEEDS = 3

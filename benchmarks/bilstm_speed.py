@@ -16,16 +16,16 @@ from torch.nn.utils.rnn import pack_padded_sequence, pad_packed_sequence, pad_se
 
 from benchmarks.common import print_table
 from textprior import BiLSTM
-from textprior.features.tokens import Tokens
-from textprior.models.neural.config import SITES
-from textprior.models.neural.devices import World, isolated
-from textprior.models.neural.fields import FieldCodes
-from textprior.models.neural.fit import recipe_of
-from textprior.models.neural.fitted import Inputs
-from textprior.models.neural.network import BiLSTMNetwork, Sizes
-from textprior.models.neural.steps import Stepper
-from textprior.models.neural.vocabulary import RESERVED
-from textprior.models.neural.weights import Customization
+from textprior.inference.tokens import Tokens
+from textprior.neural.bilstm.fit import recipe_of
+from textprior.neural.bilstm.network import BiLSTMNetwork, Sizes
+from textprior.neural.bilstm.vocabulary import RESERVED
+from textprior.neural.config import SITES
+from textprior.neural.devices import World, isolated
+from textprior.neural.fields import FieldCodes
+from textprior.neural.fitted import Inputs
+from textprior.neural.steps import Stepper
+from textprior.neural.weights import Customization
 
 YELP = Sizes(words=43_000, word_dim=300, hidden=256, classes=5)
 USERS_AND_PRODUCTS = (1631, 1633)

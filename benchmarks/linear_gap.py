@@ -15,16 +15,17 @@ from scipy import sparse
 from sklearn.feature_extraction.text import CountVectorizer
 
 from benchmarks.common import GLOVE, cached, print_table, read
-from textprior.features.ngrams import inverse_frequency, tfidf
+from textprior.features.counting import inverse_frequency
 from textprior.features.sentences import split_sentences
-from textprior.features.tokens import tokenize
 from textprior.features.vectors import read_vectors
 from textprior.groups.lsi import lsi_groups
 from textprior.groups.members import from_matrix, to_matrix
 from textprior.groups.word_vectors import word_vector_groups
-from textprior.models.linear.grid import PAPER_GRID
+from textprior.inference.featurizers.words import tfidf_values
+from textprior.inference.tokens import tokenize
 from textprior.solver.problem import Groups, Penalty, Problem
 from textprior.solver.solve import solve
+from textprior.training.linear.grid import PAPER_GRID
 
 TASKS = ["religion", "computer", "books", "dvd", "electronics", "kitchen"]
 GROUPED = ("lsi", "sentence", "word2vec")
@@ -103,7 +104,8 @@ def rescaled(counts, train, values):
     if values == "tfidf":
         # Kept at the mean length of a binary row, so that the paper's grid still spans the optimum.
         length = np.sqrt(np.diff(train.indptr)).mean()
-        return tfidf(counts, inverse_frequency(train)) * np.float32(length)
+        values = tfidf_values(counts, inverse_frequency(train)) * np.float32(length)
+        return sparse.csr_array((values, counts.indices, counts.indptr), counts.shape)
     if values == "rarity":  # under ridge, the same as a penalty that grows with a word's total
         return counts @ sparse.diags_array(train.sum(axis=0) ** -0.5)
     return {"counts": counts, "binary": counts.sign(), "log": counts.log1p()}[values]

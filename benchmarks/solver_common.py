@@ -11,7 +11,8 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 from benchmarks.common import read
-from textprior.features.tokens import tokenize
+from textprior.features.counting import to_scipy
+from textprior.inference.tokens import tokenize
 from textprior.solver.objective import Objective
 
 # A contestant has arrived when its objective is this close, relatively, to the minimum.
@@ -22,7 +23,7 @@ def training_counts(name: str) -> tuple[Any, np.ndarray, list[str], dict[str, in
     """(word counts, class indices, texts, each word's column) of a set's training rows."""
     frame = read(name, "train")
     tokens = tokenize(frame["text"])
-    counts = tokens.counts().astype(np.float64)
+    counts = to_scipy(tokens.distinct).astype(np.float64)
     counts.indices, counts.indptr = counts.indices.astype(np.int32), counts.indptr.astype(np.int32)
     y = np.unique(frame["label"].to_numpy(), return_inverse=True)[1]
     return counts, y, frame["text"].to_list(), {word: i for i, word in enumerate(tokens.words)}

@@ -17,8 +17,8 @@ import torch
 from benchmarks.common import METADATA_SETS, MINILM, cached, print_table, read
 from benchmarks.transformer_metadata import accuracy_and_log_loss
 from textprior import TextClassifier, Transformer
-from textprior.features.tokens import Tokens
-from textprior.models.neural.transformer.encoder import Encoder
+from textprior.inference.tokens import Tokens
+from textprior.neural.transformer.encoder import Encoder
 from textprior.runtime.errors import InputWarning
 
 ENCODERS = (MINILM, "intfloat/e5-small-v2")

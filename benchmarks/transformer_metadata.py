@@ -16,7 +16,7 @@ from sklearn.metrics import log_loss
 
 from benchmarks.common import METADATA_SETS, MINILM, cached, print_table, read
 from textprior import TextClassifier, Transformer
-from textprior.models.neural.transformer.encoder import Encoder
+from textprior.neural.transformer.encoder import Encoder
 from textprior.runtime.errors import InputWarning
 
 WAYS = ("No metadata", "In the text", "Bases")

@@ -4,21 +4,22 @@ python -m benchmarks.transformer_step
 """
 
 import time
+from dataclasses import replace
 
 import numpy as np
 import torch
 
 from benchmarks.common import METADATA_SETS, MINILM, cached, print_table, read
 from textprior import Transformer
-from textprior.models.neural.config import SITES
-from textprior.models.neural.devices import World, isolated
-from textprior.models.neural.fields import FieldCodes
-from textprior.models.neural.fitted import Inputs
-from textprior.models.neural.steps import Stepper
-from textprior.models.neural.transformer.encoder import Encoder, has_bfloat16
-from textprior.models.neural.transformer.fit import recipe_of
-from textprior.models.neural.transformer.size import make_network
-from textprior.table.dataset import Dataset
+from textprior.inference.schema import Schema
+from textprior.neural.config import SITES
+from textprior.neural.devices import World, isolated
+from textprior.neural.fields import FieldCodes
+from textprior.neural.fitted import Inputs
+from textprior.neural.steps import Stepper
+from textprior.neural.transformer.encoder import Encoder, has_bfloat16
+from textprior.neural.transformer.fit import recipe_of
+from textprior.neural.transformer.size import make_network
 
 CPU = torch.device("cpu")
 FORMS = {
@@ -32,9 +33,8 @@ BATCHES = {"bfloat16": 40, "float32": 20}
 def measure(precision: str) -> dict[str, float]:
     """Tokens a CPU second. The forms take turns on each batch, after one that warms them up."""
     frame = read("polmed", "train")
-    fields = {name: frame[name].fill_null("").reshape((-1, 1)) for name in METADATA_SETS["polmed"]}
     y = frame["label"].rank("dense").to_numpy() - 1
-    data = Dataset({"text": frame["text"]}, {n: f.arr.to_list() for n, f in fields.items()}, y)
+    data = replace(Schema.of("text", METADATA_SETS["polmed"]).dataset(frame), labels=y)
     encoder = Encoder.load(MINILM, CPU)
     encoder.mixed = precision == "bfloat16"
     texts, steppers = encoder.reader().read([frame["text"]])[0], {}

@@ -5,12 +5,12 @@ from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from textprior.classifier import TextClassifier, load
-    from textprior.models.auto.config import Auto
-    from textprior.models.linear.config import Linear
-    from textprior.models.neural.config import BiLSTM
-    from textprior.models.neural.transformer.config import Transformer
+    from textprior.neural.bilstm.config import BiLSTM
+    from textprior.neural.transformer.config import Transformer
     from textprior.runtime.errors import InputError
     from textprior.solver.estimator import StructuredLinearClassifier
+    from textprior.training.auto.config import Auto
+    from textprior.training.linear.config import Linear
 
 __all__ = [
     "Auto",
@@ -25,13 +25,13 @@ __all__ = [
 
 # Names resolve on first use, so that `import textprior` loads no heavy dependency.
 _HOMES = {
-    "Auto": "models.auto.config",
-    "BiLSTM": "models.neural.config",
+    "Auto": "training.auto.config",
+    "BiLSTM": "neural.bilstm.config",
     "InputError": "runtime.errors",
-    "Linear": "models.linear.config",
+    "Linear": "training.linear.config",
     "StructuredLinearClassifier": "solver.estimator",
     "TextClassifier": "classifier",
-    "Transformer": "models.neural.transformer.config",
+    "Transformer": "neural.transformer.config",
     "load": "classifier",
 }
 

@@ -12,20 +12,22 @@ from sklearn.base import BaseEstimator, ClassifierMixin, clone
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
-from textprior.evaluation.metrics import check_metric
+from textprior.analysis.drift import FEWEST_ROWS, Drift
+from textprior.analysis.explaining import WhatIf, explain
+from textprior.analysis.inspection import inspection
+from textprior.analysis.result import EvaluationResult, evaluate
+from textprior.evaluation.objective import Objective
 from textprior.explanation.result import Explanations
-from textprior.models.base import Config, Task, Validation
-from textprior.models.drift import FEWEST_ROWS, Drift
-from textprior.models.explaining import WhatIf, explain
-from textprior.models.kinds import KINDS
-from textprior.models.plan import Plan, class_weights, dev_rows, training_rows
-from textprior.models.trained import Trained, as_json
-from textprior.models.training import train
+from textprior.inference.schema import Schema
+from textprior.kinds import KINDS, restore, trainer_of
 from textprior.runtime.archive import read_archive, write_archive
 from textprior.runtime.budget import Budget
 from textprior.runtime.errors import InputError
 from textprior.runtime.progress import Progress
-from textprior.table.schema import Schema
+from textprior.training.base import Config, Task, Validation
+from textprior.training.plan import Plan, class_weights, dev_rows, training_rows
+from textprior.training.train import train
+from textprior.training.trained import Trained, as_json
 
 
 class TextClassifier(ClassifierMixin, BaseEstimator):
@@ -80,22 +82,27 @@ class TextClassifier(ClassifierMixin, BaseEstimator):
 
     def fit(
         self,
-        frame: Any,
-        labels: Any,
+        frame: Any = None,
+        labels: Any = None,
         sample_weight: Any = None,
         groups: Any = None,
         dev: tuple[Any, Any] | None = None,
         *,
         times: Any = None,
         checkpoint: str | os.PathLike[str] | None = None,
+        X: Any = None,
+        y: Any = None,
     ) -> Self:
-        """Fit on `frame`.
+        """Fit on `frame` and `labels`, which scikit-learn calls `X` and `y`.
 
         `dev`, a (frame, labels) pair, only selects and calibrates; a `Pipeline` does not
         transform it. Without it, splits of `frame` do that job: rows of one of the `groups` stay
         together, or with `times`, later rows validate earlier ones. A neural model writes to
         `checkpoint` as it trains, and goes on from that file if it exists.
         """
+        if (X is not None and frame is not None) or (y is not None and labels is not None):
+            raise InputError("X is another name for frame, and y for labels. Pass each once.")
+        frame, labels = frame if X is None else X, labels if y is None else y
         self._fit(self._plan(frame, labels, sample_weight, groups, dev, times, checkpoint))
         return self
 
@@ -104,9 +111,24 @@ class TextClassifier(ClassifierMixin, BaseEstimator):
         """The labels, in the order of `predict_proba`'s columns."""
         return self._fitted().labels.classes
 
+    @property
+    def feature_names_in_(self) -> np.ndarray:
+        """The columns that the model reads."""
+        return np.array(self._fitted().schema.columns, dtype=object)
+
+    @property
+    def summary_(self) -> dict[str, Any]:
+        """How the model was trained, and how it validated: the "training" of `inspect()`."""
+        return as_json(self._fitted().summary)
+
+    @property
+    def threshold_(self) -> float | None:
+        """The confidence from which predictions reach `target_precision`, if any does."""
+        return self._fitted().target.threshold
+
     def predict(self, frame: Any) -> np.ndarray:
         """One label a row, of the type that went in."""
-        return self.classes_[self._fitted().decide(self.predict_proba(frame))]
+        return self._fitted().target.predict(self.predict_proba(frame))
 
     def predict_proba(self, frame: Any) -> np.ndarray:
         """Calibrated probabilities, (rows, classes)."""
@@ -117,6 +139,37 @@ class TextClassifier(ClassifierMixin, BaseEstimator):
             drift.add(data)
             drift.warn()
         return trained.probabilities(data)
+
+    def predict_table(self, frame: Any, *, top: int | None = None) -> Any:
+        """The columns that `textprior predict` writes: pandas for pandas, and otherwise polars."""
+        probabilities = self.predict_proba(frame)
+        if not hasattr(frame, "iloc"):
+            return self.trained_.predictions(probabilities, top)
+        import pandas as pd
+
+        return pd.DataFrame(self.trained_.target.columns(probabilities, top), index=frame.index)
+
+    def evaluate(
+        self,
+        frame: Any,
+        labels: Any,
+        *,
+        top: int | None = None,
+        against: "TextClassifier | None" = None,
+    ) -> EvaluationResult:
+        """The scores of `textprior evaluate`: to print, or for `to_dict()` and `report(path)`.
+
+        `top` also scores the best so many labels, and `against` a second model on the same rows.
+        """
+        if not isinstance(against, TextClassifier | None):
+            raise InputError("against must be a fitted TextClassifier. Open a file with load().")
+        models = [one._fitted() for one in (self, against) if one is not None]
+        names = ["this model", "the other model"][: len(models)]
+        return evaluate(models, [(frame, labels)], names, "the given rows", top=top)
+
+    def inspect(self) -> dict[str, Any]:
+        """What the model learnt and how it was trained, as `textprior inspect --json` prints it."""
+        return inspection(self._fitted())
 
     def explain(self, frame: Any, what_if: WhatIf | None = None) -> Explanations:
         """Why each row gets its prediction: a list to print, show in a notebook, or `to_dict()`.
@@ -171,7 +224,7 @@ class TextClassifier(ClassifierMixin, BaseEstimator):
             groups=groups,
             times=times,
         )
-        check_metric(self.metric, label_set)
+        objective = Objective(label_set, self.metric, self.target_precision)
         held = None if dev is None else dev_rows(schema, dev, label_set)
         if self.class_weight is not None:
             factors = class_weights(self.class_weight, data, label_set)
@@ -179,8 +232,7 @@ class TextClassifier(ClassifierMixin, BaseEstimator):
             held = None if held is None else replace(held, weights=factors[held.y])
         seed = np.random.randint(2**31) if self.random_state is None else self.random_state
         task = Task(
-            label_set,
-            self.metric,
+            objective,
             vectors=None if self.vectors is None else Path(self.vectors),
             seed=int(seed),
             budget=budget,
@@ -188,8 +240,8 @@ class TextClassifier(ClassifierMixin, BaseEstimator):
             checkpoint=None if checkpoint is None else Path(checkpoint),
         )
         config = KINDS["auto"]() if self.model is None else clone(self.model)
-        memory = config._memory(data, task)
-        return Plan(config, schema, data, held, task, self.target_precision, memory)
+        trainer = trainer_of(config)
+        return Plan(config, trainer, schema, data, held, task, trainer.check_memory(data, task))
 
     def _fit(self, plan: Plan) -> Validation:
         self.trained_, validation = train(plan)
@@ -214,7 +266,7 @@ def load(path: str | os.PathLike[str]) -> TextClassifier:
     """Open a model that `TextClassifier.save` or `textprior train` wrote."""
     state = read_archive(path)
     try:
-        trained, settings = Trained.from_state(state["trained"]), state["settings"]
+        trained, settings = Trained.from_state(state["trained"], restore), state["settings"]
         if isinstance(settings["class_weight"], list):
             settings["class_weight"] = dict(settings["class_weight"])
         classifier = TextClassifier(**settings | {"model": clone(trained.config)})

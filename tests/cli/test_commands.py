@@ -8,7 +8,7 @@ import polars as pl
 import pytest
 
 from textprior import TextClassifier, load
-from textprior.cli.terminal import table
+from textprior.runtime.layout import table
 
 
 def test_predict_writes_the_models_answers_in_order(run, saved, reviews):

@@ -139,7 +139,7 @@ def test_column_options_reach_the_model(train, run, reviews):
 def test_the_threshold_is_in_the_summary(train, run, reviews):
     rows = reviews.with_columns(label=pl.col("label") > 3)
     outcome = train(rows, "--target-precision", 0.8)
-    assert f"confidence of {load('m.tprior').trained_.threshold:.3f} or more" in outcome.out
+    assert f"confidence of {load('m.tprior').trained_.target.threshold:.3f} or more" in outcome.out
     assert "Coverage" in run("evaluate", "m.tprior", "rows.csv").out
 
 

@@ -2,7 +2,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.models.neural.transformer.tiny import tiny_encoder
+from tests.neural.transformer.tiny import tiny_encoder
 from textprior import load
 
 

@@ -1,5 +1,4 @@
 import numpy as np
-import polars as pl
 import pytest
 from scipy.special import softmax
 from scipy.stats import binomtest
@@ -7,9 +6,9 @@ from sklearn import metrics
 
 from textprior.evaluation.calibration import fit_temperature, precision_threshold
 from textprior.evaluation.leaks import leaking_fields
-from textprior.evaluation.metrics import calibration_error, measure
+from textprior.evaluation.metrics import calibration_bins, calibration_error, measure
 from textprior.evaluation.significance import sign_test
-from textprior.table.dataset import Dataset
+from textprior.inference.dataset import Dataset, objects
 
 
 def drawn(rows, seed=0):
@@ -32,7 +31,7 @@ def test_metrics_equal_scikit_learn():
 
 def test_calibration_error():
     confidence, correct = np.array([0.95, 0.95, 0.55, 0.55]), np.array([1, 0, 1, 1])
-    assert calibration_error(confidence, correct) == pytest.approx(0.45)
+    assert calibration_error(calibration_bins(confidence, correct)) == pytest.approx(0.45)
 
 
 @pytest.mark.parametrize("temperature", [0.1, 1, 7])
@@ -74,6 +73,6 @@ def test_only_a_field_that_holds_the_label_leaks():
         "row_id": [[str(row)] for row in range(200)],
         "unrelated": [[str(row // 50)] for row in range(200)],
     }
-    columns = {name: pl.Series(cells, dtype=pl.List(pl.String)) for name, cells in fields.items()}
-    data = Dataset({"text": pl.Series([""] * 200)}, columns, y)
+    columns = {name: objects(cells) for name, cells in fields.items()}
+    data = Dataset({"text": objects([""] * 200)}, columns, y)
     assert leaking_fields(data) == {"copy": 1, "filled_later": 1}

@@ -4,7 +4,7 @@ import pytest
 
 from textprior import InputError
 from textprior.evaluation.splits import cross_validation, holdout
-from textprior.table.dataset import Dataset
+from textprior.inference.dataset import Dataset
 
 
 def rows(y, **split):

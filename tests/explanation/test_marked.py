@@ -3,7 +3,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from textprior.explanation.marked import MarkedText, word_totals
-from textprior.features.tokens import token_spans
+from textprior.inference.tokens import token_spans
 
 
 def marked(text, weights):

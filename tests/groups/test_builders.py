@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from scipy import sparse
 
-from textprior.features.tokens import tokenize
+from textprior.features.counting import to_scipy
 from textprior.groups import lsi, neighbours
 from textprior.groups.cooccurrence import cooccurrences, learn_vectors
 from textprior.groups.graph import graph_groups
@@ -10,10 +10,13 @@ from textprior.groups.lda import lda_groups
 from textprior.groups.network import word_network
 from textprior.groups.sentence import sentence_groups
 from textprior.groups.word_vectors import word_vector_groups
+from textprior.inference.tokens import tokenize
 
 THEMES = [{"cat", "dog", "fox", "hen"}, {"oak", "elm", "fir", "ash"}, {"red", "tan", "jet", "sky"}]
 BUILDERS = {
-    "lsi": lambda tokens, seed: lsi.lsi_groups(tokens.counts(), dimensions=3, size=4, seed=seed),
+    "lsi": lambda tokens, seed: lsi.lsi_groups(
+        to_scipy(tokens.distinct), dimensions=3, size=4, seed=seed
+    ),
     "lda": lambda tokens, seed: lda_groups(tokens, topics=3, size=4, seed=seed),
     "graph": lambda tokens, seed: graph_groups(tokens, seed=seed),
     "word2vec": lambda tokens, seed: word_vector_groups(
@@ -102,7 +105,7 @@ def test_clusters_partition_the_words_with_vectors_and_neighbours_widen_them():
 
 def test_network_rows_sum_to_one_over_words_that_share_texts():
     tokens = tokenize(["a b", "a b c", "c d", "alone"])
-    network = word_network(tokens.counts(), neighbours=2).toarray()
+    network = word_network(to_scipy(tokens.distinct), neighbours=2).toarray()
     np.testing.assert_allclose(network[0], [0, 2 / 3, 1 / 3, 0, 0], rtol=1e-6)
     np.testing.assert_allclose(network.sum(axis=1), 1)
     assert network[4, 4] == 1

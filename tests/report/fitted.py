@@ -6,7 +6,7 @@ import polars as pl
 import pytest
 
 import textprior
-from tests.models.neural.transformer.tiny import tiny_encoder
+from tests.neural.transformer.tiny import tiny_encoder
 from textprior.workflows.demo import synthetic_reviews
 
 KINDS = ["linear", "auto", "basis", "direct", "transformer"]

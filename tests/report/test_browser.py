@@ -16,8 +16,9 @@ from tests.report.fitted import (
     ridge,
 )
 from textprior import TextClassifier
+from textprior.analysis.result import evaluate
+from textprior.report.page import comparison_page
 from textprior.workflows.comparison import Column, Comparison
-from textprior.workflows.reporting import evaluate_with_report, report_comparison
 
 pytestmark = pytest.mark.filterwarnings("ignore::textprior.runtime.errors.InputWarning")
 
@@ -65,7 +66,8 @@ def report(visit, tmp_path):
     def report(classifier, rows, against=None):
         names = [Path("first"), Path("second")] if against else [Path("<i>first")]
         other, path = against and against.trained_, tmp_path / "report.html"
-        evaluate_with_report(path, classifier.trained_, [rows], names=names, against=other)
+        models = [classifier.trained_, other] if other else [classifier.trained_]
+        evaluate(models, [(rows, rows["label"])], names, None).report(path)
         return visit(path)
 
     return report
@@ -136,7 +138,7 @@ def test_a_comparison_is_drawn_in_order(visit, tmp_path):
         {"model": "lasso", "accuracy": 0.6},
     ]
     table = Comparison("Ten penalties", columns, rows, "accuracy", "spread", ["A note."])
-    report_comparison(tmp_path / "table.html", table, ["rows.csv"])
+    (tmp_path / "table.html").write_text(comparison_page(table, "rows.csv"), "utf-8")
     page = visit(tmp_path / "table.html")
     better, worse = (dot.bounding_box()["x"] for dot in page.locator(".track b").all())
     assert better > worse

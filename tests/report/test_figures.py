@@ -12,14 +12,14 @@ from sklearn.decomposition import PCA
 from sklearn.metrics import f1_score, log_loss
 
 from tests.report.fitted import TEST, TRAIN, fitted
-from textprior.features.categories import Categories
+from textprior.analysis.reporting import Collector
+from textprior.analysis.scoring import Evaluation
+from textprior.inference.categories import Categories
 from textprior.report.charts import Chart
 from textprior.report.evidence import ByFrequency
 from textprior.report.intervals import macro_f1_interval, share_interval
 from textprior.report.maps import field_maps, principal_plane
 from textprior.report.scores import headlines
-from textprior.workflows.reporting import Collector
-from textprior.workflows.scoring import Evaluation
 
 
 def collect(batches, kind="linear"):

@@ -142,15 +142,15 @@ def test_other_files_are_not_models(tmp_path):
 
 def test_a_newer_format_asks_for_an_upgrade(saved, monkeypatch):
     with monkeypatch.context() as later:
-        later.setattr(archive, "FORMAT_VERSION", 2)
+        later.setattr(archive, "FORMAT_VERSION", 3)
         write_archive(saved, STATE)
-    with pytest.raises(InputError, match=r"format 2.*up to 1\. Upgrade"):
+    with pytest.raises(InputError, match=r"format 3.*up to 2\. Upgrade"):
         read_archive(saved)
 
 
 def test_an_older_format_passes_through_each_migration(saved, monkeypatch):
-    monkeypatch.setattr(archive, "FORMAT_VERSION", 3)
-    monkeypatch.setattr(archive, "MIGRATIONS", {1: lambda state: state["words"], 2: "+".join})
+    monkeypatch.setattr(archive, "FORMAT_VERSION", 4)
+    monkeypatch.setattr(archive, "MIGRATIONS", {2: lambda state: state["words"], 3: "+".join})
     assert read_archive(saved) == "a+é"
 
 

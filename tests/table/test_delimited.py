@@ -2,8 +2,8 @@ import gzip
 
 import pytest
 
+from textprior.inference.rows import find_column
 from textprior.runtime.errors import InputError, InputWarning
-from textprior.table.frames import find_column
 
 CLEAN = 'text,label\n"café, bon",pos\nbad one,neg\n'
 ROWS = [{"text": "café, bon", "label": "pos"}, {"text": "bad one", "label": "neg"}]

@@ -15,10 +15,10 @@ from hypothesis import strategies as st
 
 from tests.table.damage import damaged
 from tests.table.test_read import FILES
+from textprior.inference.schema import Schema
 from textprior.runtime.errors import InputError
 from textprior.table.labels import LabelSet
 from textprior.table.read import read_table
-from textprior.table.schema import Schema
 from textprior.table.write import write_batches
 
 seeded = settings(

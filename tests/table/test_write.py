@@ -7,8 +7,8 @@ from pathlib import Path
 import polars as pl
 import pytest
 
+from textprior.runtime.display import printable
 from textprior.runtime.errors import InputError
-from textprior.table.display import printable
 from textprior.table.read import read_table
 from textprior.table.write import check_output, write_batches
 

@@ -7,7 +7,7 @@ import pytest
 
 pytest.importorskip("torch")
 
-from tests.models.neural.flipping import flipping_rows, small
+from tests.neural.flipping import flipping_rows, small
 from textprior import InputError, Linear
 from textprior.cli import main
 from textprior.runtime import memory

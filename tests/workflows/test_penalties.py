@@ -4,7 +4,7 @@ import polars as pl
 import pytest
 from scipy.stats import binomtest
 
-from tests.models.linear.samples import WORDS, reviews
+from tests.training.linear.samples import WORDS, reviews
 from textprior import InputError, Linear, TextClassifier
 from textprior.workflows.penalties import compare_penalties
 

@@ -10,8 +10,8 @@ import typer
 from textprior.cli import compare, demo, evaluate, explain, inspect, predict, serve, train
 from textprior.cli.options import with_option_groups
 from textprior.cli.terminal import note
+from textprior.runtime.display import printable
 from textprior.runtime.errors import InputError, InputWarning
-from textprior.table.display import printable
 
 _CLOSED_PIPE = 141  # what a shell reports for a program that SIGPIPE ended
 

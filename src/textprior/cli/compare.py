@@ -15,9 +15,10 @@ from textprior.cli.options import (
     check_outputs,
     option,
 )
-from textprior.cli.terminal import announce_report, is_lead_process, note, say, say_json, table
+from textprior.cli.terminal import announce_report, is_lead_process, note, say, say_json
 from textprior.cli.training_lines import preview_lines
 from textprior.runtime.errors import InputError
+from textprior.runtime.layout import table
 
 if TYPE_CHECKING:
     from textprior.workflows.comparison import Comparison
@@ -47,10 +48,11 @@ def compare(
         raise InputError("--test and --holdout both choose the rows to score. Give one.")
     check_outputs([report], [*data, test, fitting.dev, fitting.vectors])
 
+    from textprior.analysis.reporting import source_name, write_page
+    from textprior.report.page import comparison_page
     from textprior.runtime.cluster import use_cluster
     from textprior.workflows.comparison import TEST_SHARE
     from textprior.workflows.preview import preview_of
-    from textprior.workflows.reporting import report_comparison
 
     if test is None and fitting.holdout is None:
         fitting = replace(fitting, holdout=TEST_SHARE)
@@ -75,7 +77,7 @@ def compare(
         lines = table([comparison.headers, *comparison.cells])
         say(comparison.title, *lines, "", *comparison.notes)
     if report is not None and is_lead_process():
-        report_comparison(report, comparison, data)
+        write_page(report, comparison_page(comparison, ", ".join(map(source_name, data))))
     announce_report(report, as_json)
 
 

@@ -8,8 +8,9 @@ from textprior.cli.explain import explain
 from textprior.cli.fitting import Fitting
 from textprior.cli.options import Reading, option
 from textprior.cli.predict import predict
-from textprior.cli.terminal import command, say, table
+from textprior.cli.terminal import command, say
 from textprior.cli.train import train
+from textprior.runtime.layout import table
 
 
 def demo(

@@ -4,7 +4,6 @@ from pathlib import Path
 from typing import Annotated
 
 from textprior.cli.options import AsJson, Model, Reading, Report, Table, check_outputs, option
-from textprior.cli.score_lines import score_lines
 from textprior.cli.terminal import announce_report, say, say_json
 
 
@@ -28,24 +27,21 @@ def evaluate(
     """Score a model on rows whose labels are known."""
     check_outputs([report], [model, data, against])
 
+    from textprior.analysis import result, scoring
     from textprior.classifier import load
     from textprior.table.read import read_batches
-    from textprior.workflows import reporting, scoring
+    from textprior.workflows.training import named_column
 
-    trained = load(model).trained_
-    wanted = [*trained.schema.text, *trained.schema.meta, label or scoring.label_column(trained)]
-    evaluation = reporting.evaluate_with_report(
-        report,
-        trained,
-        read_batches(data, reading.options, wanted=wanted),
-        names=[model] if against is None else [model, against],
-        source=data,
-        label=label,
-        top=top,
-        against=None if against is None else load(against).trained_,
-    )
+    names = [model] if against is None else [model, against]
+    models = [load(path).trained_ for path in names]
+    label = label or scoring.label_column(models[0])
+    frames = read_batches(data, reading.options, wanted=[*models[0].schema.columns, label])
+    batches = ((frame, named_column(frame, label, "--label")) for frame in frames)
+    scores = result.evaluate(models, batches, names, data, top=top, for_report=report is not None)
+    if report is not None:
+        scores.report(report)
     if as_json:
-        say_json(evaluation.to_dict())
+        say_json(scores.to_dict())
     else:
-        say(*score_lines(evaluation.to_dict(), models=(model, against)))
+        say(str(scores))
     announce_report(report, as_json)

@@ -7,13 +7,13 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from textprior.cli.options import AsJson, Model, Reading, Table, option, split_pair
 from textprior.cli.terminal import note, say, show
+from textprior.runtime.display import counted
 from textprior.runtime.errors import InputError
-from textprior.table.display import counted
 
 if TYPE_CHECKING:
     import polars as pl
 
-    from textprior.models.trained import Trained
+    from textprior.training.trained import Trained
 
 _ROWS_SHOWN = 5
 _ROWS_AT_ONCE = 256
@@ -41,14 +41,14 @@ def explain(
         raise InputError(f"--row is {min(row)}, but rows count from 1. The first is --row 1.")
     pairs = [split_pair(pair, "--what-if", "user=u17") for pair in what_if or []]
 
+    from textprior.analysis import explaining
     from textprior.classifier import load
     from textprior.explanation.terminal import show_explanation
-    from textprior.models import explaining
     from textprior.table.read import read_batches
 
     trained = load(model).trained_
     changes, schema = _combinations(trained, pairs), trained.schema
-    batches = read_batches(data, reading.options, wanted=[*schema.text, *schema.meta])
+    batches = read_batches(data, reading.options, wanted=schema.columns)
     if row:
         chosen = _chosen_rows(batches, set(row))
     else:
@@ -69,7 +69,7 @@ def explain(
 
 def _combinations(trained: "Trained", pairs: list[tuple[str, str]]) -> list[dict[str, str]]:
     """Values of different columns apply together; those of one column are alternatives."""
-    from textprior.models.explaining import find_field
+    from textprior.analysis.explaining import find_field
 
     values: dict[str, list[str]] = {}
     for name, value in pairs:

@@ -12,7 +12,7 @@ from textprior.cli.terminal import is_lead_process
 from textprior.runtime.errors import InputError
 
 if TYPE_CHECKING:
-    from textprior.models.base import Config
+    from textprior.training.base import Config
     from textprior.workflows.training import Selection, Training
 
 _NUMBER = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?")
@@ -83,8 +83,8 @@ class Fitting:
     ) -> "Training":
         """Read the tables. `kind` is the model where --model names none."""
         from textprior.classifier import TextClassifier
+        from textprior.inference.schema import Schema
         from textprior.table.read import read_table
-        from textprior.table.schema import Schema
         from textprior.workflows.training import Training
 
         classifier = TextClassifier(
@@ -103,7 +103,7 @@ class Fitting:
         )
         classifier._check_settings()
         schema = Schema.of(classifier.text, classifier.meta, classifier.multi)
-        wanted = [*schema.text, *schema.meta, self.label]
+        wanted = [*schema.columns, self.label]
         frame = read_table(data, reading.options, wanted)
         dev_frame, test_frame = (
             None if path is None else read_table([path], reading.options, wanted)
@@ -130,7 +130,7 @@ class Fitting:
 
 
 def build_config(kind: str, preset: str | None, pairs: Sequence[str]) -> "Config":
-    from textprior.models.kinds import KINDS
+    from textprior.kinds import KINDS
 
     if kind not in KINDS:
         raise InputError(f"There is no model {kind!r}. Choose one of: {', '.join(KINDS)}.")

@@ -3,7 +3,9 @@
 from typing import TYPE_CHECKING, Annotated, Any
 
 from textprior.cli.options import AsJson, Model, option, split_pair
-from textprior.cli.terminal import one_line, say_json, show
+from textprior.cli.terminal import say_json, show
+from textprior.report.facts import basis_leanings, training_facts
+from textprior.runtime.layout import one_line
 
 if TYPE_CHECKING:
     from rich.console import RenderableType
@@ -27,11 +29,13 @@ def inspect(
     """Show what a model learnt, and how it was trained."""
     category = None if near is None else split_pair(near, "--near", "user=u17")
 
+    from textprior.analysis.inspection import nearest_categories
     from textprior.classifier import load
-    from textprior.models.inspection import inspection, nearest_categories, training_facts
 
-    trained = load(model).trained_
-    result = inspection(trained) if category is None else nearest_categories(trained, *category)
+    classifier = load(model)
+    result = (
+        nearest_categories(classifier.trained_, *category) if category else classifier.inspect()
+    )
     if as_json:
         say_json(result)
         return
@@ -69,8 +73,6 @@ def _learnt(learnt: dict[str, Any]) -> list[Section]:
 
 
 def _basis(number: int, basis: dict[str, Any]) -> Section:
-    from textprior.models.inspection import basis_leanings
-
     lines = [
         (field, ", ".join(f"{one_line(one['name'], 30)} {one['gamma']:.0%}" for one in typical))
         for field, typical in basis["categories"].items()

@@ -4,10 +4,9 @@ import json
 import os
 import shlex
 import sys
-from collections.abc import Iterable, Sequence
 from typing import Any
 
-from textprior.table.display import printable
+from textprior.runtime.display import printable
 
 
 def is_lead_process() -> bool:
@@ -46,28 +45,6 @@ def announce_report(path: object | None, as_json: bool) -> None:
     """Say where the report is, if one was asked for, but never beside JSON."""
     if path is not None:
         (note if as_json else say)("", f"Wrote the report to {path}")
-
-
-def one_line(text: object, width: int = 60) -> str:
-    """At most `width` terminal cells of a text, with no line break."""
-    from rich.cells import cell_len, set_cell_size
-
-    shown = " ".join(printable(str(text)[: 4 * width + 200]).split())
-    return shown if cell_len(shown) <= width else set_cell_size(shown, width - 1) + "…"
-
-
-def table(rows: Iterable[Sequence[object]], left: int = 1, width: int = 40) -> list[str]:
-    """Aligned lines: the first `left` columns flush left, and the rest flush right."""
-    from rich.cells import cell_len
-
-    cells = [[one_line(cell, width) for cell in row] for row in rows]
-    sizes = [max(map(cell_len, column)) for column in zip(*cells, strict=True)]
-
-    def padded(place: int, cell: str) -> str:
-        gap = " " * (sizes[place] - cell_len(cell))
-        return cell + gap if place < left else gap + cell
-
-    return ["  " + "  ".join(padded(*item) for item in enumerate(row)).rstrip() for row in cells]
 
 
 def command(*words: object) -> str:

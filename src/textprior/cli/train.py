@@ -15,7 +15,6 @@ from textprior.cli.options import (
     check_outputs,
     option,
 )
-from textprior.cli.score_lines import score_lines
 from textprior.cli.terminal import announce_report, is_lead_process, note, say, say_json
 from textprior.cli.training_lines import next_lines, preview_lines, summary_lines
 from textprior.runtime.budget import Budget
@@ -44,9 +43,10 @@ def train(
         raise InputError("Say where to save the model, as in -o model.tprior.")
     check_outputs([output, report], [*data, fitting.dev, fitting.vectors])
 
+    from textprior.analysis.reporting import report_validation
+    from textprior.analysis.result import evaluate
     from textprior.runtime.cluster import use_cluster
     from textprior.workflows.preview import preview_of
-    from textprior.workflows.reporting import evaluate_with_report, report_validation
 
     training = fitting.prepare(data, reading)
     checkpoint = _checkpoint_of(output)
@@ -73,8 +73,10 @@ def train(
     trained = training.classifier.trained_
     result = {"model": str(output), **trained.describe(), "data": preview}
     if training.test is not None:
-        held_out = evaluate_with_report(report, trained, [training.test[0]], names=[output])
+        held_out = evaluate([trained], [training.test], [output], None, for_report=bool(report))
         result["holdout"] = held_out.to_dict()
+        if report is not None:
+            held_out.report(report)
     elif report is not None:
         report_validation(report, trained, validation, output, dev=plan.dev is not None)
     if as_json:
@@ -82,7 +84,7 @@ def train(
     else:
         say("", *summary_lines(result))
         if "holdout" in result:
-            say("", *score_lines(result["holdout"], "held-out row"))
+            say("", str(held_out))
         say("", *next_lines(output))
     announce_report(report, as_json)
 

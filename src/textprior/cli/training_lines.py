@@ -3,8 +3,9 @@
 from pathlib import Path
 from typing import Any
 
-from textprior.cli.terminal import command, one_line, table
-from textprior.table.display import counted
+from textprior.cli.terminal import command
+from textprior.runtime.display import counted
+from textprior.runtime.layout import one_line, table
 
 _MOST_CLASSES = 20
 _MOST_CANDIDATES = 12

@@ -5,7 +5,7 @@ from hashlib import blake2b
 import numpy as np
 import polars as pl
 
-from textprior.table.dataset import Dataset
+from textprior.inference.dataset import Dataset
 
 _FEWEST_ERRORS = 10  # of always guessing the largest class; below this, luck explains anything
 _ERRORS_LEFT = 0.1
@@ -34,12 +34,11 @@ def fingerprints(data: Dataset) -> np.ndarray:
     return np.frombuffer(digests, dtype="<i8")
 
 
-def _cell_keys(column: pl.Series) -> pl.Series:
-    # With more than one thread, `list.sort` takes some seventy times as long as this.
-    return column.list.eval(pl.element().sort()).list.join("\x1f")
+def _cell_keys(column: np.ndarray) -> list[str]:
+    return ["\x1f".join(sorted(ids)) for ids in column]
 
 
-def _right_from_other_rows(keys: pl.Series, y: np.ndarray) -> int:
+def _right_from_other_rows(keys: list[str], y: np.ndarray) -> int:
     """Rows whose label is still the most common one of their key when they are left out."""
     cells = pl.DataFrame({"key": keys, "label": y}).group_by("key", "label").len()
     counts = cells.group_by("key").agg(pl.col("len").cast(pl.Int64).sort(descending=True))

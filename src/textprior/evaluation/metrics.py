@@ -1,22 +1,14 @@
-"""Scores of predicted probabilities. A label of -1 is a class that training never saw."""
+"""Scores of predicted probabilities. A label of -1 is a class that training never saw.
+
+Each metric is made from what its rows add, so a stream of batches gives what one table does.
+"""
+
+from typing import Any
 
 import numpy as np
-from scipy.special import softmax
 
-from textprior.runtime.errors import InputError
-from textprior.table.dataset import Dataset
-from textprior.table.labels import LabelSet
-
-METRICS = ("accuracy", "macro_f1", "log_loss", "rmse")
-_LOWER_IS_BETTER = ("log_loss", "rmse")
 LEAST_PROBABILITY = 1e-15  # what an impossible label is charged, so that log loss stays finite
-
-
-def check_metric(metric: str, labels: LabelSet) -> None:
-    if metric not in METRICS:
-        raise InputError(f"There is no metric {metric!r}. Choose one of: {', '.join(METRICS)}.")
-    if metric == "rmse" and labels.values is None:
-        raise InputError("rmse needs ordered labels. Use numbers, or give --order A,B,C.")
+CALIBRATION_BINS = 10
 
 
 def measure(
@@ -25,25 +17,20 @@ def measure(
     y: np.ndarray,
     values: np.ndarray | None = None,
     weights: np.ndarray | None = None,
+    predicted: np.ndarray | None = None,
 ) -> float:
-    """One metric. `rmse` is that of the expected value under `values`, over known labels."""
-    if weights is None or not weights.any():
-        weights = np.ones(len(y))
+    """One metric. Without `predicted` classes, they are the likeliest."""
+    weights = np.ones(len(y)) if weights is None or not weights.any() else weights
+    predicted = probabilities.argmax(axis=1) if predicted is None else predicted
     if metric == "accuracy":
-        return float(np.average(probabilities.argmax(axis=1) == y, weights=weights))
+        return float(np.average(predicted == y, weights=weights))
     if metric == "macro_f1":
-        return macro_f1(probabilities.argmax(axis=1), y, weights)
+        return macro_f1(predicted, y, weights)
     if metric == "log_loss":
         return float(np.average(row_losses(probabilities, y), weights=weights))
     assert values is not None
-    squares = (probabilities @ values - values[y]) ** 2 * weights
-    return float(np.sqrt(squares[y >= 0].sum() / max(weights[y >= 0].sum(), 1e-300)))
-
-
-def merit(metric: str, scores: np.ndarray, rows: Dataset, labels: LabelSet) -> float:
-    """The metric of logits on these rows, signed so that more is better."""
-    value = measure(metric, softmax(scores, axis=1), rows.y, labels.values, rows.weights)
-    return -value if metric in _LOWER_IS_BETTER else value
+    squares, known = squared_errors(probabilities, y, values), weights[y >= 0]
+    return float(np.sqrt(squares @ known / max(known.sum(), 1e-300)))
 
 
 def row_losses(probabilities: np.ndarray, y: np.ndarray) -> np.ndarray:
@@ -52,16 +39,31 @@ def row_losses(probabilities: np.ndarray, y: np.ndarray) -> np.ndarray:
     return -np.log(np.maximum(own, LEAST_PROBABILITY))
 
 
+def squared_errors(probabilities: np.ndarray, y: np.ndarray, values: np.ndarray) -> np.ndarray:
+    """Of the expected value under `values`, for each row of a known class."""
+    return (probabilities[y >= 0] @ values - values[y[y >= 0]]) ** 2
+
+
+def f1_scores(hits: Any, support: Any, chosen: Any) -> np.ndarray:
+    """Of each class, from its right predictions, its true rows and its predicted rows."""
+    return 2 * hits / np.maximum(support + chosen, 1e-300)
+
+
 def macro_f1(predicted: np.ndarray, y: np.ndarray, weights: np.ndarray | None = None) -> float:
     """Mean F1 over the classes that occur or are predicted."""
     weights = np.ones(len(y)) if weights is None else weights
     size = max(predicted.max(), y.max()) + 2
     hits = np.bincount(y + 1, weights * (predicted == y), size)
-    totals = np.bincount(y + 1, weights, size) + np.bincount(predicted + 1, weights, size)
-    return float(np.mean(2 * hits[totals > 0] / totals[totals > 0]))
+    support, chosen = np.bincount(y + 1, weights, size), np.bincount(predicted + 1, weights, size)
+    return float(f1_scores(hits, support, chosen)[support + chosen > 0].mean())
 
 
-def calibration_error(confidence: np.ndarray, correct: np.ndarray, bins: int = 10) -> float:
-    """Expected calibration error over equal-width bins of confidence."""
-    place = np.minimum((confidence * bins).astype(int), bins - 1)
-    return float(np.abs(np.bincount(place, confidence - correct)).sum() / len(confidence))
+def calibration_bins(confidence: np.ndarray, correct: np.ndarray) -> np.ndarray:
+    """(3, bins): rows, summed confidence and correct rows, in equal-width bins of confidence."""
+    place = np.minimum((confidence * CALIBRATION_BINS).astype(int), CALIBRATION_BINS - 1)
+    return np.array([np.bincount(place, w, CALIBRATION_BINS) for w in (None, confidence, correct)])
+
+
+def calibration_error(bins: np.ndarray) -> float:
+    """Expected calibration error, from `calibration_bins`."""
+    return float(np.abs(bins[1] - bins[2]).sum() / bins[0].sum())

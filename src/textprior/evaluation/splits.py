@@ -2,8 +2,10 @@
 
 import numpy as np
 
+from textprior.features.counting import to_scipy
+from textprior.inference.categories import Categories
+from textprior.inference.dataset import Dataset
 from textprior.runtime.errors import InputError
-from textprior.table.dataset import Dataset
 
 Split = tuple[np.ndarray, np.ndarray]
 """Positions of the rows to fit on, and of the rows to score."""
@@ -50,6 +52,18 @@ def holdout(data: Dataset, share: float, seed: int) -> Split:
         before = np.cumsum(np.bincount(numbers))[:-1]
         held = numbers > np.argmin(np.abs(before - (1 - share) * len(data)))
     return np.flatnonzero(~held), np.flatnonzero(held)
+
+
+def unseen_shares(
+    data: Dataset, categories: dict[str, Categories], splits: list[Split]
+) -> dict[str, float]:
+    """For each field, the share of held rows none of whose ids were in the rows fitted on."""
+    shares = {}
+    for name, seen in categories.items() if splits else ():
+        members = to_scipy(seen.indicators(data.fields[name]))
+        known = [members[held] @ members[fit].sum(axis=0) for fit, held in splits]
+        shares[name] = float(np.mean(np.concatenate(known) == 0))
+    return shares
 
 
 def _shuffled_by_class(data: Dataset, random: np.random.Generator) -> np.ndarray:

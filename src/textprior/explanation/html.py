@@ -7,7 +7,7 @@ from typing import Any
 from jinja2 import ChoiceLoader, Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
-from textprior.table.display import printable
+from textprior.runtime.display import printable
 
 
 @cache

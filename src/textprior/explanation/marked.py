@@ -7,8 +7,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from textprior.features.tokens import fold
-from textprior.table.display import printable
+from textprior.inference.tokens import fold
+from textprior.runtime.display import printable
 
 _LEVEL_CUTS = np.array([0.12, 0.3, 0.6])
 _STOPS = frozenset(".,;:。、")

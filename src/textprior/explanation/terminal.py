@@ -10,8 +10,8 @@ from rich.table import Table
 from rich.text import Text
 
 from textprior.explanation.marked import Piece, word_totals
-from textprior.explanation.result import Explanation
-from textprior.table.display import printable
+from textprior.explanation.reasons import Reasons
+from textprior.runtime.display import printable
 
 _CHARACTERS = 2_000
 _CHARACTERS_REPEATED = 400  # of a text shown again, under a basis or other metadata
@@ -40,7 +40,7 @@ class _OnlyInColour:
             yield self.block
 
 
-def show_explanation(explanation: Explanation, title: str = "") -> RenderableType:
+def show_explanation(explanation: Reasons, title: str = "") -> RenderableType:
     name, *others = explanation._likeliest(4)
     heading = safe(f"{title}: predicted " if title else "Predicted ")
     heading += safe(f"{name} at {explanation.confidence:.1%}", "bold")
@@ -93,7 +93,7 @@ def _listed(words: list[tuple[str, float]], spec: str) -> str:
     return ", ".join(f"{word} {weight:{spec}}" for word, weight in words) or "none"
 
 
-def _words(explanation: Explanation) -> RenderableType:
+def _words(explanation: Reasons) -> RenderableType:
     raising, lowering = explanation._strongest(_WORDS)
     if explanation.kind == "attention":
         return Group(
@@ -108,7 +108,7 @@ def _words(explanation: Explanation) -> RenderableType:
     )
 
 
-def _parts(explanation: Explanation) -> RenderableType:
+def _parts(explanation: Reasons) -> RenderableType:
     parts = explanation._parts()
     largest = max(abs(weight) for *_, weight in parts) or 1.0
     rows: list[list[object]] = [
@@ -128,7 +128,7 @@ def _parts(explanation: Explanation) -> RenderableType:
     return Group(safe(caption), grid(rows, right=[2]))
 
 
-def _bases(explanation: Explanation) -> RenderableType:
+def _bases(explanation: Reasons) -> RenderableType:
     if not explanation.bases[0].texts:
         shares = ", ".join(f"{basis.gamma:.0%}" for basis in explanation.bases)
         return safe(f"Mixture of bases (γ): {shares}")
@@ -142,7 +142,7 @@ def _bases(explanation: Explanation) -> RenderableType:
     return Group(*lines)
 
 
-def _what_if(explanation: Explanation) -> list[RenderableType]:
+def _what_if(explanation: Reasons) -> list[RenderableType]:
     header = ["", "As given", *["What if"] * len(explanation.what_if)]
     blocks: list[RenderableType] = [
         grid([[safe(cell, "bold") for cell in header], *explanation._scenarios()])

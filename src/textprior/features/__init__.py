@@ -1,1 +1,1 @@
-"""Tokens, n-grams, word vectors and category codes."""
+"""Fitting featurizers: counting, choosing vocabularies, and reading word vectors."""

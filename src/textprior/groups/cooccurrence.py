@@ -4,16 +4,15 @@ import numpy as np
 from scipy import sparse
 from sklearn.utils.extmath import randomized_svd
 
-from textprior.features.ngrams import count_matrix
-from textprior.features.tokens import Tokens
+from textprior.features.counting import count_matrix
+from textprior.inference.tokens import Tokens
 
 _MOST_TOKENS = 5_000_000  # enough for the frequent words, and it bounds time and memory
 
 
 def cooccurrences(tokens: Tokens, window: int) -> sparse.csr_array:
     """(words, words), symmetric: how often two different words are at most `window` apart."""
-    if len(tokens.ids) > _MOST_TOKENS:
-        tokens = tokens.take(np.arange(0, len(tokens), -(-len(tokens.ids) // _MOST_TOKENS)))
+    tokens = tokens.sample(_MOST_TOKENS)
     ids, rows, shape = tokens.ids, tokens.rows, (len(tokens.words), len(tokens.words))
     total = sparse.csr_array(shape, dtype=np.float32)
     for step in range(1, window + 1):

@@ -4,9 +4,9 @@ import numpy as np
 from scipy import sparse
 from sknetwork.clustering import Louvain
 
-from textprior.features.tokens import Tokens
 from textprior.groups.cooccurrence import cooccurrences
 from textprior.groups.members import WordGroups, from_pairs
+from textprior.inference.tokens import Tokens
 
 
 def graph_groups(tokens: Tokens, *, window: int = 3, seed: int = 0) -> WordGroups:

@@ -3,9 +3,9 @@
 import numpy as np
 import tomotopy
 
-from textprior.features.ngrams import count_matrix
-from textprior.features.tokens import Tokens
+from textprior.features.counting import count_matrix
 from textprior.groups.members import WordGroups, from_matrix, highest
+from textprior.inference.tokens import Tokens
 from textprior.runtime.budget import Budget
 
 _MOST_TOKENS = 2_000_000  # sampled, so that time and memory stop growing with the table

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 from scipy import sparse
 
-from textprior.features.tokens import tokenize
+from textprior.inference.tokens import tokenize
 
 WordGroups = list[np.ndarray]
 """For each group, the ascending columns of its words. None is empty; they may overlap."""

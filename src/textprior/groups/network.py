@@ -3,7 +3,7 @@
 import numpy as np
 from scipy import sparse
 
-from textprior.features.ngrams import most_frequent
+from textprior.features.counting import most_frequent
 from textprior.groups.neighbours import nearest
 
 _MOST_WORDS = 50_000  # the search compares every pair

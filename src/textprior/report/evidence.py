@@ -4,14 +4,13 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
-import polars as pl
 from scipy.special import expit
 
-from textprior.evaluation.metrics import row_losses
-from textprior.features.categories import Categories
-from textprior.models.trained import Trained
+from textprior.evaluation.metrics import row_losses, squared_errors
+from textprior.inference.categories import Categories
+from textprior.inference.dataset import Dataset
 from textprior.report.intervals import moments
-from textprior.table.dataset import Dataset
+from textprior.training.trained import Trained
 
 MISTAKES = 8
 _SAMPLES, _SAMPLE_CHARACTERS = 3, 80
@@ -45,11 +44,11 @@ class Evidence:
         self.samples: dict[str, list[str]] = {}
 
     def add(self, data: Dataset, probabilities: np.ndarray, positions: np.ndarray) -> None:
-        predicted, known = self.trained.decide(probabilities), data.y >= 0
+        predicted, known = self.trained.target.decide(probabilities), data.y >= 0
         confidence, correct = probabilities[np.arange(len(data)), predicted], predicted == data.y
         self.losses += moments(row_losses(probabilities, data.y))
         if (values := self.trained.labels.values) is not None:
-            self.errors += moments((probabilities[known] @ values - values[data.y[known]]) ** 2)
+            self.errors += moments(squared_errors(probabilities, data.y, values))
         place = np.digitize(confidence, _CONFIDENCE_EDGES) - 1
         self.by_confidence += _counts(place, [correct], len(_CONFIDENCE_EDGES))
         # A class that training never saw is always missed, and there is nothing in that to explain.
@@ -82,7 +81,7 @@ class ByFrequency:
         self.categories, self.own_rows = categories, own_rows
         self.counts: dict[str, np.ndarray] = {}
 
-    def add(self, fields: Mapping[str, pl.Series], correct: Sequence[np.ndarray]) -> None:
+    def add(self, fields: Mapping[str, np.ndarray], correct: Sequence[np.ndarray]) -> None:
         for name, seen in self.categories.items():
             pointers, codes = seen.codes(fields[name])
             often = np.zeros(len(pointers) - 1, dtype=np.int64)

@@ -4,17 +4,14 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 import numpy as np
-import polars as pl
 from rich.cells import cell_len, set_cell_size
 from scipy.linalg import orthogonal_procrustes
 
-from textprior.models.base import CategoryMap
-from textprior.models.inspection import training_rows
-from textprior.models.trained import Trained
+from textprior.inference.dataset import Dataset, objects
+from textprior.inference.model import CategoryMap
 from textprior.report.evidence import Evidence
-from textprior.table.dataset import Dataset
-from textprior.table.display import counted, printable
-from textprior.table.frames import list_series
+from textprior.runtime.display import counted, printable
+from textprior.training.trained import Trained
 
 SIZE = np.array([340, 250])
 _MARGIN = 24
@@ -84,11 +81,13 @@ def _leans(evidence: Evidence, name: str, categories: list[str]) -> dict[str, in
     if classes > 2 and trained.labels.values is None:
         return {}
     cells = [[], *([category] for category in categories)]
-    texts = {column: pl.Series(some * len(cells)) for column, some in evidence.samples.items()}
+    texts = {column: objects(some * len(cells)) for column, some in evidence.samples.items()}
     each = len(evidence.samples[trained.schema.text[0]])
-    tried = list_series(name, [cell for cell in cells for _ in range(each)])
+    tried = objects([tuple(cell) for cell in cells for _ in range(each)])
     others = [field for field in trained.schema.meta if field != name]
-    rows = Dataset(texts, dict.fromkeys(trained.schema.meta, tried)).blank(*others)
+    rows = Dataset(
+        texts, dict.fromkeys(trained.schema.meta, tried), token_rules=trained.schema.token_rules
+    ).blank(*others)
     places = (trained.probabilities(rows) @ np.arange(classes)).reshape(-1, each).mean(axis=1)
     leans = places[1:] - places[0]
     usual = np.quantile(np.abs(leans), 0.9)
@@ -118,7 +117,7 @@ def principal_plane(vectors: np.ndarray) -> tuple[np.ndarray, bool]:
 def _commonest(
     trained: Trained, name: str, found: CategoryMap, count: int
 ) -> tuple[CategoryMap, np.ndarray]:
-    rows = training_rows(trained, name, found.names)
+    rows = trained.categories[name].counts_of(found.names)
     kept = np.argsort(-rows, kind="stable")[:count]
     mixed = found.gamma is not None and found.gamma.shape[1] > 1
     gamma = np.asarray(found.gamma)[kept] if mixed else None

@@ -8,13 +8,13 @@ from typing import Any
 import numpy as np
 
 from textprior.explanation.html import templates
-from textprior.models.explaining import explain_rows
-from textprior.models.inspection import basis_leanings, inspection, training_facts
+from textprior.explanation.result import Explanation
 from textprior.report import charts
 from textprior.report.evidence import ByFrequency
+from textprior.report.facts import basis_leanings, training_facts
 from textprior.report.maps import SIZE, FieldMaps, field_maps
 from textprior.report.scores import Contestant, class_shares, headlines
-from textprior.table.display import counted
+from textprior.runtime.display import counted
 
 _MOST_FIELDS = 8
 _MOST_CLASSES_IN_MATRIX = 10
@@ -38,11 +38,13 @@ def evaluation_page(
     models: list[Contestant],
     rows: Rows,
     frequency: ByFrequency,
+    learnt: dict[str, Any],
+    explained_mistakes: list[Explanation],
     sign_test: dict[str, Any] | None = None,
 ) -> str:
     model = models[0]
     trained, scores = model.trained, model.scores
-    learnt, names = inspection(trained), trained.labels.names
+    names = trained.labels.names
     threshold = (
         None if scores.get("precision") is None else (scores["coverage"], scores["precision"])
     )
@@ -69,12 +71,8 @@ def evaluation_page(
         },
         maps=_maps(models),
         mistakes=[
-            (
-                one.position + 1,
-                names[one.data.y[0]],
-                *explain_rows(trained, one.data, one.probabilities),
-            )
-            for one in model.evidence.mistakes
+            (one.position + 1, names[one.data.y[0]], why)
+            for one, why in zip(model.evidence.mistakes, explained_mistakes, strict=True)
         ],
     )
 

@@ -7,9 +7,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from textprior.evaluation.metrics import macro_f1, measure
-from textprior.models.trained import Trained
 from textprior.report.evidence import Evidence
 from textprior.report.intervals import Interval, macro_f1_interval, mean_interval, share_interval
+from textprior.training.trained import Trained
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,6 @@
 """The model file: a zip of JSON and safetensors, with a format version and checksums.
 
-manifest.json        {"format": "textprior", "version": 1}
+manifest.json        {"format": "textprior", "version": 2}
 state.json           {"state": the tree, with null where JSON cannot hold a value,
                       "arrays": [path, ...], "floats": [[path, "nan" | "inf" | "-inf"], ...]}
 arrays.safetensors   the array that belongs at "arrays"[i], under the name str(i)
@@ -15,7 +15,6 @@ import json
 import math
 import os
 import zipfile
-from collections.abc import Callable
 from pathlib import Path
 from typing import Any, BinaryIO
 
@@ -25,11 +24,10 @@ import safetensors.numpy
 from textprior.runtime.atomic import atomic_write
 from textprior.runtime.errors import InputError
 from textprior.runtime.memory import require_memory, show_bytes
+from textprior.runtime.migrations import MIGRATIONS
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 MAX_UNPACKED_BYTES = 16 * 10**9
-MIGRATIONS: dict[int, Callable[[Any], Any]] = {}
-"""MIGRATIONS[n] turns a state of format n into one of format n + 1."""
 
 _MANIFEST, _STATE, _ARRAYS = "manifest.json", "state.json", "arrays.safetensors"
 _DIGEST_LENGTH = 64

@@ -4,8 +4,6 @@ import os
 import sys
 from pathlib import Path
 
-import psutil
-
 from textprior.runtime.errors import InputError
 
 _CONTAINER_LIMITS = ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes")
@@ -13,7 +11,7 @@ _CONTAINER_LIMITS = ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.
 
 def memory_limit() -> int:
     """Bytes that this process may use: the machine's, or less under a container or ulimit."""
-    limits = [psutil.virtual_memory().total]
+    limits = [_physical_memory()]
     for path in _CONTAINER_LIMITS:
         if os.access(path, os.R_OK) and (value := Path(path).read_text().strip()).isdigit():
             limits.append(int(value))
@@ -24,6 +22,16 @@ def memory_limit() -> int:
             if (soft := resource.getrlimit(kind)[0]) != resource.RLIM_INFINITY:
                 limits.append(soft)
     return min(limits)
+
+
+def _physical_memory() -> int:
+    if sys.platform != "win32":
+        return os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
+    import ctypes
+
+    kilobytes = ctypes.c_ulonglong()
+    ctypes.windll.kernel32.GetPhysicallyInstalledSystemMemory(ctypes.byref(kilobytes))
+    return 1024 * kilobytes.value or sys.maxsize  # some virtual machines do not say
 
 
 def show_bytes(size: float) -> str:

@@ -12,6 +12,7 @@ from fastapi.security import HTTPAuthorizationCredentials, HTTPBearer
 from starlette.requests import ClientDisconnect
 
 from textprior.classifier import TextClassifier
+from textprior.runtime.display import quoted
 from textprior.runtime.errors import InputError
 from textprior.serve.batching import Batcher
 from textprior.serve.openapi import explain_operation, predict_operation
@@ -24,8 +25,6 @@ from textprior.serve.requests import (
     parse_rows,
     read_body,
 )
-from textprior.table.display import quoted
-from textprior.table.frames import from_records
 
 
 def create_app(classifier: TextClassifier, token: str | None = None) -> FastAPI:
@@ -33,11 +32,11 @@ def create_app(classifier: TextClassifier, token: str | None = None) -> FastAPI:
     trained = classifier.trained_
 
     def predicted(rows: list[Row], top: int | None = None) -> list[Row]:
-        data = trained.schema.dataset(from_records(rows))
+        data = trained.schema.dataset(rows)
         return trained.predictions(trained.probabilities(data), top).to_dicts()
 
     def explained(rows: list[Row]) -> list[Row]:
-        pairs = zip(classifier.explain(from_records(rows)), predicted(rows), strict=True)
+        pairs = zip(classifier.explain(rows), predicted(rows), strict=True)
         return [explanation.to_dict() | prediction for explanation, prediction in pairs]
 
     batcher, one_explanation = Batcher(predicted), asyncio.Lock()

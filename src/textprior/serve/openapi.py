@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from textprior.models.trained import Trained
 from textprior.serve.requests import MAX_BODY_BYTES, MAX_EXPLAINED_ROWS, MAX_ROWS
+from textprior.training.trained import Trained
 
 _ID = ["string", "number", "boolean", "null"]
 _REFUSAL = {

@@ -5,11 +5,11 @@ from typing import Any
 
 from fastapi import Request
 
+from textprior.inference.cells import as_text
+from textprior.inference.rows import find_column
+from textprior.inference.schema import Schema
+from textprior.runtime.display import quoted
 from textprior.runtime.errors import InputError
-from textprior.table.cells import as_text
-from textprior.table.display import quoted
-from textprior.table.frames import find_column
-from textprior.table.schema import Schema
 
 MAX_BODY_BYTES = 10_000_000
 MAX_ROWS = 10_000
@@ -67,7 +67,7 @@ def _row(row: Any, index: int, schema: Schema) -> Row:
         detail = f"rows[{index}] is {_json_name(row)}, not an object. Send {_example(schema)}."
         raise Refusal(422, detail, index)
     cells = {}
-    for name in schema.text + schema.meta:
+    for name in schema.columns:
         try:
             value = row[name if name in row else find_column(list(row), name)]
         except InputError as error:
@@ -92,4 +92,4 @@ def _json_name(value: Any) -> str:
 
 
 def _example(schema: Schema) -> str:
-    return json.dumps({"rows": [dict.fromkeys(schema.text + schema.meta, "...")]})
+    return json.dumps({"rows": [dict.fromkeys(schema.columns, "...")]})

@@ -10,8 +10,8 @@ from pathlib import Path
 
 import polars as pl
 
+from textprior.runtime.display import listed, quoted
 from textprior.runtime.errors import InputError, warn
-from textprior.table.display import listed, quoted
 from textprior.table.grid import SAMPLE_ROWS, find_header, grid_batches, read_header
 from textprior.table.limits import MAX_SHEET_CELLS, check_expansion, check_width
 from textprior.table.options import Reading

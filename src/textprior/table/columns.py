@@ -6,10 +6,14 @@ from typing import Any
 
 import numpy as np
 import polars as pl
+from scipy import sparse
+from scipy.sparse.csgraph import connected_components
 
+from textprior.inference.categories import Categories
+from textprior.inference.cells import tidy
+from textprior.inference.schema import read_ids
+from textprior.runtime.display import quoted
 from textprior.runtime.errors import InputError
-from textprior.table.cells import ids_in, tidy
-from textprior.table.display import quoted
 from textprior.table.frames import as_series
 
 _EPOCH = datetime.datetime(1970, 1, 1, tzinfo=datetime.UTC)
@@ -34,21 +38,16 @@ def read_weights(values: Any, name: str = "weight") -> np.ndarray:
 def read_groups(values: Any) -> np.ndarray:
     """Codes from 0, equal for rows that share an id. A row with no id is a group by itself."""
     cells = as_series(values, "group").to_list()
-    parent = list(range(len(cells)))
+    ids = read_ids(cells)
+    members = Categories.fit(ids).indicators(ids)
+    return linked_rows(members.rows, members.indices, len(ids))
 
-    def root(row: int) -> int:
-        while parent[row] != row:
-            parent[row] = parent[parent[row]]
-            row = parent[row]
-        return row
 
-    first: dict[str, int] = {}
-    for row, cell in enumerate(cells):
-        for one in ids_in(cell):
-            low, high = sorted((root(row), root(first.setdefault(one, row))))
-            parent[high] = low
-    roots = np.array([root(row) for row in range(len(cells))], dtype=np.int64)
-    return np.unique(roots, return_inverse=True)[1]
+def linked_rows(rows: np.ndarray, keys: np.ndarray, count: int) -> np.ndarray:
+    """Codes from 0 for `count` rows, equal for those that a chain of shared keys joins."""
+    size = count + int(keys.max(initial=0)) + 1
+    links = sparse.coo_array((np.ones(len(rows), bool), (rows, count + keys)), (size, size))
+    return connected_components(links, directed=False)[1][:count].astype(np.int64)
 
 
 def read_times(values: Any, name: str = "time", format: str | None = None) -> np.ndarray:

@@ -6,8 +6,8 @@ import re
 from collections.abc import Callable, Iterable, Iterator
 from itertools import chain
 
+from textprior.runtime.display import quoted
 from textprior.runtime.errors import InputError, warn
-from textprior.table.display import quoted
 from textprior.table.limits import check_row_length
 
 _MARKS = {

@@ -6,8 +6,8 @@ from itertools import chain, islice
 
 import polars as pl
 
+from textprior.runtime.display import counted
 from textprior.runtime.errors import warn
-from textprior.table.display import counted
 from textprior.table.grid import SAMPLE_ROWS, filled, find_header, grid_batches, read_header
 from textprior.table.options import Reading
 from textprior.table.records import Record, Records

@@ -6,9 +6,9 @@ from pathlib import Path
 
 import polars as pl
 
+from textprior.runtime.display import counted
 from textprior.runtime.errors import InputError, warn
 from textprior.table.decoding import decode
-from textprior.table.display import counted
 from textprior.table.frames import from_records
 from textprior.table.limits import check_row_length
 from textprior.table.options import BATCH_CHARACTERS, Reading

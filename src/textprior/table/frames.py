@@ -8,63 +8,32 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from textprior.inference.cells import as_text, plain
+from textprior.inference.rows import cells_of, fold
+from textprior.runtime.display import quoted
 from textprior.runtime.errors import InputError
-from textprior.table.cells import as_text, plain, tidy
-from textprior.table.display import listed, quoted
 from textprior.table.limits import check_width
 
 _SIMPLE = {str: pl.String, int: pl.Int64, bool: pl.Boolean, datetime.date: pl.Date}
 
 
-def as_frame(data: Any, text_column: str = "text") -> pl.DataFrame:
-    """A polars or pandas frame, a dict of columns, a list of dicts or a list of texts."""
-    if isinstance(data, pl.DataFrame):
-        return data
-    if isinstance(data, pl.LazyFrame):
-        return data.collect()
-    if _is_pandas_frame(data) or isinstance(data, Mapping):
+def as_frame(data: Mapping | list, text_column: str = "text") -> pl.DataFrame:
+    """A dict of columns, a list of dicts or a list of texts."""
+    if isinstance(data, Mapping):
         return _from_columns([as_series(values, _name(key)) for key, values in data.items()])
-    if hasattr(data, "column_names") and hasattr(data, "__arrow_c_stream__"):
-        return pl.DataFrame(data)
-    if isinstance(data, str | bytes) or not _is_column(data):
-        raise InputError(
-            f"Expected a pandas or polars frame or a list of texts, not {type(data).__name__}. "
-            "For one text, pass [text]."
-        )
-    if not hasattr(data, "dtype") and not hasattr(data, "shape"):
-        data = list(data)
-        if data and all(isinstance(row, Mapping) for row in data):
-            return from_records(data)
+    if data and all(isinstance(row, Mapping) for row in data):
+        return from_records(data)
     return as_series(data, text_column).to_frame()
 
 
 def as_series(values: Any, name: str) -> pl.Series:
     """One column. Values of one type keep it; a mix of types becomes strings."""
-    if isinstance(values, pl.Series):
-        if values.dtype != pl.Object:
-            return values if values.name == name else values.alias(name)
-        return _from_list(values.to_list(), name)
-    if isinstance(values, str | bytes | Mapping) or not _is_column(values):
-        raise InputError(
-            f"Column {quoted(name)} must hold one value per row, but is {type(values).__name__}. "
-            "Pass a list, an array or a Series."
-        )
-    shape = getattr(values, "shape", ())
-    if len(shape) > 1:
-        if tuple(shape[1:]) != (1,) or hasattr(values, "toarray"):
-            raise InputError(
-                f"Column {quoted(name)} must hold one value per row, but has shape {shape}. "
-                "Pass one column, or a frame whose columns have names."
-            )
-        return as_series(np.asarray(values)[:, 0], name)
+    if isinstance(values, pl.Series) and values.dtype != pl.Object:
+        return values if values.name == name else values.alias(name)
     dtype = getattr(values, "dtype", None)
-    if isinstance(dtype, np.dtype) and dtype.kind in "biufM":
-        array = np.asarray(values, "datetime64[us]" if dtype.kind == "M" else None)
-        return pl.Series(name, array, nan_to_null=True)
-    for method in ("tolist", "to_pylist"):
-        if hasattr(values, method):
-            return _from_list(getattr(values, method)(), name)
-    return _from_list(list(values if isinstance(values, Iterable) else np.asarray(values)), name)
+    if isinstance(dtype, np.dtype) and dtype.kind in "biuf" and values.ndim == 1:
+        return pl.Series(name, np.asarray(values), nan_to_null=True)
+    return _from_list(cells_of(values, name), name)
 
 
 def from_records(rows: Sequence[Mapping]) -> pl.DataFrame:
@@ -82,29 +51,6 @@ def from_records(rows: Sequence[Mapping]) -> pl.DataFrame:
         else:
             columns += [_from_list([row.get(k) for row in rows], _name(k)) for k in twins]
     return _from_columns(columns)
-
-
-def fold(name: str) -> str:
-    """The form in which column names are compared."""
-    return tidy(name).casefold()
-
-
-def find_column(columns: Sequence[str], name: str) -> str:
-    """The column that `name` means, ignoring case and outer spaces."""
-    if name in columns:
-        return name
-    found = [column for column in columns if fold(column) == fold(name)]
-    if len(found) == 1:
-        return found[0]
-    if found:
-        raise InputError(
-            f"Columns {listed(found)} all match {quoted(name)}. Rename one, or spell it exactly."
-        )
-    present = listed(list(columns), 20) or "none"
-    raise InputError(
-        f"There is no column {quoted(name)}. The columns are {present}. "
-        "Use one of these; if the file has no header row, name its columns with --columns A,B,C."
-    )
 
 
 def common_type(types: Iterable[pl.DataType]) -> pl.DataType:
@@ -148,16 +94,6 @@ def _name(key: Any) -> str:
 
 def _too_long_for_float(column: pl.Series) -> bool:
     return column.dtype.is_integer() and bool((column.cast(pl.Float64).abs() >= 2**53).any())
-
-
-def _is_pandas_frame(data: Any) -> bool:
-    return hasattr(data, "iloc") and data.ndim == 2
-
-
-def _is_column(values: Any) -> bool:
-    if isinstance(values, np.ndarray | np.generic):
-        return values.ndim > 0
-    return isinstance(values, Iterable) or hasattr(values, "__array__")
 
 
 def _from_columns(columns: list[pl.Series]) -> pl.DataFrame:

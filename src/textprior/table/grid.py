@@ -5,10 +5,10 @@ from itertools import chain, islice
 
 import polars as pl
 
+from textprior.inference.cells import tidy
+from textprior.inference.rows import fold
+from textprior.runtime.display import counted, quoted
 from textprior.runtime.errors import InputError, warn
-from textprior.table.cells import tidy
-from textprior.table.display import counted, quoted
-from textprior.table.frames import fold
 from textprior.table.limits import MAX_COLUMNS, check_width
 from textprior.table.options import BATCH_CHARACTERS, Reading
 from textprior.table.records import Record

@@ -9,9 +9,10 @@ from typing import Any, Self
 import numpy as np
 import polars as pl
 
+from textprior.inference.cells import plain, tidy
+from textprior.inference.targets import label_name
+from textprior.runtime.display import listed, quoted
 from textprior.runtime.errors import InputError, warn
-from textprior.table.cells import plain, tidy
-from textprior.table.display import listed, quoted
 from textprior.table.frames import as_series
 from textprior.table.limits import MAX_CLASSES
 
@@ -36,7 +37,7 @@ class LabelSet:
         self._labels = list(classes)
         self._index = {_key(label): index for index, label in enumerate(classes)}
         self.classes = np.array(classes)
-        self.names = [str(c).lower() if isinstance(c, bool) else str(c) for c in classes]
+        self.names = list(map(label_name, classes))
         self.values = None if values is None else np.array(values, dtype=float)
 
     @classmethod

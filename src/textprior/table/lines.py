@@ -8,10 +8,11 @@ from typing import Any
 
 import polars as pl
 
+from textprior.inference.rows import fold
+from textprior.runtime.display import counted, listed, quoted
 from textprior.runtime.errors import InputError
 from textprior.table.decoding import split_lines
-from textprior.table.display import counted, listed, quoted
-from textprior.table.frames import as_frame, fold, from_records
+from textprior.table.frames import as_frame, from_records
 from textprior.table.limits import MAX_JSON_CHARACTERS
 from textprior.table.options import BATCH_CHARACTERS, Reading
 

@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
+from textprior.runtime.display import counted
 from textprior.runtime.errors import InputError, warn
-from textprior.table.display import counted
 
 # A batch ends at this many characters too, so that long texts do not swell it.
 BATCH_CHARACTERS = 16_000_000

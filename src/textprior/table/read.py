@@ -7,15 +7,16 @@ from pathlib import Path
 
 import polars as pl
 
+from textprior.inference.rows import fold
+from textprior.runtime.display import listed, quoted
 from textprior.runtime.errors import InputError, warn
 from textprior.runtime.memory import memory_limit, show_bytes
 from textprior.table.binary import read_parquet, read_workbook
 from textprior.table.decoding import decode, split_lines
 from textprior.table.delimited import read_delimited
-from textprior.table.display import listed, quoted
 from textprior.table.folder import read_folder
 from textprior.table.formats import FORMATS, format_of
-from textprior.table.frames import concat, fold
+from textprior.table.frames import concat
 from textprior.table.limits import MAX_ROW_CHARACTERS, check_row_length
 from textprior.table.lines import FASTTEXT_LABEL, read_fasttext, read_json, read_json_lines, read_ss
 from textprior.table.options import Reading, ReadOptions

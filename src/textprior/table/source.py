@@ -12,8 +12,8 @@ from itertools import chain
 from pathlib import Path
 from typing import Any, BinaryIO
 
+from textprior.runtime.display import printable
 from textprior.runtime.errors import InputError
-from textprior.table.display import printable
 from textprior.table.limits import check_expansion
 
 BLOCK_BYTES = 1 << 20

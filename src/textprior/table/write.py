@@ -12,10 +12,10 @@ from typing import Any, BinaryIO
 
 import polars as pl
 
+from textprior.inference.cells import as_text
 from textprior.runtime.atomic import atomic_write, check_writable
+from textprior.runtime.display import printable
 from textprior.runtime.errors import InputError
-from textprior.table.cells import as_text
-from textprior.table.display import printable
 from textprior.table.formats import format_of, is_gzipped
 from textprior.table.frames import common_type, convert
 

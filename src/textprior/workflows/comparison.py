@@ -7,9 +7,9 @@ import numpy as np
 import polars as pl
 
 from textprior.evaluation.splits import holdout
+from textprior.inference.dataset import Dataset
 from textprior.runtime.errors import InputError
 from textprior.table.columns import read_groups, read_times
-from textprior.table.dataset import Dataset
 from textprior.table.frames import as_series
 from textprior.table.labels import is_empty
 
@@ -86,7 +86,7 @@ def with_test_rows(
     spellings = labels.gather(labelled).cast(pl.String)
     groups, times = per_row.get("groups"), per_row.get("times")
     rows = Dataset(
-        texts={"label": spellings},
+        texts={"label": spellings.to_numpy()},
         fields={},
         labels=spellings.rank("dense").to_numpy(),
         groups=None if groups is None else read_groups(groups)[labelled],

@@ -11,7 +11,8 @@ from sklearn.base import clone
 from textprior.classifier import TextClassifier
 from textprior.evaluation.metrics import measure
 from textprior.evaluation.significance import sign_test
-from textprior.models.neural.config import INTERRUPTED, SITES, BiLSTM, TooLargeError
+from textprior.neural.bilstm.config import BiLSTM
+from textprior.neural.config import INTERRUPTED, SITES, TooLargeError
 from textprior.runtime.errors import InputError
 from textprior.runtime.jobs import run_jobs
 from textprior.runtime.progress import Progress
@@ -93,7 +94,7 @@ def fit_variant(
     if chosen.get("stopped_by") == INTERRUPTED:  # it was meant for the whole comparison
         raise KeyboardInterrupt
     probabilities = trained.probabilities(trained.schema.dataset(test[0]))
-    predicted, y = trained.decide(probabilities), trained.labels.encode(test[1])
+    predicted, y = trained.target.decide(probabilities), trained.labels.encode(test[1])
     result = {
         "parameters": facts["parameters"] - chosen["words"] * chosen["word_dim"],
         "correct": (predicted == y).tolist(),

@@ -10,10 +10,10 @@ from sklearn.base import clone
 
 from textprior.classifier import TextClassifier
 from textprior.evaluation.significance import sign_test
-from textprior.models.linear.config import STRENGTHS, TERMS, Linear
 from textprior.runtime.errors import InputError
 from textprior.runtime.jobs import run_jobs
 from textprior.runtime.progress import Progress
+from textprior.training.linear.config import STRENGTHS, TERMS, Linear
 from textprior.workflows.comparison import Column, Comparison, Labelled, with_test_rows
 
 _COLUMNS = [
@@ -89,7 +89,7 @@ def _run(
     started = time.perf_counter()
     trained = clone(classifier).fit(*train, **options).trained_
     seconds = time.perf_counter() - started
-    predicted = trained.decide(trained.probabilities(trained.schema.dataset(test[0])))
+    predicted = trained.target.decide(trained.probabilities(trained.schema.dataset(test[0])))
     correct = predicted == trained.labels.encode(test[1])
     facts = trained.model.describe()
     row = {

@@ -9,18 +9,18 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
+from textprior.analysis.drift import Drift
 from textprior.classifier import load
-from textprior.models.drift import Drift
-from textprior.models.trained import Trained
+from textprior.inference.dataset import Dataset
+from textprior.inference.rows import find_column, fold
+from textprior.runtime.display import quoted
 from textprior.runtime.errors import InputError, warn
 from textprior.runtime.jobs import run_jobs
 from textprior.runtime.progress import Progress
-from textprior.table.dataset import Dataset
-from textprior.table.display import quoted
-from textprior.table.frames import find_column, fold
 from textprior.table.read import ReadOptions, read_batches
 from textprior.table.source import source_name
 from textprior.table.write import check_output, write_batches
+from textprior.training.trained import Trained
 
 FilePath = str | os.PathLike[str]
 Batch = tuple[Dataset, list[pl.Series]]
@@ -81,7 +81,7 @@ def _batches(
     rows = min(ROWS_A_BATCH, _PROBABILITIES_A_BATCH // len(trained.labels))
     spellings: dict[str, str] = {}  # the first file's, so that every batch has the same header
     for path in paths:
-        for frame in read_batches(path, read, rows, wanted=[*schema.text, *schema.meta, *keep]):
+        for frame in read_batches(path, read, rows, wanted=[*schema.columns, *keep]):
             try:
                 data = schema.dataset(frame)
                 found = {name: find_column(frame.columns, name) for name in keep}

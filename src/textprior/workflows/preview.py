@@ -5,10 +5,10 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from textprior.models.plan import Plan
-from textprior.table.dataset import Dataset
-from textprior.table.frames import fold
-from textprior.workflows.training import Training, empty_texts
+from textprior.inference.dataset import Dataset
+from textprior.inference.rows import fold
+from textprior.training.plan import Plan
+from textprior.workflows.training import Training
 
 _SAMPLE_CHARACTERS = 200
 
@@ -17,14 +17,14 @@ def preview_of(training: Training, plan: Plan) -> dict[str, Any]:
     """What is about to be trained on, as plain JSON."""
     data, names = plan.train, plan.task.labels.names
     sizes = np.bincount(data.y, minlength=len(names)).tolist()
-    empty = np.bincount(data.y[empty_texts(data)], minlength=len(names)).tolist()
+    empty = np.bincount(data.y[data.empty_texts()], minlength=len(names)).tolist()
     return {
         "model": plan.config.kind,
         "rows": len(data),
         "dev_rows": 0 if plan.dev is None else len(plan.dev),
         "held_out_rows": 0 if training.test is None else len(training.test[0]),
         "left_out": training.left_out,
-        "columns": training.schema.state()
+        "columns": training.schema.describe()
         | {"label": training.selection.label, "weight": training.selection.weight},
         "split": _split(training, data),
         "classes": [
@@ -70,7 +70,7 @@ def _samples(data: Dataset, names: list[str]) -> list[dict[str, Any]]:
         {
             "label": names[data.y[row]],
             "texts": {name: texts[row][:_SAMPLE_CHARACTERS] for name, texts in data.texts.items()},
-            "meta": {name: ids[row].to_list() for name, ids in data.fields.items()},
+            "meta": {name: list(ids[row]) for name, ids in data.fields.items()},
         }
         for row in (0, int(np.argmax(data.y != data.y[0])))
     ]

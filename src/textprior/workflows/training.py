@@ -8,15 +8,14 @@ import numpy as np
 import polars as pl
 
 from textprior.classifier import TextClassifier
-from textprior.models.base import Validation
-from textprior.models.plan import Plan
+from textprior.inference.rows import find_column, fold
+from textprior.inference.schema import Schema
+from textprior.runtime.display import counted, quoted
 from textprior.runtime.errors import InputError, warn
 from textprior.table.columns import read_times, read_weights, show_time
-from textprior.table.dataset import Dataset
-from textprior.table.display import counted, quoted
-from textprior.table.frames import find_column, fold
 from textprior.table.labels import matches
-from textprior.table.schema import Schema
+from textprior.training.base import Validation
+from textprior.training.plan import Plan
 from textprior.workflows.comparison import Labelled, with_test_rows
 
 
@@ -96,7 +95,7 @@ class Training:
         return show_time(column, number, self.selection.time_format)
 
     def _check_columns(self) -> None:
-        inputs = self.schema.text + self.schema.meta
+        inputs = self.schema.columns
         for name in inputs:
             self._column(name, "--text" if name in self.schema.text else "--meta")
         self._column(self.selection.label, "--label")
@@ -138,7 +137,7 @@ class Training:
             )
 
     def _scored_rows(self, frame: pl.DataFrame, flag: str) -> Labelled:
-        for name in (*self.schema.text, *self.schema.meta, self.selection.label):
+        for name in (*self.schema.columns, self.selection.label):
             named_column(frame, name, flag)
         kept = self._kept(frame)[0]
         if dropped := int(np.sum(~kept)):
@@ -150,7 +149,7 @@ class Training:
         ignored = matches(self._labelled(frame)[1], self.selection.ignore_labels)
         empty = np.zeros(len(frame), dtype=bool)
         if self.selection.skip_empty:
-            empty = empty_texts(replace(self.schema, meta=()).dataset(frame)) & ~ignored
+            empty = replace(self.schema, meta=()).dataset(frame).empty_texts() & ~ignored
         kept = ~(ignored | empty)
         if len(frame) and not kept.any():
             raise InputError("--ignore-label and --skip-empty leave no row. Check the columns.")
@@ -166,9 +165,3 @@ def named_column(frame: pl.DataFrame, name: str, flag: str) -> pl.Series:
         return frame[find_column(frame.columns, name)]
     except InputError as error:
         raise InputError(f"{flag}: {error}") from None
-
-
-def empty_texts(data: Dataset) -> np.ndarray:
-    """Which rows have nothing but spaces in every text column."""
-    filled = [column.str.contains(r"\S").to_numpy() for column in data.texts.values()]
-    return ~np.any(filled, axis=0)

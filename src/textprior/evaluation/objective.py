@@ -1,0 +1,96 @@
+"""What a label is, in training: its loss, its metric and its calibration."""
+
+from dataclasses import dataclass, replace
+from typing import Any, ClassVar
+
+import numpy as np
+from scipy import sparse
+from scipy.special import log_softmax
+
+from textprior.evaluation.calibration import fit_class_boost, fit_temperature, precision_threshold
+from textprior.evaluation.metrics import measure
+from textprior.inference.dataset import Dataset
+from textprior.inference.targets import Target
+from textprior.runtime.errors import InputError, warn
+from textprior.table.labels import LabelSet
+
+
+@dataclass(frozen=True)
+class Objective:
+    """For one class a row, ordered or not."""
+
+    metrics: ClassVar[tuple[str, ...]] = ("accuracy", "macro_f1", "log_loss", "rmse")
+
+    labels: LabelSet
+    metric: str = "accuracy"
+    target_precision: float | None = None
+
+    def __post_init__(self) -> None:
+        if self.metric not in self.metrics:
+            choices = ", ".join(self.metrics)
+            raise InputError(f"There is no metric {self.metric!r}. Choose one of: {choices}.")
+        if self.metric == "rmse" and self.labels.values is None:
+            raise InputError("rmse needs ordered labels. Use numbers, or give --order A,B,C.")
+
+    @property
+    def sign(self) -> int:
+        """Of the metric, so that more is better."""
+        return -1 if self.metric in ("log_loss", "rmse") else 1
+
+    def uncalibrated(self) -> Target:
+        return Target(self.labels.classes.tolist(), self.labels.values)
+
+    def indicators(self, y: np.ndarray, weights: np.ndarray) -> sparse.csr_array:
+        """(rows, classes): each row's weight, in the column of its label."""
+        cells = weights.astype(np.float32), y.astype(np.int32), np.arange(len(y) + 1, dtype="i4")
+        return sparse.csr_array(cells, shape=(len(y), len(self.labels)))
+
+    def class_totals(self, y: np.ndarray, weights: np.ndarray) -> np.ndarray:
+        return np.bincount(y, weights, len(self.labels))
+
+    def class_shares(self, rows: Dataset) -> np.ndarray:
+        return self.class_totals(rows.y, rows.w) / rows.w.sum()
+
+    def loss(self, scores: np.ndarray, y: np.ndarray, weights: np.ndarray) -> tuple[float, Any]:
+        """The summed log loss of (classes, rows) scores, and its gradient in them."""
+        logs, own = log_softmax(scores, axis=0), (y, np.arange(len(y)))
+        slopes = np.exp(np.maximum(logs, -40))  # the floor avoids slow denormal numbers
+        slopes[own] -= 1
+        slopes *= weights
+        return -float(logs[own].astype(np.float64) @ weights), slopes
+
+    def measure(self, target: Target, probabilities: np.ndarray, rows: Dataset) -> float:
+        predicted = target.decide(probabilities)
+        return measure(self.metric, probabilities, rows.y, target.values, rows.weights, predicted)
+
+    def merit(self, scores: np.ndarray, rows: Dataset, metric: str | None = None) -> float:
+        """The metric of scores as they are, signed so that more is better."""
+        goal, target = replace(self, metric=metric or self.metric), self.uncalibrated()
+        return goal.sign * goal.measure(target, target.probabilities(scores), rows)
+
+    def calibrate(self, scores: np.ndarray, rows: Dataset, class_shares: np.ndarray) -> Target:
+        """The link and the decision rule, from held-out scores. `class_shares` are training's."""
+        target = replace(self.uncalibrated(), temperature=fit_temperature(scores, rows.y, rows.w))
+        probabilities = target.probabilities(scores)
+        if self.metric == "macro_f1":
+            target.class_boost = fit_class_boost(probabilities, rows.y, rows.w, class_shares)
+        if (goal := self.target_precision) is not None:
+            correct = target.decide(probabilities) == rows.y
+            target.target_precision = goal
+            target.threshold = precision_threshold(target.confidence(probabilities), correct, goal)
+            if target.threshold is None:
+                warn(
+                    f"No threshold reaches a precision of {goal:g} on the {len(rows):,} validation "
+                    "rows, so no prediction will be accepted. Lower the target, or train on more "
+                    "rows."
+                )
+        return target
+
+    def acceptance(self, target: Target, probabilities: np.ndarray, rows: Dataset) -> dict:
+        """The coverage and precision that a target precision gives on these rows."""
+        if target.target_precision is None:
+            return {}
+        accepted = target.accepted(probabilities)
+        correct = (target.decide(probabilities) == rows.y)[accepted]
+        precision = float(correct.mean()) if len(correct) else None
+        return {"coverage": float(accepted.mean()), "precision": precision}

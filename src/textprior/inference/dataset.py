@@ -1,0 +1,96 @@
+"""The rows of a table, in the one form that models read."""
+
+from collections.abc import Collection
+from dataclasses import dataclass, field, replace
+from typing import Any, Self
+
+import numpy as np
+
+from textprior.inference.tokens import LATEST_RULES, Tokens, tokenize
+
+_COLUMNS = ("texts", "fields")
+_ARRAYS = ("labels", "weights", "groups", "times")
+
+
+@dataclass(frozen=True)
+class Dataset:
+    """Aligned columns, one entry per row.
+
+    texts: text column → `objects` of strings.
+    fields: metadata column → `objects` of tuples of distinct ids; an empty one is missing.
+    labels: class indices; -1 is a class that training never saw.
+    weights: positive or zero row weights.
+    groups: integer codes; rows of one code stay on one side of every split.
+    times: numbers; validation rows come after training rows.
+    """
+
+    texts: dict[str, np.ndarray]
+    fields: dict[str, np.ndarray]
+    labels: np.ndarray | None = None
+    weights: np.ndarray | None = None
+    groups: np.ndarray | None = None
+    times: np.ndarray | None = None
+    token_rules: int = LATEST_RULES
+    _tokens: dict[str, Tokens] = field(default_factory=dict, init=False, repr=False)
+
+    def __len__(self) -> int:
+        return len(next(iter(self.texts.values())))
+
+    @property
+    def y(self) -> np.ndarray:
+        """The labels of rows that are known to have them."""
+        assert self.labels is not None
+        return self.labels
+
+    @property
+    def w(self) -> np.ndarray:
+        """The weights, which default to one."""
+        return np.ones(len(self)) if self.weights is None else self.weights
+
+    @property
+    def text_bytes(self) -> int:
+        return sum(len(text.encode()) for column in self.texts.values() for text in column)
+
+    def tokens(self, column: str) -> Tokens:
+        """A text column's tokens, found once for all who ask."""
+        if column not in self._tokens:
+            self._tokens[column] = tokenize(self.texts[column], self.token_rules)
+        return self._tokens[column]
+
+    def empty_texts(self) -> np.ndarray:
+        """Which rows have nothing but spaces in every text column."""
+        rows = zip(*self.texts.values(), strict=True)
+        return np.array([not "".join(texts).strip() for texts in rows], dtype=bool)
+
+    def take(self, rows: np.ndarray) -> Self:
+        """The rows at these integer positions."""
+        taken: dict[str, Any] = {
+            kind: {name: column[rows] for name, column in getattr(self, kind).items()}
+            for kind in _COLUMNS
+        }
+        for name in _ARRAYS:
+            if (values := getattr(self, name)) is not None:
+                taken[name] = values[rows]
+        return replace(self, **taken)
+
+    def followed_by(self, other: Self) -> Self:
+        """The labelled rows of both. Groups and times of two tables do not compare, and go."""
+        joined: dict[str, Any] = dict.fromkeys(_ARRAYS)
+        for kind in _COLUMNS:
+            own, more = getattr(self, kind), getattr(other, kind)
+            joined[kind] = {name: np.concatenate([own[name], more[name]]) for name in own}
+        joined["labels"] = np.concatenate([self.y, other.y])
+        if self.weights is not None or other.weights is not None:
+            joined["weights"] = np.concatenate(
+                [one.w / (one.w.mean() or 1) for one in (self, other)]
+            )
+        return replace(self, **joined)
+
+    def blank(self, *names: str) -> Self:
+        """The same rows with these metadata fields missing."""
+        return replace(self, fields=self.fields | dict.fromkeys(names, objects([()] * len(self))))
+
+
+def objects(cells: Collection[Any]) -> np.ndarray:
+    """A column of Python values. `np.array` would make a matrix of tuples of one length."""
+    return np.fromiter(cells, dtype=object, count=len(cells))

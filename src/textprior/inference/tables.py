@@ -1,0 +1,34 @@
+"""(features, outputs) tables of weights in a model file: dense, or sparse when classes are many."""
+
+from typing import Any
+
+import numpy as np
+
+from textprior.inference.model import State
+from textprior.inference.sparse import SparseMatrix, pointers_of
+
+
+def table_state(table: Any) -> State:
+    """In half precision, where that loses nothing."""
+    values = table if isinstance(table, np.ndarray) else table.data
+    with np.errstate(over="ignore"):
+        half = values.astype(np.float16)
+    state = {"values": half if np.array_equal(half, values) else values}
+    if values is table:
+        return state
+    return state | {
+        "columns": table.indices.astype(np.min_scalar_type(table.shape[1])),
+        "lengths": table.lengths.astype(np.int32),
+        "width": table.shape[1],
+    }
+
+
+def table_from_state(state: State) -> Any:
+    values = state["values"].astype(np.float32)
+    if "columns" not in state:
+        return values
+    columns, lengths, width = state["columns"].astype(np.int32), state["lengths"], state["width"]
+    whole = lengths.min(initial=0) >= 0 and lengths.sum() == len(values) == len(columns)
+    if not whole or not 0 <= columns.min(initial=0) <= columns.max(initial=0) < width:
+        raise ValueError("a table of weights is out of shape")
+    return SparseMatrix(values, columns, pointers_of(lengths), (len(lengths), width))

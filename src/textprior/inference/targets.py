@@ -1,0 +1,101 @@
+"""What a label is, at prediction time: the link from scores to probabilities, and the decision."""
+
+from dataclasses import dataclass
+from typing import Any, ClassVar
+
+import numpy as np
+
+from textprior.inference.model import State
+from textprior.runtime.errors import InputError
+
+
+@dataclass
+class Target:
+    """One class a row.
+
+    classes: the labels, with the type that training gave them.
+    values: the positions of ordered labels, or None.
+    class_boost: favours rare classes when macro-F1 is the goal.
+    threshold: the confidence that reaches `target_precision`; None if there is none.
+    """
+
+    kind: ClassVar[str] = "one class"
+
+    classes: list[Any]
+    values: np.ndarray | None = None
+    temperature: float = 1.0
+    class_boost: np.ndarray | None = None
+    target_precision: float | None = None
+    threshold: float | None = None
+
+    def probabilities(self, scores: np.ndarray) -> np.ndarray:
+        """Calibrated, (rows, classes)."""
+        return softmax(np.asarray(scores, np.float64) / self.temperature)
+
+    def decide(self, probabilities: np.ndarray) -> np.ndarray:
+        """Each row's predicted class. Under `class_boost` it need not be the likeliest."""
+        return self._preference(probabilities).argmax(axis=1)
+
+    def predict(self, probabilities: np.ndarray) -> np.ndarray:
+        """`decide`, as labels."""
+        return np.array(self.classes)[self.decide(probabilities)]
+
+    def rank(self, probabilities: np.ndarray, top: int) -> np.ndarray:
+        """Each row's `top` classes, the predicted one first."""
+        if top < 1:
+            raise InputError(f"top is {top}. Give 1 or more.")
+        return np.argsort(-self._preference(probabilities), axis=1, kind="stable")[:, :top]
+
+    def confidence(self, probabilities: np.ndarray) -> np.ndarray:
+        return probabilities[np.arange(len(probabilities)), self.decide(probabilities)]
+
+    def accepted(self, probabilities: np.ndarray) -> np.ndarray:
+        least = np.inf if self.threshold is None else self.threshold
+        return self.confidence(probabilities) >= least
+
+    def directions(self, classes: np.ndarray) -> np.ndarray:
+        """(rows, classes): times scores, the class's logit less the mean of the others'."""
+        directions = np.full((len(classes), len(self.classes)), -1 / (len(self.classes) - 1))
+        directions[np.arange(len(classes)), classes] = 1
+        return directions / self.temperature
+
+    def columns(self, probabilities: np.ndarray, top: int | None = None) -> dict[str, np.ndarray]:
+        """The columns that `predict` writes."""
+        columns = self._answers(probabilities)
+        if top is None:
+            names = (f"p_{label_name(label)}" for label in self.classes)
+            return columns | dict(zip(names, probabilities.T, strict=True))
+        for place, ranked in enumerate(self.rank(probabilities, top).T, start=1):
+            columns[f"label_{place}"] = np.array(self.classes)[ranked]
+            columns[f"probability_{place}"] = probabilities[np.arange(len(ranked)), ranked]
+        return columns
+
+    def state(self) -> State:
+        return {"kind": self.kind} | vars(self)
+
+    def _answers(self, probabilities: np.ndarray) -> dict[str, np.ndarray]:
+        columns = {"prediction": self.predict(probabilities)}
+        columns["confidence"] = self.confidence(probabilities)
+        if self.values is not None:
+            columns["expected"] = probabilities @ self.values
+        if self.target_precision is not None:
+            columns["accepted"] = self.accepted(probabilities)
+        return columns
+
+    def _preference(self, probabilities: np.ndarray) -> np.ndarray:
+        return probabilities if self.class_boost is None else probabilities * self.class_boost
+
+
+def target_from_state(state: State) -> Target:
+    kinds: dict[str, Any] = {target.kind: target for target in [Target, *Target.__subclasses__()]}
+    return kinds[state["kind"]](**{name: state[name] for name in state.keys() - {"kind"}})
+
+
+def label_name(label: Any) -> str:
+    return str(label).lower() if isinstance(label, bool) else str(label)
+
+
+def softmax(scores: Any) -> np.ndarray:
+    """Of each row, in double precision."""
+    powers = np.exp(scores - scores.max(axis=1, keepdims=True), dtype=np.float64)
+    return powers / powers.sum(axis=1, keepdims=True)

@@ -1,0 +1,81 @@
+"""Each kind of model, by the name that the command line and the model file use.
+
+The code that fits or restores a kind is imported only when it is asked for: torch and the solvers
+are slow to load.
+"""
+
+from functools import partial
+
+from textprior.inference.categories import Categories
+from textprior.inference.model import Model, State
+from textprior.inference.scorer import Scorer
+from textprior.neural.bilstm.config import BiLSTM
+from textprior.neural.transformer.config import Transformer, check_encoder, require_transformers
+from textprior.runtime.errors import InputError, require_extra
+from textprior.training.auto.config import Auto
+from textprior.training.base import Config, Trainer
+from textprior.training.linear.config import Linear
+
+KINDS: dict[str, type[Config]] = {
+    config.kind: config for config in (Auto, Linear, BiLSTM, Transformer)
+}
+
+
+def trainer_of(config: Config) -> Trainer:
+    """What fits these settings. Bad ones are refused."""
+    config._check()
+    if isinstance(config, Auto):
+        return _auto_trainer(config)
+    if isinstance(config, Linear):
+        from textprior.training.linear import fit as linear
+
+        return Trainer(partial(linear.fit, config), linear.check_memory)
+    if isinstance(config, BiLSTM):
+        from textprior.neural.bilstm import fit, size
+
+        return Trainer(partial(fit.fit_bilstm, config), partial(size.check_memory, config))
+    assert isinstance(config, Transformer)
+    from textprior.neural.transformer.fit import fit_transformer
+    from textprior.neural.transformer.size import check_memory
+
+    return Trainer(partial(fit_transformer, config), partial(check_memory, config))
+
+
+def restore(state: State, categories: dict[str, Categories]) -> tuple[Config, Model]:
+    """The settings and the model in a `Trained`'s state."""
+    if state["kind"] not in KINDS:
+        raise InputError(f"This is a {state['kind']!r} model, which needs a newer textprior.")
+    config, saved = KINDS[state["kind"]](**state["config"]), state["model"]
+    if isinstance(config, BiLSTM):
+        require_extra("neural", "torch")
+        from textprior.neural.bilstm.model import BiLSTMModel
+
+        return config, BiLSTMModel.from_state(saved)
+    if isinstance(config, Transformer):
+        require_transformers()
+        from textprior.neural.transformer.model import TransformerModel
+
+        return config, TransformerModel.from_state(saved)
+    if any(kind == "torch encoder" for kind, *_ in saved["featurizers"]):
+        require_transformers()
+        import textprior.neural.transformer.featurizer  # noqa: F401  (defines that kind)
+    return config, Scorer.from_state(saved, categories)
+
+
+def _auto_trainer(config: Auto) -> Trainer:
+    from textprior.training.auto.fit import fit
+    from textprior.training.auto.sizes import affordable_rows, check_memory
+
+    if config.encoder is None:
+        return Trainer(partial(fit, config), check_memory, affordable_rows)
+    check_encoder(config.encoder)
+    require_transformers()
+    from textprior.neural.transformer.featurizer import encoder_features
+    from textprior.neural.transformer.pooled import PooledEncoder
+
+    encoder = PooledEncoder.load(config.encoder)
+    return Trainer(
+        partial(fit, config, more_featurizers=[partial(encoder_features, encoder)]),
+        lambda rows, task: check_memory(rows, task, encoder.memory(len(rows) * len(rows.texts))),
+        affordable_rows,
+    )

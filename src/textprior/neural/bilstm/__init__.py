@@ -1,0 +1,1 @@
+"""The attention-pooled BiLSTM of Kim et al. (TACL 2019)."""

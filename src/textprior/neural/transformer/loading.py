@@ -1,0 +1,136 @@
+"""A pretrained model and its tokenizer, from the hub, a folder or a model file.
+
+None of the three can name code: the architecture must be one of transformers' own, and of a
+configuration only the settings that this architecture declares are read.
+"""
+
+import inspect
+import json
+import os
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import torch
+import transformers
+from tokenizers import Tokenizer
+from transformers.models.auto.modeling_auto import MODEL_FOR_MASKED_LM_MAPPING_NAMES
+from transformers.utils import logging
+
+from textprior.inference.model import State
+from textprior.runtime.errors import InputError
+
+# What can be trained to fill in masked words is like BERT. Two such fetch kernels from the hub.
+_BERT_LIKE = MODEL_FOR_MASKED_LM_MAPPING_NAMES.keys() - {"mra", "yoso"}
+
+
+def load_pretrained(source: str | os.PathLike[str], attention: str | None) -> tuple[Any, Tokenizer]:
+    """`attention` is the implementation; None leaves the choice to transformers."""
+    name = str(Path(source).expanduser()) if Path(source).expanduser().is_dir() else str(source)
+    try:
+        with _quiet():
+            settings, _ = transformers.PreTrainedConfig.get_config_dict(name)
+            config = _config(settings, name)
+            tokenizer = transformers.AutoTokenizer.from_pretrained(
+                name, config=config, trust_remote_code=False
+            )
+            backend = tokenizer.backend_tokenizer
+            model = _model(name, config, attention, name)
+    except (InputError, MemoryError):
+        raise
+    except Exception as error:  # the hub client, safetensors and tokenizers share no base class
+        cause = str(error).strip().partition("\n")[0].rstrip(".")
+        raise InputError(
+            f"Cannot load the encoder {name!r}: {cause}. Give a name on the Hugging Face hub, if "
+            "that can be reached, or a folder with config.json, the weights and tokenizer.json."
+        ) from error
+    # Without its files, transformers makes a tokenizer that knows only the special tokens.
+    if (
+        not len(tokenizer.all_special_ids)
+        < len(tokenizer)
+        <= len(model.get_input_embeddings().weight)
+    ):
+        raise InputError(
+            f"The tokenizer of {name!r} is missing, or is another model's: it has "
+            f"{len(tokenizer):,} tokens. Put this model's tokenizer.json beside its weights."
+        )
+    return model, backend
+
+
+def model_state(model: Any) -> State:
+    return {
+        "config": _declared(json.loads(model.config.to_json_string(use_diff=False))),
+        "weights": {name: value.cpu().numpy() for name, value in model.state_dict().items()},
+    }
+
+
+def model_from_state(state: State, attention: str | None) -> Any:
+    weights = {name: torch.tensor(array) for name, array in state["weights"].items()}
+    label = "in this model file"
+    with _quiet():
+        return _model(None, _config(state["config"], label), attention, label, state_dict=weights)
+
+
+def _declared(settings: dict[str, Any]) -> dict[str, Any]:
+    """Without what all architectures share, such as `auto_map` or the attention kernel."""
+    own = transformers.CONFIG_MAPPING[settings["model_type"]]().to_dict().keys()
+    names = own - transformers.PreTrainedConfig().to_dict().keys() | {"model_type"}
+    return {name: value for name, value in settings.items() if name in names and name[0] != "_"}
+
+
+def _config(settings: dict[str, Any], label: str) -> Any:
+    kind = settings.get("model_type")
+    if kind is None:
+        raise InputError(
+            f"The encoder {label} has no config.json that names its model_type. "
+            "Give a folder that `save_pretrained` wrote, or a name on the Hugging Face hub."
+        )
+    # A configuration within another could name any architecture.
+    if kind in _BERT_LIKE and not transformers.CONFIG_MAPPING[kind].sub_configs:
+        config = transformers.AutoConfig.for_model(**_declared(settings))
+        if not config.is_encoder_decoder and not settings.get("is_decoder"):
+            return config
+    raise InputError(
+        f"The encoder {label} is a {kind!r} model, which is no BERT-like encoder built into "
+        "transformers, and a model's own code is never run. Choose one such as BERT, DistilBERT, "
+        "RoBERTa or MPNet."
+    )
+
+
+def _model(name: str | None, config: Any, attention: str | None, label: str, **options: Any) -> Any:
+    architecture: Any = transformers.MODEL_MAPPING[type(config)]
+    architecture = architecture[0] if isinstance(architecture, tuple) else architecture
+    if "add_pooling_layer" in inspect.signature(architecture.__init__).parameters:
+        options["add_pooling_layer"] = False
+    model, report = architecture.from_pretrained(
+        name,
+        config=config,
+        dtype=torch.float32,
+        attn_implementation=attention,
+        weights_only=True,
+        trust_remote_code=False,
+        output_loading_info=True,
+        **options,
+    )
+    if missing := sorted(key for key in report["missing_keys"] if "pooler" not in key):
+        raise InputError(
+            f"The encoder {label} lacks {len(missing)} of its weights, such as {missing[0]}. "
+            "Check that its weights and its config.json belong together."
+        )
+    return model.requires_grad_(False).eval()
+
+
+@contextmanager
+def _quiet() -> Iterator[None]:
+    """Without the report on unused heads, and outside a terminal without progress bars."""
+    verbosity = logging.get_verbosity()
+    logging.set_verbosity_error()
+    hide = {} if sys.stderr.isatty() else {"disable": True}
+    hook = logging.set_tqdm_hook(lambda bar, args, kwargs: bar(*args, **kwargs | hide))
+    try:
+        yield
+    finally:
+        logging.set_tqdm_hook(hook)
+        logging.set_verbosity(verbosity)

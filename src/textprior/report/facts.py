@@ -1,0 +1,52 @@
+"""What `inspect` found, in words for a terminal or a page."""
+
+from typing import Any
+
+from textprior.runtime.display import counted
+
+_LEANINGS = 3
+
+
+def training_facts(learnt: dict[str, Any]) -> list[tuple[str, str]]:
+    """(name, value) lines, for people, on how the model of an `inspection` was trained."""
+    training, columns = learnt["training"], learnt["columns"]
+    settings = (f"{name} = {_joined(value)}" for name, value in learnt.get("settings", {}).items())
+    size = f"{learnt['parameters']:,}" if "parameters" in learnt else ""
+    if size and learnt.get("nonzero_share", 1) < 0.9995:
+        size += f", of which {learnt['nonzero_share']:.1%} are not zero"
+    fields = (f"{name} ({one['categories']:,} seen)" for name, one in training["fields"].items())
+    accepts = "no row" if learnt["threshold"] is None else f"from {learnt['threshold']:.3f} up"
+    target = learnt["target_precision"]
+    facts = {
+        "Model": learnt["kind"],
+        "Trained on": f"{counted(training['rows'], 'row')} of {len(learnt['classes']):,} classes",
+        "Text": ", ".join(columns["text"]),
+        "Metadata": ", ".join(fields) or "none",
+        "Tuned by": f"{training['method']}, {counted(training['validation_rows'], 'row')}",
+        "Validation": f"{training['metric']} {training['score']:.3f}, "
+        f"against {training['majority']:.3f} for the majority baseline",
+        "Accepts": "" if target is None else f"{accepts}, for a precision of {target:g}",
+        "Settings": "; ".join(settings),
+        "Parameters": size,
+        "Made with": f"textprior {training['version']}, seed {training['seed']}",
+    }
+    return [(name, value) for name, value in facts.items() if value]
+
+
+def basis_leanings(basis: dict[str, Any]) -> list[tuple[str, list[str]]]:
+    """A basis's words, gathered under captions such as "more for spam", strongest first."""
+    found: dict[str, list[str]] = {}
+    for one in basis["words"]:
+        what = "weight on" if one["class"] is None else f"for {one['class']}"
+        found.setdefault(f"{'more' if one['weight'] > 0 else 'less'} {what}", []).append(
+            one["word"]
+        )
+    return list(found.items())[:_LEANINGS]
+
+
+def _joined(value: Any) -> str:
+    if isinstance(value, dict):
+        return ", ".join(f"{key} {_joined(item)}" for key, item in value.items())
+    if isinstance(value, list):
+        return ", ".join(map(_joined, value)) or "none"
+    return f"{value:.3g}" if isinstance(value, float) else "none" if value is None else str(value)

@@ -1,0 +1,1 @@
+"""Fitting `auto` and `linear`, and the planning that all models share."""

@@ -1,0 +1,79 @@
+"""Fold the head into the views, so that prediction is one product for each block."""
+
+from collections import defaultdict
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from textprior.inference.featurizers.base import Key
+from textprior.inference.scorer import Scorer
+from textprior.inference.sparse import SparseMatrix
+from textprior.training.auto.features import Features
+from textprior.training.auto.folds import Term
+from textprior.training.auto.stacker import Stack
+
+_MOST_SPARSE_WEIGHTS = 2_000_000
+
+
+def collapse(features: Features, terms: list[Term], stack: Stack) -> Scorer:
+    """`terms` are those whose scores the stacker was given, in their order."""
+    contrasts, head, bases, bias = (
+        stack.contrasts,
+        stack.head,
+        stack.bases,
+        stack.bases.bias.T.copy(),
+    )
+    tables: dict[Key, list[Any]] = defaultdict(list)
+    gates: dict[Key, list[np.ndarray]] = defaultdict(list)
+    for place, term in enumerate(term for term in terms if term.class_scores):
+        tables[term.key].append(head.apply(place, contrasts.project(term.weights)))
+        if np.ndim(term.intercept):  # only with many classes, and so with one basis
+            bias += head.apply(place, term.intercept)
+    start = 0
+    for term in (term for term in terms if not term.class_scores):
+        extras = slice(start, start := start + term.weights.shape[1])
+        tables[term.key].append(term.weights @ head.extra[extras])
+        gates[term.key].append(term.weights @ bases.extra_keys[:, extras].T)
+
+    weights, affinities = {}, {}
+    for key, parts in tables.items():
+        table = _sum(parts, features.blocks[key].width)
+        prune = contrasts.matrix is None and not sparse.issparse(table)
+        weights[key] = compact(_pruned(table) if prune else table)
+        if key.column not in features.train.texts and len(bias) > 1:
+            gate = table @ bases.part_keys[:, :, stack.sources.index(key.column)].T
+            affinities[key] = compact(_sum([gate, *gates[key]], len(gate)))
+    scales = {column: bases.scale[:, :, place].T for place, column in enumerate(stack.sources)}
+    notes = features.notes | {"settings": features.notes["settings"] | stack.settings}
+    return Scorer(features.featurizers, weights, contrasts, bias, scales, affinities, notes)
+
+
+def compact(table: Any) -> Any:
+    """A table for the scorer, rounded to the half precision that halves its file."""
+    if not sparse.issparse(table):
+        return table.astype(np.float16).astype(np.float32)
+    return SparseMatrix(compact(table.data), table.indices, table.indptr, table.shape)
+
+
+def _sum(tables: list[Any], height: int) -> Any:
+    """The sum, with `height` rows, of dense and sparse tables that may be shorter."""
+    width = tables[0].shape[1]
+    if not any(sparse.issparse(table) for table in tables):
+        total = np.zeros((height, width), np.float32)
+        for table in tables:
+            total[: len(table)] += table
+        return total
+    blocks = [table if sparse.issparse(table) else _pruned(table) for table in tables]
+    for block in blocks:
+        block.resize((height, width))
+    return sum(blocks[1:], blocks[0])
+
+
+def _pruned(table: np.ndarray) -> sparse.csr_array:
+    """The largest weights. Moving a row by its median changes no probability, and empties it."""
+    table = table - np.median(table, axis=1, keepdims=True)
+    sizes, least = np.abs(table), 0.0
+    if table.size > _MOST_SPARSE_WEIGHTS:
+        least = np.partition(sizes.ravel(), -_MOST_SPARSE_WEIGHTS)[-_MOST_SPARSE_WEIGHTS]
+    return sparse.csr_array(table * (sizes > least))

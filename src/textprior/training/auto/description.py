@@ -1,0 +1,55 @@
+"""The words that a fitted model leans on, for `inspect`."""
+
+from typing import Any
+
+import numpy as np
+
+from textprior.features.counting import most_frequent
+from textprior.inference.featurizers.base import Key
+from textprior.inference.featurizers.spelling import Characters
+from textprior.inference.featurizers.words import Words
+from textprior.inference.scorer import Scorer
+from textprior.inference.sparse import dense
+from textprior.training.auto.folds import Blocks
+
+_WORDS_SHOWN = 20
+_COMMON_WORDS = 5_000  # rarer ones have large weights by luck, and tell a reader little
+
+
+def describe_words(scorer: Scorer, blocks: Blocks) -> dict[str, Any]:
+    """The strongest common words of each class, and those that each basis weighs differently."""
+    names, tables = [], []
+    vocabularies = [one for one in scorer.featurizers.values() if isinstance(one, Words)]
+    for words in vocabularies:
+        common = most_frequent(np.bincount(blocks[words.key].values.indices), _COMMON_WORDS)
+        table = dense(scorer.weights[words.key][common])
+        chars = scorer.featurizers.get(Key(Characters.kind, words.column))
+        if isinstance(chars, Characters) and chars.key in scorer.weights:
+            single = [words.words[word] for word in common[common < len(words.words)]]
+            table[: len(single)] += chars.of_words(single) @ scorer.weights[chars.key]
+        prefix = f"{words.column}: " if len(vocabularies) > 1 else ""
+        names += [prefix + words.name(feature) for feature in common]
+        scales = scorer.scales.get(words.column, [1])
+        tables.append([scorer.contrasts.restore(table * scale) for scale in scales])
+    per_basis = np.concatenate(tables, axis=1)  # (bases, words, classes)
+    mean = per_basis.mean(axis=0)
+    description: dict[str, Any] = {
+        "top_words": [
+            [[names[word], float(weights[word])] for word in _strongest(weights)]
+            for weights in mean.T
+        ]
+    }
+    if len(per_basis) > 1:
+        description["bases"] = [{"words": _most_changed(names, own - mean)} for own in per_basis]
+    return description
+
+
+def _strongest(weights: np.ndarray) -> np.ndarray:
+    best = np.argsort(-weights, kind="stable")[:_WORDS_SHOWN]
+    return best[weights[best] > 0]
+
+
+def _most_changed(names: list[str], change: np.ndarray) -> list[list[Any]]:
+    classes = change.argmax(axis=1)
+    best = _strongest(change.max(axis=1))
+    return [[names[word], int(classes[word]), float(change[word, classes[word]])] for word in best]

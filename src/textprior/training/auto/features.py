@@ -1,0 +1,110 @@
+"""The featurizers of one fit, and the blocks that they make of its rows."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from textprior.features.counting import training_block
+from textprior.features.vectors import read_vectors
+from textprior.features.vocabulary import fit_characters, fit_phrases, fit_words, with_words
+from textprior.inference.dataset import Dataset
+from textprior.inference.featurizers.base import FeatureBlock, Featurizer, Key
+from textprior.inference.featurizers.category import Category
+from textprior.inference.featurizers.length import Length
+from textprior.inference.featurizers.phrases import GappedPairs, Triples
+from textprior.inference.featurizers.words import Words
+from textprior.training.auto.config import Auto
+from textprior.training.auto.folds import MANY_CLASSES, Blocks
+from textprior.training.auto.sizes import Sizes
+from textprior.training.base import Task
+
+_TOKENS_FOR_VOCABULARY = 20_000_000
+_UNSEEN_WORDS = 50_000  # the most frequent of a vector file, kept for texts to come
+
+
+@dataclass
+class Features:
+    """word_vectors: text column → (words, dim), where a file gave them.
+    notes: what `describe` will say of the fit.
+    """
+
+    config: Auto
+    train: Dataset
+    dev: Dataset | None
+    task: Task
+    featurizers: dict[Key, Featurizer] = field(default_factory=dict)
+    blocks: Blocks = field(default_factory=dict)
+    dev_blocks: Blocks = field(default_factory=dict)
+    word_vectors: dict[str, np.ndarray] = field(default_factory=dict)
+    notes: dict[str, Any] = field(default_factory=lambda: {"settings": {}})
+
+    @cached_property
+    def sizes(self) -> Sizes:
+        return Sizes.of(self.train, self.task)
+
+    def add(self, featurizer: Featurizer, *made: FeatureBlock) -> None:
+        """`made`: the blocks of the training and dev rows, if fitting has them already."""
+        self.featurizers[featurizer.key] = featurizer
+        sides = (self.train, self.blocks), (self.dev, self.dev_blocks)
+        for place, (rows, blocks) in enumerate(sides):
+            if rows is not None:
+                blocks[featurizer.key] = made[place] if made else training_block(featurizer, rows)
+
+    def of(self, *kinds: str) -> Blocks:
+        return {key: block for key, block in self.blocks.items() if key.kind in kinds}
+
+    def words(self, column: str) -> Words:
+        words = self.featurizers[Key(Words.kind, column)]
+        assert isinstance(words, Words)
+        return words
+
+
+Fitter = Callable[[Features], None]
+"""Fits the featurizers of one kind that suit the table, and adds them."""
+
+
+def fit_features(
+    fitters: Iterable[Fitter], config: Auto, train: Dataset, dev: Dataset | None, task: Task
+) -> Features:
+    features = Features(config, train, dev, task)
+    for fitter in fitters:
+        fitter(features)
+    return features
+
+
+def text_features(features: Features) -> None:
+    """At most `sizes.features` words and pairs, and half as many of each other kind."""
+    train, limit = features.train, features.sizes.features
+    tokens = {name: train.tokens(name).sample(_TOKENS_FOR_VOCABULARY) for name in train.texts}
+    vocabularies = [fit_words(name, found, limit) for name, found in tokens.items()]
+    for words in _with_pretrained(vocabularies, features):
+        name = words.column
+        features.add(words)
+        for kind in (Triples, GappedPairs) if features.sizes.phrases else ():
+            features.add(fit_phrases(kind, words, tokens[name], limit // 2))
+        features.add(fit_characters(name, tokens[name], limit // 2))
+        features.add(Length(name))
+
+
+def category_features(features: Features) -> None:
+    for name, categories in features.task.categories.items():
+        features.add(Category(name, categories))
+
+
+def _with_pretrained(vocabularies: list[Words], features: Features) -> list[Words]:
+    """Each vocabulary gains the vector file's common words."""
+    task = features.task
+    if task.vectors is None:
+        return vocabularies
+    seen = list(dict.fromkeys(word for one in vocabularies for word in one.words))
+    extra = _UNSEEN_WORDS if task.n_classes < MANY_CLASSES else 0
+    vectors = read_vectors(task.vectors, seen, limit=extra)
+    task.progress.note(f"Word vectors cover {vectors.found[: len(seen)].mean():.0%} of the words.")
+    index = {word: place for place, word in enumerate(vectors.words)}
+    widened = [with_words(one, vectors.words[len(seen) :]) for one in vocabularies]
+    for one in widened:
+        features.word_vectors[one.column] = vectors.matrix[[index[word] for word in one.words]]
+    return widened

@@ -1,0 +1,34 @@
+"""Fit `auto`: rows → blocks → folds → views → stacker → scorer, each within its share of time."""
+
+from collections.abc import Sequence
+
+from textprior.inference.dataset import Dataset
+from textprior.inference.model import Model
+from textprior.runtime.threads import one_blas_thread
+from textprior.training.auto import recipe
+from textprior.training.auto.collapse import collapse
+from textprior.training.auto.config import Auto
+from textprior.training.auto.description import describe_words
+from textprior.training.auto.features import Fitter, fit_features
+from textprior.training.auto.folds import Folds
+from textprior.training.auto.stacker import Stacker
+from textprior.training.auto.views.base import ViewInputs, fit_views
+from textprior.training.base import Task, Validation
+
+
+def fit(
+    config: Auto,
+    train: Dataset,
+    dev: Dataset | None,
+    task: Task,
+    more_featurizers: Sequence[Fitter] = (),
+) -> tuple[Model, Validation]:
+    with one_blas_thread:
+        features = fit_features([*more_featurizers, *recipe.FEATURIZERS], config, train, dev, task)
+        folds = Folds.of(train, task.objective, features.sizes.head_rows, task.seed)
+        views = fit_views(recipe.VIEWS, ViewInputs(features, folds, task.budget.share(0.6)))
+        # The rest of the time is for the collapse, and for calibration.
+        stack, validation = Stacker.of(views, features, folds).fit(task.budget.share(0.75))
+        scorer = collapse(features, [view.term for view in views], stack)
+        scorer.notes.update(describe_words(scorer, features.blocks))
+    return scorer, validation

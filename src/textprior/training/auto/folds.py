@@ -1,0 +1,113 @@
+"""Out-of-fold scores: what a learner says of rows whose labels it never saw."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from functools import partial
+from typing import Any, Self
+
+import numpy as np
+from scipy import sparse
+
+from textprior.evaluation.objective import Objective
+from textprior.evaluation.splits import Split, cross_validation
+from textprior.inference.dataset import Dataset
+from textprior.inference.featurizers.base import FeatureBlock, Key
+from textprior.runtime.jobs import run_jobs
+
+MANY_CLASSES = 25  # from here on, the head shares its weights across classes
+_FOLDS = 5
+
+Blocks = dict[Key, FeatureBlock]
+
+
+@dataclass(frozen=True)
+class Term:
+    """A linear function of one block: `block @ weights + intercept`.
+
+    weights: (features, classes), dense or sparse. A term that is no `class_scores` has any width.
+    prior_weight: its weight in the head before any evidence, which is what tiny tables get.
+    """
+
+    key: Key
+    weights: Any
+    intercept: np.ndarray | float = 0.0
+    prior_weight: float = 0.0
+    class_scores: bool = True
+
+    def score(self, blocks: Blocks) -> np.ndarray:
+        return (blocks[self.key].times(self.weights) + self.intercept).astype(np.float32)
+
+
+@dataclass(frozen=True)
+class OutOfFoldScores:
+    """A term fitted on all rows, and the scores that its out-of-fold twins gave `Folds.scored`."""
+
+    term: Term
+    scores: np.ndarray
+
+
+@dataclass(frozen=True)
+class Folds:
+    y: np.ndarray
+    weights: np.ndarray  # with a mean of one
+    objective: Objective
+    splits: list[Split] = field(repr=False)
+
+    @classmethod
+    def of(cls, data: Dataset, objective: Objective, most_scored: int, seed: int) -> Self:
+        """The head needs only so many rows, so a large table does not fit every fold."""
+        splits, room = [], most_scored
+        # Last first: with times, the latest rows are the most like those to come.
+        for fit, held in reversed(cross_validation(data, _FOLDS, seed)):
+            if room >= min(len(held), most_scored / 4):
+                kept = np.sort(np.random.default_rng(seed).permutation(held)[:room])
+                splits.append((fit, kept))
+                room -= len(kept)
+        return cls(data.y, data.w / data.w.mean(), objective, splits)
+
+    @property
+    def n_classes(self) -> int:
+        return len(self.objective.labels)
+
+    @property
+    def scored(self) -> np.ndarray:
+        return np.concatenate([held for _, held in self.splits])
+
+    def weights_of(self, rows: np.ndarray) -> np.ndarray:
+        """Weights that are zero outside these rows, so that all folds share one matrix."""
+        weights = np.zeros(len(self.y))
+        weights[rows] = self.weights[rows] if self.weights[rows].any() else 1e-6
+        return weights
+
+    def indicators(self, weights: np.ndarray) -> sparse.csr_array:
+        """(rows, classes): each row's weight, in the column of its label."""
+        return self.objective.indicators(self.y, weights)
+
+
+Learner = Callable[[np.ndarray], list[Term]]
+"""Fits terms, given a weight for every training row. It pickles, to run on a cluster."""
+
+HeldScores = list[np.ndarray]
+"""Each term's scores of one split's held rows."""
+
+
+def cross_fit(
+    learner: Learner, blocks: Blocks, folds: Folds, done: Sequence[HeldScores] = ()
+) -> list[OutOfFoldScores]:
+    """Fit once on all rows, and once for each split but the first few, which are `done`."""
+    jobs = [None, *folds.splits[len(done) :]]
+    terms, *scores = run_jobs(partial(_fit, learner, blocks, folds), jobs)
+    return [
+        OutOfFoldScores(term, np.concatenate(parts))
+        for term, *parts in zip(terms, *done, *scores, strict=True)
+    ]
+
+
+def held_scores(learner: Learner, blocks: Blocks, folds: Folds, split: Split) -> HeldScores:
+    terms = learner(folds.weights_of(split[0]))
+    held = {key: blocks[key].take(split[1]) for key in {term.key for term in terms}}
+    return [term.score(held) for term in terms]
+
+
+def _fit(learner: Learner, blocks: Blocks, folds: Folds, split: Split | None) -> list[Any]:
+    return learner(folds.weights) if split is None else held_scores(learner, blocks, folds, split)

@@ -1,0 +1,108 @@
+"""The shared head: a convex blend of the terms."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from textprior.runtime.budget import Budget
+from textprior.training.auto.descent import Arrays, descend
+from textprior.training.auto.stacker_inputs import StackerInputs
+
+_BLEND_RIDGE = 5.0
+_LEAST_SPREAD = 0.1  # of a term, in logits: one that barely moves is not blown up
+_STEPS = 40
+
+
+@dataclass(frozen=True)
+class Head:
+    """values = Σ_j scores_j @ mix_j + extras @ extra + bias
+
+    mix: (terms, contrasts, contrasts), or one number a term when classes are many.
+    """
+
+    mix: np.ndarray
+    extra: np.ndarray
+    bias: np.ndarray
+
+    def apply(self, term: int, values: Any) -> Any:
+        """Of (rows, contrasts). It is linear, so it serves for weights as for scores."""
+        return values * self.mix[term] if self.mix.ndim == 1 else values @ self.mix[term]
+
+    def parts(self, inputs: StackerInputs) -> np.ndarray:
+        """(contrasts, sources, rows): what each text column and field adds to the bias."""
+        parts = np.zeros((len(self.bias), len(inputs.sources), len(inputs)), np.float32)
+        for term, source in enumerate(inputs.score_sources):
+            parts[:, source] += self.apply(term, inputs.scores[:, term].T).T
+        for feature, source in enumerate(inputs.extra_sources):
+            parts[:, source] += np.outer(self.extra[feature], inputs.extras[feature])
+        return parts
+
+
+def fit_head(inputs: StackerInputs, *, ordered: bool, cross_ridge: float, budget: Budget) -> Head:
+    """Each term gets one lightly penalised weight, or with `ordered` one for each contrast.
+
+    With few classes, every input also reaches every contrast under the heavy `cross_ridge`.
+    Inputs are standardized for the penalties, and the parameters whitened: the terms are so alike.
+    """
+    few = inputs.contrasts.matrix is not None
+    n_contrasts, n_terms, n_rows = inputs.scores.shape
+    design = np.vstack([inputs.scores.reshape(-1, n_rows), inputs.extras])
+    centre = design.mean(axis=1) * few
+    design -= centre[:, None]
+    scores = design[: n_contrasts * n_terms].reshape(inputs.scores.shape)
+    variance = np.einsum("in,in->i", design, design) / n_rows
+    own = _tie(variance[: n_contrasts * n_terms].reshape(n_contrasts, -1), ordered, np.mean)
+    blend_spread = np.sqrt(own).clip(min=_LEAST_SPREAD)
+    cross_spread = np.sqrt(variance).clip(min=_LEAST_SPREAD)
+
+    curvature = 0.8 / (n_contrasts + 1)
+    gram = _tie(scores @ scores.transpose(0, 2, 1), ordered, np.sum) * curvature
+    blend_penalty = _BLEND_RIDGE * blend_spread**2
+    blend_steps = _inverse_root(gram + blend_penalty[:, :, None] * np.eye(n_terms))
+    crossing = design if few else design[:0]
+    cross_penalty = cross_ridge * cross_spread[: len(crossing)] ** 2
+    cross_steps = _inverse_root(crossing @ crossing.T * curvature + np.diag(cross_penalty))
+    # With many classes, most have too few rows here for a free intercept.
+    bias_ridge = 0.1 if few else 5.0
+    bias_step = 1 / (n_rows * curvature + bias_ridge) ** 0.5
+    prior_weight = inputs.prior_weights.astype(np.float32)
+
+    def natural(whitened: Arrays) -> Arrays:
+        shift = (blend_steps @ whitened[0][:, :, None])[:, :, 0]
+        return shift, whitened[1] @ cross_steps, whitened[2] * bias_step
+
+    def cost(whitened: Arrays) -> tuple[float, Arrays]:
+        shift, cross, bias = natural(whitened)
+        values = ((prior_weight + shift)[:, None] @ scores)[:, 0] + bias[:, None]
+        if few:
+            values += cross @ crossing
+        loss, slopes = inputs.loss(values)
+        pulls = blend_penalty * shift, cross_penalty * cross, bias_ridge * bias
+        loss += float(np.vdot(pulls[0], shift) + np.vdot(pulls[1], cross) + pulls[2] @ bias) / 2
+        to_shift = _tie((scores @ slopes[:, :, None])[:, :, 0], ordered, np.sum) + pulls[0]
+        return loss, (
+            (blend_steps @ to_shift[:, :, None])[:, :, 0],
+            (slopes @ crossing.T + pulls[1]) @ cross_steps,
+            (slopes.sum(axis=1) + pulls[2]) * bias_step,
+        )
+
+    start = np.zeros(own.shape), np.zeros((n_contrasts, len(crossing))), np.zeros(n_contrasts)
+    shift, cross, bias = natural(descend(cost, start, _STEPS, budget))
+    if not few:
+        return Head((prior_weight + shift)[0], np.zeros((0, n_contrasts), np.float32), bias)
+    diagonal = np.arange(n_contrasts)[:, None]
+    cross[diagonal, diagonal * n_terms + np.arange(n_terms)] += prior_weight + shift
+    mix, extra = np.split(cross.T, [n_contrasts * n_terms])
+    mix = mix.reshape(n_contrasts, n_terms, n_contrasts).transpose(1, 0, 2)
+    return Head(np.ascontiguousarray(mix), extra, bias - cross @ centre)
+
+
+def _tie(per_contrast: np.ndarray, ordered: bool, combine: Any) -> np.ndarray:
+    return per_contrast if ordered else combine(per_contrast, axis=0, keepdims=True)
+
+
+def _inverse_root(matrices: np.ndarray) -> np.ndarray:
+    values, vectors = np.linalg.eigh(matrices.astype(np.float64))
+    scaled = vectors / np.sqrt(values.clip(min=1e-3))[..., None, :]
+    return (scaled @ np.swapaxes(vectors, -1, -2)).astype(np.float32)

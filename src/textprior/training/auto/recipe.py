@@ -1,0 +1,22 @@
+"""What `auto` is made of. A new featurizer or view is one more entry here."""
+
+from textprior.training.auto.features import Fitter, category_features, text_features
+from textprior.training.auto.views import bayes, logistic, offsets, ridge, word_vectors
+from textprior.training.auto.views.base import View, text_length
+
+FEATURIZERS: list[Fitter] = [text_features, category_features]
+
+# Cheapest and most useful first, since a time budget cuts the list short.
+VIEWS = [
+    View("word counts", bayes.word_counts, optional=False),
+    View("length", text_length, optional=False, listed=False),
+    View("offsets", offsets.category_offsets, optional=False, listed=False),
+    View("encoder", ridge.torch_encoder, optional=False),
+    View("words and fields", logistic.words_and_fields),
+    View("character counts", bayes.character_counts),
+    View("phrase counts", bayes.phrase_counts),
+    View("telling words", logistic.telling_words),
+    View("characters", logistic.characters),
+    View("word vectors", word_vectors.word_vectors),
+    View("word groups", word_vectors.word_groups),
+]

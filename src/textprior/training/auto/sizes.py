@@ -1,0 +1,89 @@
+"""How large `auto` lets itself grow, given the classes, the memory and the time."""
+
+import time
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from textprior.evaluation.splits import holdout
+from textprior.features.vocabulary import fit_characters, fit_phrases, fit_words
+from textprior.inference.dataset import Dataset
+from textprior.inference.featurizers.phrases import GappedPairs, Triples
+from textprior.runtime.errors import warn
+from textprior.runtime.jobs import thread_count
+from textprior.runtime.memory import require_memory
+from textprior.training.auto.folds import MANY_CLASSES
+from textprior.training.base import Task
+
+_MOST_FEATURES, _MOST_WEIGHTS = 400_000, 20_000_000  # of one block; features × classes
+_MOST_HEAD_ROWS, _MOST_HEAD_CELLS = 40_000, 2_000_000  # rows × classes
+_HEAD_CELLS_A_SECOND = 10_000  # of a time budget
+_PROBE_ROWS = 1_000
+
+
+@dataclass(frozen=True)
+class Sizes:
+    features: int  # words and pairs of each text column
+    phrases: bool
+    head_rows: int
+
+    @classmethod
+    def of(cls, train: Dataset, task: Task) -> Self:
+        features = min(_MOST_FEATURES, _MOST_WEIGHTS // task.n_classes // len(train.texts))
+        cells = min(_MOST_HEAD_CELLS, task.budget.remaining * _HEAD_CELLS_A_SECOND)
+        head_rows = min(_MOST_HEAD_ROWS, max(500, int(cells) // task.n_classes))
+        return cls(features, task.n_classes < MANY_CLASSES, head_rows)
+
+
+def check_memory(train: Dataset, task: Task, more: int = 0) -> int:
+    """Peak bytes, from the measured cost of a byte of text, a row and a weight, and `more`."""
+    sizes, classes, fits = Sizes.of(train, task), task.n_classes, min(thread_count(), 6)
+    text = train.text_bytes
+    weights = min(sizes.features * len(train.texts), text // 10) * classes
+    head = (
+        min(sizes.head_rows, len(train)) * classes * (8 * len(train.texts) + 4 * len(train.fields))
+    )
+    size = (
+        500_000_000
+        + more
+        + min(text, 20_000_000) * 40  # character n-grams, which larger tables go without
+        + text * (14 + 2 * fits)
+        + len(train) * (300 + 150 * len(train.fields) + 24 * classes * fits)
+        + weights * (50 + 16 * fits)
+        + head * (8 + 16 * fits)
+    )
+    require_memory(
+        size,
+        f"Training on {len(train):,} rows with {classes:,} classes",
+        "Train on a sample of the rows, shorten the texts, merge rare classes, or set "
+        "OMP_NUM_THREADS=1 to fit one view at a time.",
+    )
+    return size
+
+
+def affordable_rows(train: Dataset, task: Task) -> Dataset:
+    """All rows, or if counting their words alone would use up the time budget, a sample."""
+    if task.budget.deadline is None or len(train) <= 2 * _PROBE_ROWS:
+        return train
+    # A larger probe of a larger table, or building its vocabulary would dwarf the cost of a row.
+    count = max(_PROBE_ROWS, len(train) // 100)
+    probe = train.take(np.linspace(0, len(train) - 1, count).astype(int))
+    started = time.monotonic()
+    for name in probe.texts:
+        tokens = probe.tokens(name)
+        words = fit_words(name, tokens, _MOST_FEATURES)
+        phrases = (
+            fit_phrases(kind, words, tokens, _MOST_FEATURES) for kind in (Triples, GappedPairs)
+        )
+        for featurizer in (words, *phrases, fit_characters(name, tokens, _MOST_FEATURES)):
+            featurizer.transform(probe)
+    share = 0.4 * task.budget.remaining / ((time.monotonic() - started) * len(train) / count)
+    if share >= 1:
+        return train
+    kept = holdout(train, max(share, _PROBE_ROWS / len(train)), task.seed)[1]
+    warn(
+        f"The time budget allows training on {len(kept):,} of the {len(train):,} rows. "
+        "Raise it to use them all."
+    )
+    return train.take(kept)

@@ -1,0 +1,64 @@
+"""The naive Bayes view: a closed form, and on noisy labels often the strongest of all."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from textprior.inference.featurizers.base import FeatureBlock
+from textprior.inference.sparse import dense
+from textprior.training.auto.folds import Blocks, Folds, OutOfFoldScores, Term
+from textprior.training.auto.views.base import ViewInputs
+
+# The head blends a lightly and a heavily smoothed version, which saves tuning.
+_SMOOTHING = (0.1, 1.5)
+
+
+def word_counts(inputs: ViewInputs) -> list[OutOfFoldScores]:
+    return inputs.cross_fit(NaiveBayes(inputs.features.of("words"), inputs.folds, prior_weight=0.3))
+
+
+def character_counts(inputs: ViewInputs) -> list[OutOfFoldScores]:
+    # Ten n-grams repeat what one word says.
+    return inputs.cross_fit(NaiveBayes(inputs.features.of("chars"), inputs.folds, scale=0.1))
+
+
+def phrase_counts(inputs: ViewInputs) -> list[OutOfFoldScores]:
+    return inputs.cross_fit(NaiveBayes(inputs.features.of("triples", "gaps"), inputs.folds))
+
+
+@dataclass(frozen=True)
+class NaiveBayes:
+    blocks: Blocks
+    folds: Folds
+    scale: float = 1.0
+    prior_weight: float = 0.0
+
+    def __call__(self, weights: np.ndarray) -> list[Term]:
+        terms = []
+        for key, block in self.blocks.items():
+            totals = feature_totals(block, self.folds.indicators(weights))
+            for smoothing in _SMOOTHING:
+                ratios = self.scale * log_ratios(totals, smoothing)
+                terms.append(Term(key, ratios, prior_weight=self.prior_weight))
+        return terms
+
+
+def feature_totals(block: FeatureBlock, per_row: Any) -> np.ndarray:
+    """(features, k): the block transposed, times (rows, k) values."""
+    totals = block.values.T @ per_row
+    return dense(totals if block.expansion is None else block.expansion.T @ totals)
+
+
+def log_ratios(totals: np.ndarray, smoothing: float) -> np.ndarray:
+    """log(1 + total / (smoothing · classes · class's share)), from (features, classes) totals.
+
+    Smoothing in proportion to a class's share leaves an unseen feature at zero for every class,
+    however skewed they are.
+    """
+    return np.log1p(totals / (smoothing * totals.shape[1] * class_shares(totals)))
+
+
+def class_shares(totals: np.ndarray) -> np.ndarray:
+    sums = totals.sum(axis=0, dtype=np.float64) + 1e-6
+    return (sums / sums.sum()).astype(np.float32)

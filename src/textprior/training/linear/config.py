@@ -1,0 +1,96 @@
+"""The settings of the linear model."""
+
+import math
+import os
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+from numbers import Real
+from typing import Any, ClassVar, Self
+
+from textprior.groups.custom import read_word_lists
+from textprior.runtime.errors import InputError, warn
+from textprior.training.base import Config
+
+STRENGTHS = ("l1", "l2", "group_l2")
+GROUP_PENALTIES = ("lda", "lsi", "sentence", "graph", "word2vec", "custom")
+TERMS: dict[str, tuple[str, ...]] = {
+    "none": (),
+    "lasso": ("l1",),
+    "ridge": ("l2",),
+    "elastic": ("l1", "l2"),
+    "network": ("l2", "group_l2"),
+} | dict.fromkeys(GROUP_PENALTIES, STRENGTHS)
+"""The strengths that each penalty has."""
+
+_CHOICES = {
+    "penalty": ("auto", *TERMS),
+    "loss": ("logistic", "squared_hinge"),
+    "features": ("tfidf", "counts"),
+    "solver": ("auto", "admm"),
+}
+
+
+@dataclass(kw_only=True)
+class Linear(Config):
+    """A linear model of words and one-hot metadata, with a penalty that knows of word groups.
+
+    It minimises Σ loss + l1·‖θ‖₁ + l2·‖θ‖² + group_l2·Σ_g w_g‖θ_g‖₂.
+
+    Parameters
+    ----------
+    penalty : "none", "lasso", "ridge", "elastic" or "network"; or a group lasso over "sentence",
+        "lda", "lsi", "graph", "word2vec" or "custom" groups. "auto" is "custom" where there are
+        `word_groups`, and otherwise "word2vec".
+    word_groups : Lists of words, or the path of a text file with one group a line.
+    l1, l2, group_l2 : A number, or "auto" to tune it. For "network", `group_l2` is the pull of a
+        word towards its neighbours.
+    loss : "logistic" or "squared_hinge".
+    features : "tfidf" of words and pairs of words, or raw "counts" of words. With counts, tuning
+        follows the protocol of Skianis, Rousseau and Vazirgiannis (EMNLP 2016).
+    solver : "auto", or "admm" for that paper's solver, whose ρ is then tuned too.
+    """
+
+    kind: ClassVar[str] = "linear"
+
+    penalty: str = "auto"
+    word_groups: Sequence[Collection[str]] | str | os.PathLike[str] | None = None
+    l1: float | str = "auto"
+    l2: float | str = "auto"
+    group_l2: float | str = "auto"
+    loss: str = "logistic"
+    features: str = "tfidf"
+    solver: str = "auto"
+
+    @classmethod
+    def paper(cls, penalty: str = "auto", **settings: Any) -> Self:
+        """The paper's protocol: word counts, and each strength from {0.01, 0.1, 1, 10, 100}."""
+        return cls(penalty=penalty, features="counts").set_params(**settings)
+
+    @property
+    def _penalty(self) -> str:
+        if self.penalty != "auto":
+            return self.penalty
+        return "word2vec" if self.word_groups is None else "custom"
+
+    def _check(self) -> None:
+        for name, choices in _CHOICES.items():
+            if (value := getattr(self, name)) not in choices:
+                raise InputError(f"{name} is {value!r}. Choose one of: {', '.join(choices)}.")
+        for name in STRENGTHS:
+            if (value := getattr(self, name)) == "auto":
+                continue
+            if isinstance(value, bool) or not (
+                isinstance(value, Real) and 0 <= float(value) < math.inf
+            ):
+                raise InputError(f"{name} is {value!r}. Give a number from 0 up, or 'auto'.")
+            if value and name not in TERMS[self._penalty]:
+                warn(f"The penalty {self._penalty!r} has no {name}, so {name}={value} is unused.")
+        if self._penalty == "custom":
+            if self.word_groups is None:
+                raise InputError(
+                    "The penalty 'custom' needs groups. Set word_groups to lists of words, or to "
+                    "a text file with one group a line."
+                )
+            read_word_lists(self.word_groups)
+        elif self.word_groups is not None:
+            warn(f"The penalty {self._penalty!r} leaves word_groups unused. Set penalty=custom.")

@@ -1,0 +1,110 @@
+"""Rows to one sparse matrix: a block of columns for each text column, then for each field."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from itertools import pairwise
+from typing import Any, Self
+
+import numpy as np
+from scipy import sparse
+
+from textprior.features.counting import inverse_frequency, to_scipy, training_block
+from textprior.features.vocabulary import fit_word_counts, fit_words
+from textprior.inference.contrasts import ClassContrasts
+from textprior.inference.dataset import Dataset
+from textprior.inference.featurizers.base import Featurizer
+from textprior.inference.featurizers.category import Category
+from textprior.inference.featurizers.words import Words
+from textprior.inference.scorer import Scorer
+from textprior.training.base import Task
+
+_MOST_WEIGHTS = 4_000_000  # features × classes: the solver keeps about twenty copies of them
+_FEATURE_LIMITS = (20_000, 700_000)
+_FIELD_SCALE = 0.3  # beside a tf-idf row of length one; at 1, a field would outweigh the text
+
+
+def most_features(n_classes: int) -> int:
+    """How many words and pairs the text columns may have together."""
+    return int(np.clip(_MOST_WEIGHTS // n_classes, *_FEATURE_LIMITS))
+
+
+@dataclass(frozen=True)
+class Design:
+    """contrasts: from the solver's outputs to classes. Two share one, which favours the second."""
+
+    texts: dict[str, Words]
+    fields: dict[str, Featurizer]
+    spans: dict[str, slice]  # the columns of each block
+    contrasts: ClassContrasts
+
+    @classmethod
+    def fit(cls, data: Dataset, features: str, task: Task) -> Self:
+        texts = {name: _fit_words(data, name, features, task.n_classes) for name in data.texts}
+        scale = 1.0 if features == "counts" else _FIELD_SCALE
+        fields = {name: Category(name, seen, scale) for name, seen in task.categories.items()}
+        no_rows = data.take(np.arange(0))
+        blocks: dict[str, Featurizer] = {**texts, **fields}
+        edges = np.cumsum([0, *(one.transform(no_rows).width for one in blocks.values())])
+        spans = {
+            name: slice(*ends) for name, ends in zip(blocks, pairwise(edges.tolist()), strict=True)
+        }
+        shared = np.array([[-0.5], [0.5]], np.float32) if task.n_classes == 2 else None
+        return cls(texts, dict(fields), spans, ClassContrasts(shared))
+
+    @cached_property
+    def featurizers(self) -> list[Featurizer]:
+        return [*self.texts.values(), *self.fields.values()]
+
+    @property
+    def n_text_features(self) -> int:
+        return sum(map(len, self.texts.values()))
+
+    @property
+    def n_features(self) -> int:
+        return max(span.stop for span in self.spans.values())
+
+    def matrix(self, data: Dataset) -> sparse.csr_array:
+        """(rows, features), as float32."""
+        blocks = [training_block(one, data).values for one in self.featurizers]
+        return blocks[0] if len(blocks) == 1 else sparse.hstack(blocks, format="csr")
+
+    def word(self, column: int) -> str:
+        """The word or pair of a text feature, after its column's name where there are several."""
+        name, span = next(item for item in self.spans.items() if column < item[1].stop)
+        word = self.texts[name].name(column - span.start)
+        return word if len(self.texts) == 1 else f"{name}: {word}"
+
+    def centred(self, coef: np.ndarray) -> np.ndarray:
+        """Weights less their mean over the classes, which changes no probability."""
+        return coef - coef.mean(axis=1, keepdims=True) if self.contrasts.matrix is None else coef
+
+    def scorer(self, coef: np.ndarray, intercept: np.ndarray, notes: dict[str, Any]) -> Scorer:
+        featurizers = {one.key: one for one in self.featurizers}
+        weights = {key: coef[self.spans[key.column]].astype(np.float32) for key in featurizers}
+        notes = notes | {"parameters": coef.size + intercept.size}
+        return Scorer(featurizers, weights, self.contrasts, intercept[None], notes=notes)
+
+
+def _fit_words(data: Dataset, column: str, features: str, n_classes: int) -> Words:
+    tokens, room = data.tokens(column), most_features(n_classes) // len(data.texts)
+    if features == "counts":
+        return fit_word_counts(column, tokens, room)
+    words = fit_words(column, tokens, room)
+    counts = to_scipy(words.counts(tokens))
+    idf = inverse_frequency(counts)
+    if n_classes > 2:  # what follows gains a point with two classes, and nothing with more
+        return replace(words, weighting="tfidf", idf=idf)
+    idf *= np.sqrt(_leaning(counts.sign(), data))
+    return replace(words, weighting="binary tfidf", idf=idf)
+
+
+def _leaning(present: sparse.csr_array, data: Dataset) -> np.ndarray:
+    """|log of a feature's smoothed share in one class over its share in the other|
+
+    This is the naive Bayes ratio of Wang and Manning (ACL 2012).
+    """
+    weights = data.w / data.w.mean()
+    totals = np.array([1 + (weights * (data.y == label)) @ present for label in (0, 1)])
+    shares = totals / totals.sum(axis=1, keepdims=True)
+    # The floor keeps a row's length, by which it is divided, from being mere rounding.
+    return np.abs(np.log(shares[0] / shares[1])).clip(min=1e-3)

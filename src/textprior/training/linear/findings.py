@@ -1,0 +1,64 @@
+"""What a fit found, in words: each class's strongest words, and the groups kept and zeroed."""
+
+import string
+from itertools import islice
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from textprior.training.linear.design import Design
+from textprior.training.linear.search import Setup
+
+_TOP_WORDS = 30
+_SHOWN_GROUPS = 30
+_WORDS_OF_A_GROUP = 12
+# These may carry weight, but tell a reader nothing.
+_PAUSES = frozenset(".,;:。，、")
+_MARKS = _PAUSES | frozenset(string.punctuation)
+
+
+def findings(setup: Setup, coef: np.ndarray) -> dict[str, Any]:
+    """The `top_words` and `groups` of `Model.describe`.
+
+    A word's weight is its coefficient times its feature's root mean square in training: how far
+    it moves scores. By the coefficient alone, words that hardly ever occur would lead.
+    """
+    design, X = setup.design, setup.problem.X
+    spread = np.sqrt(np.bincount(X.indices, X.data**2, X.shape[1]) / X.shape[0])
+    weights = (design.contrasts.restore(design.centred(coef)) * spread[:, None])[
+        : design.n_text_features
+    ]
+    found: dict[str, Any] = {"top_words": [_top_words(design, column) for column in weights.T]}
+    if (members := setup.structure.members) is not None:
+        found["groups"] = _groups(design, members, np.square(coef, dtype=np.float64).sum(axis=1))
+    return found
+
+
+def _top_words(design: Design, weights: np.ndarray) -> list[list[Any]]:
+    columns = np.flatnonzero(weights > 0)
+    columns = columns[np.argsort(-weights[columns], kind="stable")]
+    telling = (j for j in map(int, columns) if _is_telling(design.word(j).split()))
+    return [[design.word(j), float(weights[j])] for j in islice(telling, _TOP_WORDS)]
+
+
+def _is_telling(tokens: list[str]) -> bool:
+    return (_PAUSES if len(tokens) == 1 else _MARKS).isdisjoint(tokens)
+
+
+def _groups(design: Design, members: sparse.csr_array, squares: np.ndarray) -> dict[str, Any]:
+    """How many groups have any weight, the strongest of them, and the first that have none."""
+    norms = members @ squares
+    order, kept = np.argsort(-norms, kind="stable"), int(np.count_nonzero(norms))
+
+    def words(group: int) -> list[str]:
+        columns = members.indices[members.indptr[group] : members.indptr[group + 1]]
+        best = columns[np.argsort(-squares[columns], kind="stable")[:_WORDS_OF_A_GROUP]]
+        return [design.word(column) for column in best]
+
+    return {
+        "count": len(norms),
+        "kept_count": kept,
+        "kept": [words(group) for group in order[:kept][:_SHOWN_GROUPS]],
+        "zeroed": [words(group) for group in order[kept:][:_SHOWN_GROUPS]],
+    }

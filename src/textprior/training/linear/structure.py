@@ -1,0 +1,156 @@
+"""The word groups or the network of a penalty, laid over the columns of a design."""
+
+from dataclasses import dataclass
+from itertools import chain
+from typing import Self
+
+import numpy as np
+from scipy import sparse
+
+from textprior.features.counting import tfidf, to_scipy
+from textprior.features.vectors import WordVectors, read_vectors
+from textprior.groups.cooccurrence import learn_vectors
+from textprior.groups.custom import custom_groups, read_word_lists
+from textprior.groups.lsi import lsi_groups
+from textprior.groups.members import WordGroups, to_matrix
+from textprior.groups.network import word_network
+from textprior.groups.sentence import sentence_groups
+from textprior.groups.word_vectors import word_vector_groups
+from textprior.inference.dataset import Dataset
+from textprior.inference.tokens import Tokens
+from textprior.runtime.errors import InputError, warn
+from textprior.solver.problem import Groups, Network, Penalty
+from textprior.training.base import Task
+from textprior.training.linear.config import GROUP_PENALTIES, Linear
+from textprior.training.linear.design import Design
+
+_TFIDF_CLUSTERS = 500
+
+
+@dataclass(frozen=True)
+class Sources:
+    """What groups are made from beside the rows. Read once, for every split and every machine."""
+
+    vectors: WordVectors | None = None
+    word_lists: list[list[str]] | None = None
+
+    @classmethod
+    def read(cls, config: Linear, rows: Dataset, task: Task) -> Self:
+        words = list(dict.fromkeys(chain(*(rows.tokens(name).words for name in rows.texts))))
+        if config._penalty == "word2vec" and task.vectors is not None:
+            return cls(vectors=read_vectors(task.vectors, words))
+        if config._penalty != "custom":
+            return cls()
+        lists = read_word_lists(config.word_groups)
+        found = len(custom_groups(lists, {word: column for column, word in enumerate(words)}))
+        if not found:
+            raise InputError(
+                "No word of word_groups occurs in the training texts. Check the groups and the "
+                "text column."
+            )
+        if found < len(lists):
+            warn(
+                f"{len(lists) - found:,} of the {len(lists):,} word groups have no word that "
+                "occurs in the training texts, and are left out."
+            )
+        return cls(word_lists=lists)
+
+
+@dataclass(frozen=True)
+class Structure:
+    """members: (groups, features) indicators. network: P, (features, features)."""
+
+    members: sparse.csr_array | None = None
+    network: sparse.csr_array | None = None
+
+    @classmethod
+    def build(
+        cls, config: Linear, design: Design, rows: Dataset, sources: Sources, task: Task
+    ) -> Self:
+        if config._penalty == "network":
+            return cls(network=_network(design, rows))
+        if config._penalty not in GROUP_PENALTIES:
+            return cls()
+        corpus = _corpus(design, rows)
+        groups = _word_groups(config, corpus, rows, sources, task) if len(corpus.ids) else []
+        members = to_matrix(groups, len(corpus.words)) @ _word_columns(design, corpus)
+        members.data[:] = 1
+        members.sort_indices()
+        return cls(members)
+
+    def penalty(self, l1: float, l2: float, group_l2: float) -> Penalty:
+        if self.network is not None and group_l2:
+            return Penalty(l1, l2, network=Network(self.network, group_l2, 0.0))
+        if self.members is not None and self.members.nnz and group_l2:
+            groups = Groups(self.members.indptr, self.members.indices)
+            return Penalty(l1, l2, group_l2, groups)
+        return Penalty(l1, l2)
+
+
+def _word_groups(
+    config: Linear, corpus: Tokens, rows: Dataset, sources: Sources, task: Task
+) -> WordGroups:
+    index = {word: column for column, word in enumerate(corpus.words)}
+    match config._penalty:
+        case "custom":
+            return custom_groups(sources.word_lists or [], index)
+        case "sentence":
+            return sentence_groups(chain(*rows.texts.values()), index)
+        case "lsi":
+            counts = to_scipy(corpus.distinct)
+            if config.features == "tfidf":
+                counts = tfidf(counts)
+            return lsi_groups(counts, seed=task.seed)
+        case "lda":
+            from textprior.groups.lda import lda_groups
+
+            return lda_groups(corpus, seed=task.seed, budget=task.budget.share(0.2))
+        case "graph":
+            from textprior.groups.graph import graph_groups
+
+            return graph_groups(corpus, seed=task.seed)
+    if sources.vectors is None:
+        vectors = learn_vectors(corpus, seed=task.seed)
+    else:
+        places = {word: place for place, word in enumerate(sources.vectors.words)}
+        vectors = sources.vectors.matrix[corpus.lookup(places)]
+    if config.features == "counts":
+        return word_vector_groups(vectors, seed=task.seed)
+    # Fewer clusters that do not overlap validate no worse here, and take a tenth of the time.
+    return word_vector_groups(vectors, clusters=_TFIDF_CLUSTERS, neighbours=0, seed=task.seed)
+
+
+def _corpus(design: Design, rows: Dataset) -> Tokens:
+    """Every cell of every text column as one text, holding only words that the design has."""
+    index: dict[str, int] = {}
+    ids, lengths = [], [np.zeros(1, np.int64)]
+    for name, text in design.texts.items():
+        numbers = {word: index.setdefault(word, len(index)) for word in text.words}
+        tokens = rows.tokens(name)
+        known = tokens.lookup(numbers)[tokens.ids]
+        ids.append(known[known >= 0])
+        lengths.append(np.bincount(tokens.rows[known >= 0], minlength=len(tokens)))
+    return Tokens(list(index), np.concatenate(ids), np.cumsum(np.concatenate(lengths)))
+
+
+def _word_columns(design: Design, corpus: Tokens) -> sparse.csr_array:
+    """(words, features): each word's feature in each text column. Pairs join no group."""
+    index = {word: number for number, word in enumerate(corpus.words)}
+    words, columns = [], []
+    for name, grams in design.texts.items():
+        words.append(np.array([index[word] for word in grams.words], dtype=np.int64))
+        columns.append(design.spans[name].start + np.arange(len(grams.words)))
+    cells = np.concatenate(words), np.concatenate(columns)
+    shape = len(corpus.words), design.n_features
+    return sparse.csr_array((np.ones(len(cells[0]), np.float32), cells), shape=shape)
+
+
+def _network(design: Design, rows: Dataset) -> sparse.csr_array:
+    """The words of each text column point to their neighbours, and other features to themselves."""
+    blocks = []
+    for name, text in design.texts.items():
+        words = len(text.words)
+        blocks.append(word_network(to_scipy(text.counts(rows.tokens(name)))[:, :words]))
+        blocks.append(sparse.eye_array(len(text) - words))
+    blocks.append(sparse.eye_array(design.n_features - design.n_text_features))
+    return sparse.csr_array(sparse.block_diag(blocks))

@@ -1,0 +1,77 @@
+"""Fit any kind of model, then calibrate it and record how it validated."""
+
+from dataclasses import replace
+from importlib.metadata import version
+from typing import Any
+
+import numpy as np
+
+from textprior.evaluation.leaks import fingerprints, leaking_fields
+from textprior.inference.categories import Categories
+from textprior.inference.dataset import Dataset
+from textprior.inference.targets import Target
+from textprior.runtime.errors import warn
+from textprior.training.base import Task, Validation
+from textprior.training.plan import Plan
+from textprior.training.trained import Trained
+
+
+def train(plan: Plan) -> tuple[Trained, Validation]:
+    data = plan.trainer.affordable(plan.train, plan.task)
+    for name, accuracy in leaking_fields(data).items():
+        warn(
+            f"{name!r} alone gives the label of {accuracy:.0%} of the rows. If it is filled in "
+            "only once the label is known, the scores here are too good: leave it out of --meta."
+        )
+    # Done first, so that little is left to do when the model has used up the time budget.
+    seen = np.unique(fingerprints(data))
+    categories = {name: Categories.fit(column) for name, column in data.fields.items()}
+    task = replace(plan.task, categories=categories)
+    model, validation = plan.trainer.fit(data, plan.dev, task)
+    shares = task.objective.class_shares(data)
+    target = task.objective.calibrate(validation.scores, validation.rows, shares)
+    summary = summarize(data, task, target, validation)
+    trained = Trained(
+        plan.schema, task.labels, plan.config, model, target, categories, seen, summary
+    )
+    return trained, validation
+
+
+def summarize(data: Dataset, task: Task, target: Target, validation: Validation) -> dict[str, Any]:
+    """Scores are in the metric being optimised, on the validation rows; None where unknown.
+
+    A field's `added` is its gain over the model without it, signed so that more is better.
+    """
+    objective, rows = task.objective, validation.rows
+
+    def value(scores: np.ndarray | None) -> Any:
+        if scores is None:
+            return None
+        return objective.measure(target, target.probabilities(scores), rows)
+
+    score, fields = value(validation.scores), {}
+    for name, categories in task.categories.items():
+        blank = validation.blank.get(name)
+        without = value(validation.without.get(name, blank))
+        unseen = validation.unseen.get(name, categories.unseen(rows.fields[name]).mean())
+        fields[name] = {
+            "categories": len(categories),
+            "added": None if without is None else objective.sign * (score - without),
+            "blank": value(blank),
+            "unseen": float(unseen),
+        }
+    prior = np.broadcast_to(objective.class_shares(data), validation.scores.shape)
+    counts = objective.class_totals(data.y, np.ones(len(data))).astype(int)
+    return {
+        "version": version("textprior"),
+        "seed": task.seed,
+        "rows": len(data),
+        "class_counts": dict(zip(task.labels.names, counts.tolist(), strict=True)),
+        "metric": objective.metric,
+        "method": validation.method,
+        "validation_rows": len(rows),
+        "score": score,
+        "majority": objective.measure(objective.uncalibrated(), prior, rows),
+        "text_only": value(validation.text_only) if fields else score,
+        "fields": fields,
+    } | objective.acceptance(target, target.probabilities(validation.scores), rows)

@@ -1,0 +1,98 @@
+"""A fitted model with all that surrounds it: columns, labels, calibration and history."""
+
+import json
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+import polars as pl
+
+from textprior.evaluation.leaks import fingerprints
+from textprior.inference.categories import Categories
+from textprior.inference.dataset import Dataset
+from textprior.inference.model import Model, State
+from textprior.inference.schema import Schema
+from textprior.inference.targets import Target, target_from_state
+from textprior.runtime.jobs import run_in_threads
+from textprior.table.labels import LabelSet
+from textprior.training.base import Config
+
+_ROWS_AT_ONCE = 10_000  # bounds the memory of a row's features, whatever the caller passes
+
+
+@dataclass
+class Trained:
+    schema: Schema
+    labels: LabelSet
+    config: Config
+    model: Model
+    target: Target
+    categories: dict[str, Categories]  # what training saw of each field
+    fingerprints: np.ndarray  # sorted hashes of the training rows
+    summary: dict[str, Any]  # how it was trained and how it validated; see `summarize`
+
+    def probabilities(self, data: Dataset) -> np.ndarray:
+        """Calibrated, (rows, classes)."""
+        if not len(data):
+            return np.zeros((0, len(self.labels)))
+        if len(data) <= _ROWS_AT_ONCE:
+            return self.target.probabilities(self.model.score(data))
+        blocks = np.array_split(np.arange(len(data)), -(-len(data) // _ROWS_AT_ONCE))
+        scores = run_in_threads(lambda rows: self.model.score(data.take(rows)), blocks)
+        return np.concatenate([self.target.probabilities(block) for block in scores])
+
+    def predictions(self, probabilities: np.ndarray, top: int | None = None) -> pl.DataFrame:
+        """The columns that `predict` writes."""
+        return pl.DataFrame(self.target.columns(probabilities, top))
+
+    def in_training(self, data: Dataset) -> np.ndarray:
+        """For each row, whether training had one with the same texts and metadata."""
+        hashes = fingerprints(data)
+        return self.fingerprints.take(self.fingerprints.searchsorted(hashes), mode="clip") == hashes
+
+    def describe(self) -> dict[str, Any]:
+        """What the model reads, what it answers and how it was trained, as plain JSON."""
+        return {
+            "kind": self.config.kind,
+            "columns": self.schema.describe(),
+            "classes": self.labels.classes.tolist(),
+            "ordered": self.labels.values is not None,
+            "target_precision": self.target.target_precision,
+            "threshold": self.target.threshold,
+            "training": self.summary,
+        }
+
+    def state(self) -> State:
+        return {
+            "kind": self.config.kind,
+            "config": as_json(self.config.get_params()),
+            "model": self.model.state(),
+            "schema": self.schema.state(),
+            "labels": self.labels.state(),
+            "categories": [self.categories[name].state() for name in self.schema.meta],
+            "fingerprints": self.fingerprints,
+            "summary": self.summary,
+            "target": self.target.state(),
+        }
+
+    @classmethod
+    def from_state(cls, state: State, restore: Callable[..., tuple[Config, Model]]) -> Self:
+        schema, labels = Schema.from_state(state["schema"]), LabelSet.from_state(state["labels"])
+        categories = dict(
+            zip(schema.meta, map(Categories.from_state, state["categories"]), strict=True)
+        )
+        config, model = restore(state, categories)
+        target, seen = target_from_state(state["target"]), state["fingerprints"]
+        return cls(schema, labels, config, model, target, categories, seen, state["summary"])
+
+
+def as_json(settings: Any) -> Any:
+    """Settings as a model file holds them: arrays and sets as lists, paths as strings."""
+
+    def plain(value: Any) -> Any:
+        if isinstance(value, np.ndarray | np.generic):
+            return value.tolist()
+        return sorted(value) if isinstance(value, set | frozenset) else str(value)
+
+    return json.loads(json.dumps(settings, default=plain))

@@ -1,0 +1,105 @@
+from collections import Counter
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from scipy import sparse
+from sklearn.feature_extraction.text import TfidfVectorizer
+
+from textprior.features.counting import inverse_frequency, to_scipy
+from textprior.features.vocabulary import fit_characters, fit_phrases, fit_words, with_words
+from textprior.inference import sparse as sparse_module
+from textprior.inference.categories import Categories
+from textprior.inference.featurizers.category import Category
+from textprior.inference.featurizers.phrases import GappedPairs, Triples
+from textprior.inference.featurizers.spelling import SIZES
+from textprior.inference.keys import KeyIndex
+from textprior.inference.schema import Schema
+from textprior.inference.sparse import SparseMatrix
+from textprior.inference.tokens import tokenize
+
+
+def texts(seed, words=12, rows=400):
+    random = np.random.default_rng(seed)
+    sizes = random.integers(15, size=rows)
+    return [" ".join(f"w{word}" for word in random.integers(words, size=size)) for size in sizes]
+
+
+@pytest.mark.parametrize("queries", [0, 50, 20_000])
+@pytest.mark.parametrize("keys", [0, 1, 3_000])
+def test_key_index_equals_a_dict(keys, queries):
+    random = np.random.default_rng(0)
+    known = np.unique(random.integers(10_000, size=keys)) << 21
+    asked = random.integers(10_000, size=queries) << 21
+    places = {key: place for place, key in enumerate(known)}
+    assert KeyIndex(known).find(asked).tolist() == [places.get(key, -1) for key in asked]
+
+
+def test_tfidf_equals_scikit_learn():
+    train, new = texts(0), texts(1, words=15)
+    train *= 2  # so that every pair is kept
+    grams = fit_words("text", tokenize(train), 1000)
+    grams = replace(grams, weighting="tfidf", idf=inverse_frequency(grams.counts(tokenize(train))))
+    ours = grams.transform(Schema.of("text").dataset(new)).values
+    peer = TfidfVectorizer(ngram_range=(1, 2), sublinear_tf=True).fit(train)
+    columns = [peer.vocabulary_[grams.name(column)] for column in range(len(grams))]
+    assert len(columns) == len(peer.vocabulary_)
+    np.testing.assert_allclose(ours.toarray(), peer.transform(new)[:, columns].toarray(), atol=1e-6)
+
+
+def test_more_words_leave_the_pairs_as_they_were():
+    wider = with_words(fit_words("text", tokenize(["a b c"] * 2), 100), ["z"])
+    assert [wider.name(column) for column in range(len(wider))] == [*"abcz", "a b", "b c"]
+
+
+@pytest.mark.parametrize("kind", [Triples, GappedPairs])
+def test_phrases_equal_a_plain_count(kind):
+    def found(text):
+        words = text.split()
+        return Counter(
+            tuple(words[start + offset] for offset in shape)
+            for shape in kind.shapes
+            for start in range(len(words) - shape[-1])
+        )
+
+    train, new = texts(0), texts(1, words=15)
+    tokens, other = tokenize(train), tokenize(new)
+    index = {word: number for number, word in enumerate(tokens.words)}
+    kept = [phrase for phrase, count in sum(map(found, train), Counter()).items() if count > 1]
+    kept.sort(key=lambda phrase: [index[word] for word in phrase])
+    phrases = fit_phrases(kind, fit_words("text", tokens, 1000), tokens, 10_000)
+    counts = phrases.counts(other)
+    assert counts.toarray().tolist() == [[row[p] for p in kept] for row in map(found, new)]
+
+
+def test_words_share_the_character_ngrams_that_they_have_in_common():
+    def grams(word):
+        padded = f" {word} "
+        return {padded[i : i + n] for n in SIZES for i in range(len(padded) - n + 1)}
+
+    words = ["banana", "bandana", "a", "naïve", "naive", "________"]
+    presence = to_scipy(fit_characters("text", tokenize(words * 2), 1000).of_words(words))
+    shared = [[len(grams(first) & grams(second)) for second in words] for first in words]
+    assert (presence @ presence.T).toarray().tolist() == shared
+
+
+def test_a_rows_known_ids_have_unit_length():
+    categories = Categories.fit([["a"], [], ["b", "a"]])
+    cells = [["b"], [], ["new"], ["new", "b", "a"]]
+    data = Schema.of("text", "tag").dataset({"text": [""] * 4, "tag": cells})
+    found = Category("tag", categories).transform(data).values.toarray()
+    np.testing.assert_allclose(found**2, [[0, 1], [0, 0], [0, 0], [0.5, 0.5]], atol=1e-6)
+    assert categories.unseen(data.fields["tag"]).tolist() == [False, True, True, False]
+
+
+@pytest.mark.parametrize("at_once", [20, 10**6])
+@pytest.mark.parametrize("density", [0, 0.05, 0.5])
+def test_sparse_products_are_scipys(at_once, density, monkeypatch):
+    monkeypatch.setattr(sparse_module, "_PRODUCTS_AT_ONCE", at_once)
+    theirs = [
+        sparse.random_array(shape, density=density, format="csr", dtype=np.float32, rng=0)
+        for shape in ((30, 20), (20, 7))
+    ]
+    left, right = (SparseMatrix(one.data, one.indices, one.indptr, one.shape) for one in theirs)
+    for table in (right, right.toarray()):
+        np.testing.assert_allclose(left @ table, (theirs[0] @ theirs[1]).toarray(), atol=1e-5)

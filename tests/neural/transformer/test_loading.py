@@ -1,0 +1,128 @@
+"""Encoders from folders and from the hub, and what is refused."""
+
+import json
+import shutil
+from functools import cache
+
+import polars as pl
+import pytest
+
+torch = pytest.importorskip("torch")
+transformers = pytest.importorskip("transformers")
+
+from huggingface_hub import get_hf_file_metadata, hf_hub_url  # noqa: E402
+
+from tests.neural.flipping import fitted  # noqa: E402
+from tests.neural.transformer.tiny import tiny, tiny_encoder  # noqa: E402
+from textprior import InputError, Transformer  # noqa: E402
+from textprior.neural.transformer.encoder import Encoder  # noqa: E402
+
+CPU = torch.device("cpu")
+TEXTS = ["Naïve café, don't go!!", "ok"]
+NAMING_CODE = {
+    "auto_map": dict.fromkeys(("AutoConfig", "AutoModel", "AutoTokenizer"), "own.Own"),
+    "attn_implementation": "no-such-kernel",
+    "_attn_implementation_internal": "no-such-kernel",
+    "quantization_config": {"quant_method": "no-such-method"},
+}
+
+
+@pytest.fixture
+def folder(tmp_path):
+    return shutil.copytree(tiny_encoder(), tmp_path / "encoder")
+
+
+def change(path, **settings):
+    path.write_text(json.dumps(json.loads(path.read_text()) | settings))
+
+
+def states(encoder):
+    return encoder(encoder.reader().read([pl.Series(TEXTS)])[0])
+
+
+@cache
+def hub_failure():
+    try:
+        get_hf_file_metadata(hf_hub_url(Transformer().encoder, "config.json"), timeout=10)
+    except Exception as error:
+        return f"the Hugging Face hub cannot be reached: {type(error).__name__}"
+
+
+@pytest.mark.parametrize(
+    "name",
+    [
+        Transformer().encoder,
+        "sentence-transformers/all-MiniLM-L6-v2",
+        "distilbert/distilbert-base-uncased",
+        "FacebookAI/roberta-base",
+    ],
+)
+def test_real_encoders_read_as_transformers_reads_them(name):
+    if reason := hub_failure():
+        pytest.skip(reason)
+    encoder = Encoder.load(name, CPU, 512)
+    with pytest.raises(InputError, match="3 to 512 tokens"):
+        Encoder(encoder.model, encoder.tokenizer, 513)
+    assert len(encoder.layers) == 6 * encoder.model.config.num_hidden_layers
+    model = transformers.AutoModel.from_pretrained(name).requires_grad_(False)
+    tokenizer = transformers.AutoTokenizer.from_pretrained(name)
+    expected = torch.cat([model(**tokenizer(t, return_tensors="pt"))[0][0, 1:-1] for t in TEXTS])
+    torch.testing.assert_close(states(encoder), expected, atol=1e-3, rtol=1e-3)
+    restored = Encoder.from_state(encoder.state(), CPU)
+    torch.testing.assert_close(states(restored), expected, atol=1e-3, rtol=1e-3)
+
+
+def test_the_default_encoder_learns_from_meaning():
+    if reason := hub_failure():
+        pytest.skip(reason)
+    rows = pl.DataFrame(
+        {"text": ["a dog", "a cat", "a car", "a bus"] * 4, "label": [0, 0, 1, 1] * 4}
+    )
+    classifier = tiny([], encoder=Transformer().encoder, frozen=True, epochs=20)
+    classifier.fit(rows, rows["label"], dev=(rows[:4], rows["label"][:4]))
+    assert classifier.predict(["a puppy", "a truck"]).tolist() == [0, 1]
+
+
+def test_a_folders_own_code_is_never_run(folder, tmp_path):
+    (folder / "own.py").write_text(f"open({str(tmp_path / 'ran')!r}, 'w')")
+    change(folder / "config.json", **NAMING_CODE)
+    change(folder / "tokenizer_config.json", auto_map={"AutoTokenizer": ["own.Own", "own.Own"]})
+    expected = states(Encoder.load(tiny_encoder(), CPU))
+    torch.testing.assert_close(states(Encoder.load(folder, CPU)), expected)
+    change(folder / "config.json", model_type="own")
+    with pytest.raises(InputError, match="own code is never run"):
+        Encoder.load(folder, CPU)
+    assert not (tmp_path / "ran").exists()
+
+
+def test_a_model_file_cannot_name_code():
+    encoder = Encoder.load(tiny_encoder(), CPU)
+    state = encoder.state()
+    state["config"] |= NAMING_CODE
+    restored = Encoder.from_state(state, CPU)
+    assert restored.model.config._attn_implementation == "eager"
+    assert restored.state()["config"] == encoder.state()["config"]
+    for kind in ("own", "timm_wrapper", "mra", "modernvbert"):
+        state["config"]["model_type"] = kind
+        with pytest.raises(InputError, match="own code is never run"):
+            Encoder.from_state(state, CPU)
+
+
+@pytest.mark.parametrize(
+    ("damage", "message"),
+    [
+        (lambda folder: (folder / "config.json").unlink(), "config.json"),
+        (lambda folder: (folder / "config.json").write_text("{"), "Cannot load"),
+        (lambda folder: (folder / "model.safetensors").unlink(), "Cannot load"),
+        (lambda folder: (folder / "model.safetensors").write_text("cut"), "Cannot load"),
+        (lambda folder: (folder / "tokenizer.json").unlink(), "tokenizer"),
+        (lambda folder: change(folder / "config.json", num_hidden_layers=3), "lacks 16 of its"),
+        (lambda folder: change(folder / "config.json", model_type="gpt2"), "no BERT-like"),
+        (lambda folder: change(folder / "config.json", is_decoder=True), "no BERT-like"),
+        (shutil.rmtree, "Cannot load"),
+    ],
+)
+def test_a_folder_that_is_no_encoder_is_refused(folder, damage, message):
+    damage(folder)
+    with pytest.raises(InputError, match=message):
+        fitted(tiny(encoder=folder))
