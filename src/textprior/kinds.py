@@ -6,6 +6,7 @@ are slow to load.
 
 from functools import partial
 
+from textprior.inference import multilabel  # noqa: F401  (defines that kind of target)
 from textprior.inference.categories import Categories
 from textprior.inference.model import Model, State
 from textprior.inference.scorer import Scorer

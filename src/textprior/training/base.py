@@ -28,6 +28,8 @@ class Task:
     progress: Progress = field(default_factory=Progress)
     checkpoint: Path | None = None  # written while training, and resumed from if it exists
     categories: dict[str, Categories] = field(default_factory=dict)  # of the training rows
+    unlabelled: Dataset | None = None
+    score_all: bool = False  # validate on every training row, even of a large table
 
     @property
     def labels(self) -> LabelSet:

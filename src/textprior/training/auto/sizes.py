@@ -33,6 +33,7 @@ class Sizes:
         features = min(_MOST_FEATURES, _MOST_WEIGHTS // task.n_classes // len(train.texts))
         cells = min(_MOST_HEAD_CELLS, task.budget.remaining * _HEAD_CELLS_A_SECOND)
         head_rows = min(_MOST_HEAD_ROWS, max(500, int(cells) // task.n_classes))
+        head_rows = len(train) if task.score_all else head_rows
         return cls(features, task.n_classes < MANY_CLASSES, head_rows)
 
 

@@ -1,0 +1,164 @@
+"""The loss, metrics and calibration of several labels a row. `y` is (rows, labels) booleans."""
+
+from dataclasses import dataclass
+from typing import Any, ClassVar
+
+import numpy as np
+from scipy import sparse
+from scipy.optimize import minimize
+from scipy.special import expit
+
+from textprior.evaluation.calibration import precision_threshold
+from textprior.evaluation.metrics import LEAST_PROBABILITY, f1_scores
+from textprior.evaluation.objective import Objective
+from textprior.inference.dataset import Dataset
+from textprior.inference.multilabel import SeveralLabels
+from textprior.inference.targets import Target
+from textprior.runtime.errors import warn
+
+_CUTOFFS = np.linspace(0.02, 0.8, 40)
+_ROWS_TO_TRUST = 10  # of a label, before its own F1 counts as much as the typical one
+_SLOPE_RIDGE, _INTERCEPT_RIDGE = 50.0, 4.0  # pull each label's calibration to the common one
+
+
+@dataclass(frozen=True)
+class MultilabelObjective(Objective):
+    metrics: ClassVar[tuple[str, ...]] = ("micro_f1", "macro_f1", "log_loss")
+
+    metric: str = "micro_f1"
+
+    def uncalibrated(self) -> SeveralLabels:
+        return SeveralLabels(self.labels.classes.tolist())
+
+    def indicators(self, y: np.ndarray, weights: np.ndarray) -> sparse.csr_array:
+        matrix = sparse.csr_array(y, dtype=np.float32)
+        matrix.data *= np.repeat(weights, np.diff(matrix.indptr))
+        return matrix
+
+    def class_totals(self, y: np.ndarray, weights: np.ndarray) -> np.ndarray:
+        return np.einsum("i,ij->j", weights, y)
+
+    def loss(self, scores: np.ndarray, y: np.ndarray, weights: np.ndarray) -> tuple[float, Any]:
+        """The log loss of (labels, rows) scores, summed over both, and its gradient in them."""
+        small = np.exp(-np.abs(scores).clip(max=40))  # the cap avoids slow denormal numbers
+        wrong = (scores > 0) != y.T
+        losses = np.log1p(small) + wrong * np.abs(scores)
+        slopes = np.where(scores > 0, 1, small) / (1 + small) - y.T
+        return float(losses.sum(axis=0, dtype=np.float64) @ weights), slopes * weights
+
+    def measure(self, target: Target, probabilities: np.ndarray, rows: Dataset) -> float:
+        """Log loss is the mean over rows and labels."""
+        weights = rows.w if rows.w.any() else np.ones(len(rows))
+        if self.metric == "log_loss":
+            return float(np.average(label_losses(probabilities, rows.y), weights=weights))
+        return f1_score(self.metric, label_counts(target.decide(probabilities), rows.y, weights))
+
+    def merit(self, scores: np.ndarray, rows: Dataset, metric: str | None = None) -> float:
+        """At 0.5, a weaker penalty would always seem better, so F1 is at the best one cutoff."""
+        if (metric := metric or self.metric) == "log_loss":
+            return super().merit(scores, rows, metric)
+        counts = _counts_by_cutoff(expit(scores), rows.y, rows.w)
+        return max(f1_score(metric, one) for one in counts)
+
+    def calibrate(self, scores: np.ndarray, rows: Dataset, class_shares: np.ndarray) -> Target:
+        target = self.uncalibrated()
+        weights = rows.w / rows.w.mean() if rows.w.any() else np.ones(len(rows))
+        target.slopes, target.intercepts = self._platt(scores, rows.y, weights)
+        probabilities = target.probabilities(scores)
+        target.cutoffs = _cutoffs(self.metric, probabilities, rows.y, weights)
+        if (goal := self.target_precision) is not None:
+            target.target_precision = goal
+            target.threshold = precision_threshold(probabilities.ravel(), rows.y.ravel(), goal)
+            if target.threshold is None:
+                warn(
+                    f"No threshold gives labels with a precision of {goal:g} on the {len(rows):,} "
+                    "validation rows, so no prediction will be accepted. Lower the target, or "
+                    "train on more rows."
+                )
+        return target
+
+    def acceptance(self, target: Target, probabilities: np.ndarray, rows: Dataset) -> dict:
+        """Coverage is of the rows; precision is of the labels that the accepted rows get."""
+        if target.target_precision is None:
+            return {}
+        accepted = target.accepted(probabilities)
+        correct = rows.y[target.decide(probabilities) & accepted[:, None]]
+        precision = float(correct.mean()) if len(correct) else None
+        return {"coverage": float(accepted.mean()), "precision": precision}
+
+    def _platt(self, scores: np.ndarray, y: np.ndarray, weights: np.ndarray) -> tuple[Any, Any]:
+        """A slope and an intercept for all labels, from which each departs under a ridge."""
+        labels, weights = scores.shape[1], weights.astype(np.float32)
+        inputs = np.ascontiguousarray(scores.T, np.float32)
+        # About a label's own scores, the slope and the intercept are nearly independent.
+        own = self.class_totals(y, weights)
+        centre = (np.einsum("i,ij,ij->j", weights, y, scores) / (own + 1))[:, None]
+        inputs = inputs - centre.astype(np.float32)
+        ridge = np.array([[1.0, *[_SLOPE_RIDGE] * labels], [0.1, *[_INTERCEPT_RIDGE] * labels]])
+        step = 1 / np.sqrt(ridge + np.append(own.sum(), own))  # puts all on one scale
+
+        def natural(flat: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+            change = flat.reshape(2, -1) * step
+            return change, (change[:, :1] + change[:, 1:])[:, :, None]
+
+        def cost(flat: np.ndarray) -> tuple[float, np.ndarray]:
+            change, (slope, shift) = natural(flat)
+            logits = inputs * np.exp(slope, dtype="f4") + (centre + shift).astype(np.float32)
+            loss, slopes = self.loss(logits, y, weights)
+            each = np.array(
+                [(slopes * inputs).sum(axis=1) * np.exp(slope[:, 0]), slopes.sum(axis=1)]
+            )
+            gradient = np.column_stack([each.sum(axis=1), each]) + ridge * change
+            return loss + float(np.sum(ridge * change**2)) / 2, (gradient * step).ravel()
+
+        start, options = np.zeros(ridge.size), {"maxiter": 30, "ftol": 1e-5}
+        slope, shift = natural(
+            minimize(cost, start, jac=True, method="L-BFGS-B", options=options).x
+        )[1]
+        return np.exp(slope)[:, 0], (centre * (1 - np.exp(slope)) + shift)[:, 0]
+
+
+def label_losses(probabilities: np.ndarray, y: np.ndarray) -> np.ndarray:
+    """Each row's log loss, as a mean over the labels."""
+    own = np.where(y, probabilities, 1 - probabilities)
+    return -np.log(np.maximum(own, LEAST_PROBABILITY)).mean(axis=1)
+
+
+def label_counts(given: np.ndarray, y: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """(3, labels): the right predictions, true rows and predicted rows of each."""
+    return np.array([np.einsum("i,ij->j", weights, cells) for cells in (given & y, y, given)])
+
+
+def f1_score(metric: str, counts: np.ndarray) -> float:
+    """From `label_counts`. Macro-F1 is over the labels that occur or are predicted."""
+    if metric == "micro_f1":
+        return float(f1_scores(*counts.sum(axis=1)))
+    return float(f1_scores(*counts).sum() / max(np.count_nonzero(counts[1] + counts[2]), 1))
+
+
+def _counts_by_cutoff(probabilities: np.ndarray, y: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """(cutoffs, 3, labels): `label_counts` at each of `_CUTOFFS`."""
+    rows, labels = np.nonzero((probabilities >= _CUTOFFS[0]) | y)
+    passed = np.searchsorted(_CUTOFFS, probabilities[rows, labels], side="right")
+    cells, shape = passed * y.shape[1] + labels, (len(_CUTOFFS) + 1, y.shape[1])
+    hits, chosen = (
+        np.bincount(cells, w, np.prod(shape)).reshape(shape)[::-1].cumsum(axis=0)[::-1]
+        for w in (weights[rows] * y[rows, labels], weights[rows])
+    )
+    return np.stack([hits[1:], np.broadcast_to(hits[0], hits[1:].shape), chosen[1:]], axis=1)
+
+
+def _cutoffs(metric: str, probabilities: np.ndarray, y: np.ndarray, weights: np.ndarray) -> Any:
+    """With calibrated probabilities, the best cutoff is half of the best F1 (Lipton et al., 2014).
+
+    That F1 is far steadier than the cutoff that happened to reach it. Micro-F1 has one for all
+    labels. Under macro-F1 each has its own, and a rare label's is shrunk to the typical one.
+    """
+    if metric == "log_loss":
+        return 0.5
+    counts = _counts_by_cutoff(probabilities, y, weights)
+    if metric == "micro_f1":
+        return max(max(f1_score(metric, one) for one in counts) / 2, _CUTOFFS[0])
+    best, rows = f1_scores(*counts.transpose(1, 0, 2)).max(axis=0), counts[0, 1]
+    shrunk = (rows * best + _ROWS_TO_TRUST * best.mean()) / (rows + _ROWS_TO_TRUST)
+    return np.maximum(shrunk / 2, _CUTOFFS[0])

@@ -1,0 +1,51 @@
+"""The target of a model that gives each row any number of labels."""
+
+from dataclasses import dataclass
+from typing import ClassVar
+
+import numpy as np
+
+from textprior.inference.dataset import objects
+from textprior.inference.targets import Target
+
+
+@dataclass
+class SeveralLabels(Target):
+    """A label's probability is sigmoid(slope · score + intercept), whatever the others' are.
+
+    cutoffs: for each label, the probability from which it is given. Where a `threshold` reaches
+    the target precision, that decides instead, and a row with any label is accepted.
+    """
+
+    kind: ClassVar[str] = "several labels"
+
+    slopes: np.ndarray | float = 1.0
+    intercepts: np.ndarray | float = 0.0
+    cutoffs: np.ndarray | float = 0.5
+
+    def probabilities(self, scores: np.ndarray) -> np.ndarray:
+        logits = np.asarray(scores, np.float64) * self.slopes + self.intercepts
+        return 1 / (1 + np.exp(-logits.clip(-700, 700)))
+
+    def decide(self, probabilities: np.ndarray) -> np.ndarray:
+        """(rows, labels): whether each is given."""
+        return probabilities >= (self.cutoffs if self.threshold is None else self.threshold)
+
+    def predict(self, probabilities: np.ndarray) -> np.ndarray:
+        """A list of labels for each row, in the order of `classes`."""
+        given: list[list] = [[] for _ in probabilities]
+        rows, labels = np.nonzero(self.decide(probabilities))
+        for row, label in zip(rows.tolist(), labels.tolist(), strict=True):
+            given[row].append(self.classes[label])
+        return objects(given)
+
+    def confidence(self, probabilities: np.ndarray) -> np.ndarray:
+        """The chance that the whole list is right, were the labels independent."""
+        return np.where(self.decide(probabilities), probabilities, 1 - probabilities).prod(axis=1)
+
+    def accepted(self, probabilities: np.ndarray) -> np.ndarray:
+        return self.decide(probabilities).any(axis=1) & (self.threshold is not None)
+
+    def directions(self, classes: np.ndarray) -> np.ndarray:
+        """(rows, labels): times scores, the label's calibrated logit less its intercept."""
+        return (classes[:, None] == np.arange(len(self.classes))) * np.asarray(self.slopes, float)
