@@ -55,9 +55,10 @@ def test_a_class_of_one_row_is_kept():
         (["a", "a", None], "only one class"),
         ([None, " "], "no labels"),
         ([], "no labels"),
-        ([*range(99), 0], "different label on nearly every row"),
+        ([*range(299), 0], "different label on nearly every row"),
         ([*range(10_001)] * 2, "limit of 10,000"),
-        ([["a"], ["a", "b"]], "only one label"),
+        ([["a"], ["a", "b"]], "only one label.*--labels stars"),
+        ([{"a": 1}, {"b": 1}], "holds objects"),
         ([1.0, np.inf], "infinite"),
     ],
 )
@@ -81,3 +82,33 @@ def test_masks():
     assert is_empty(["a", "", " ", None, np.nan, "NA", 0]).tolist() == [0, 1, 1, 1, 1, 0, 0]
     assert matches([-1.0, 1.0, np.nan], ["-1"]).tolist() == [True, False, False]
     assert matches([" skip", "Skip"], ["skip"]).tolist() == [True, False]
+
+
+def test_codes_that_share_a_value_are_different_classes():
+    with pytest.warns(InputWarning, match=r"separate classes: '2\.10' and '2\.1'; '05' and '5'"):
+        codes = LabelSet.fit(["2.10", "2.1", "05", "5", "3.50"] * 2)
+    assert (codes.names, codes.values) == (["2.1", "2.10", "3.50", "05", "5"], None)
+    assert codes.encode(["2.10", "2.100", "3.5", "5.0", "005"]).tolist() == [1, -1, 2, 4, -1]
+    assert matches(["2.10", "2.1", "3.50"], ["2.1", "3.5"]).tolist() == [False, True, True]
+    ignored = LabelSet(["2.10", "a"]).is_ignored(["2.10", "2.1", "-1.00", "b"], ["2.1", -1])
+    assert ignored.tolist() == [False, True, True, False]
+
+
+def test_two_hundred_classes_of_one_row_each_are_a_table():
+    with pytest.warns(InputWarning, match="only one row each, so nothing can be validated"):
+        assert len(LabelSet.fit([f"intent{n}" for n in range(200)])) == 200
+
+
+def test_a_list_of_one_is_that_label():
+    cells = [["b"], ["a"], [], None, ["a"], ["b"]]
+    assert LabelSet.fit(cells).encode(cells).tolist() == [1, 0, -1, -1, 0, 1]
+    assert is_empty(cells).sum() == 2
+
+
+@pytest.mark.parametrize(
+    ("cell", "option"), [("a;b", "tags=';'"), ("b, a", "tags=','"), ("['a', 'b']", r"tags\.")]
+)
+def test_cells_that_look_like_sets_point_to_labels(cell, option):
+    with pytest.warns(InputWarning, match=f"--labels {option}"):
+        LabelSet.fit([cell, "a"] * 2, column="tags")
+    assert len(LabelSet.fit(["Yes, often", "No, never"] * 2)) == 2

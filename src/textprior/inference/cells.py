@@ -58,7 +58,7 @@ def tidy(value: Any) -> str:
 def ids_in(value: Any, separator: str | None = None) -> list[str]:
     """The distinct ids in one cell of a metadata column."""
     if isinstance(value, str) and value.startswith("["):
-        value = _written_list(value)
+        value = written_list(value)
     texts = [tidy(item) for item in value] if isinstance(value, list) else [tidy(value)]
     if separator:
         texts = [part.strip() for text in texts for part in text.split(separator)]
@@ -72,7 +72,7 @@ def _one_spelling(text: str) -> str:
     return text.partition(".")[0] if "." in text and _WHOLE.fullmatch(text) else text
 
 
-def _written_list(text: str) -> Any:
+def written_list(text: str) -> Any:
     """A list column saved as CSV holds `["a", "b"]` or `['a', 'b']`."""
     if not _LIST.fullmatch(text):
         return text

@@ -69,7 +69,7 @@ def convert(column: pl.Series, kind: pl.DataType) -> pl.Series:
         return column
     if kind == pl.String:
         return _strings(column.to_list(), column.name)
-    return _lists(column.to_list(), column.name) if kind == pl.List else column.cast(kind)
+    return (_lists(column.to_list(), column.name) if kind == pl.List else column).cast(kind)
 
 
 def concat(frames: Sequence[pl.DataFrame]) -> pl.DataFrame:
@@ -117,6 +117,8 @@ def _from_list(values: list, name: str) -> pl.Series:
         kinds = set(map(type, values)) - {type(None)}
     if not kinds:
         return pl.Series(name, values, pl.Null)
+    if kinds == {list} and _are_integers([item for row in values if row for item in row]):
+        return _lists(values, name).cast(pl.List(pl.Int64))
     if list in kinds:
         return _lists(values, name)
     # Integers past 64 bits, lone surrogates and mixed time zones become strings.
@@ -128,6 +130,10 @@ def _from_list(values: list, name: str) -> pl.Series:
         if all(issubclass(kind, datetime.datetime) for kind in kinds):
             return pl.Series(name, values)
     return _strings(values, name)
+
+
+def _are_integers(items: list) -> bool:
+    return bool(items) and all(type(item) is int and abs(item) < 2**63 for item in items)
 
 
 def _strings(values: list, name: str) -> pl.Series:

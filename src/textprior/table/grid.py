@@ -122,9 +122,9 @@ def grid_batches(
         flat += cells
         size += sum(map(len, cells))
         if len(flat) >= full or size > BATCH_CHARACTERS:
-            yield _frame(flat, names)
+            yield _frame(flat, names, reading)
             flat, size = [], 0
-    yield _frame(flat, names)
+    yield _frame(flat, names, reading)
 
 
 def _ragged(line: int, cells: list[str], written: str, width: int, reading: Reading) -> None:
@@ -137,7 +137,10 @@ def _ragged(line: int, cells: list[str], written: str, width: int, reading: Read
     reading.bad_row(line, cause, fix)
 
 
-def _frame(flat: list[str], names: list[str]) -> pl.DataFrame:
-    width = len(names)
-    columns = [[cell or None for cell in flat[column::width]] for column in range(width)]
-    return pl.DataFrame([pl.Series(n, c, pl.String) for n, c in zip(names, columns, strict=True)])
+def _frame(flat: list[str], names: list[str], reading: Reading) -> pl.DataFrame:
+    columns = []
+    for place, name in enumerate(names):
+        empty = "" if reading.has_several_labels(name) else None
+        cells = [cell or empty for cell in flat[place :: len(names)]]
+        columns.append(pl.Series(name, cells, pl.String))
+    return pl.DataFrame(columns)

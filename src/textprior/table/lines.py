@@ -4,6 +4,7 @@ import json
 import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
+from functools import partial
 from typing import Any
 
 import polars as pl
@@ -29,7 +30,8 @@ def read_json_lines(lines: Iterable[str], reading: Reading) -> Iterator[pl.DataF
 
 
 def read_fasttext(lines: Iterable[str], reading: Reading) -> Iterator[pl.DataFrame]:
-    return _batches(_parsed(lines, _fasttext_row, reading), reading)
+    several = reading.has_several_labels("label") or not reading.wants("label")
+    return _batches(_parsed(lines, partial(_fasttext_row, several), reading), reading)
 
 
 def read_ss(lines: Iterable[str], reading: Reading) -> Iterator[pl.DataFrame]:
@@ -133,12 +135,13 @@ def _json_row(line: str) -> dict:
     return row
 
 
-def _fasttext_row(line: str) -> dict:
-    labels = list(dict.fromkeys(FASTTEXT_LABEL.findall(line)))
-    if len(labels) > 1:
-        raise _BadLine(f"it has several labels, {listed(labels)}", "Keep one label a line")
+def _fasttext_row(several: bool, line: str) -> dict:
+    labels = list(dict.fromkeys(filter(None, FASTTEXT_LABEL.findall(line))))
+    if len(labels) > 1 and not several:
+        fix = "Train with --labels label, or keep one label a line"
+        raise _BadLine(f"it has several labels, {listed(labels)}", fix)
     text = FASTTEXT_LABEL.sub("", line).strip()
-    return {"label": labels[0] or None if labels else None, "text": text or None}
+    return {"label": labels if several else next(iter(labels), None), "text": text or None}
 
 
 def _ss_row(line: str) -> dict:

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
+from textprior.inference.rows import fold
 from textprior.runtime.display import counted
 from textprior.runtime.errors import InputError, warn
 
@@ -12,12 +13,18 @@ BATCH_CHARACTERS = 16_000_000
 
 @dataclass(frozen=True)
 class ReadOptions:
-    """format, encoding: None detects them. columns: the names, for a file with no header."""
+    """How to read a file.
+
+    format, encoding: None detects them.
+    columns: the names, for a file with no header.
+    labels: the column that holds several labels a row. An empty cell there is "" and not null.
+    """
 
     format: str | None = None
     encoding: str | None = None
     columns: Sequence[str] | None = None
     skip_bad_rows: bool = False
+    labels: str | None = None
 
 
 @dataclass
@@ -29,6 +36,12 @@ class Reading:
     rows: int
     wanted: Sequence[str]
     _left_out: dict[str, list[int]] = field(default_factory=dict)
+
+    def wants(self, column: str) -> bool:
+        return fold(column) in map(fold, self.wanted)
+
+    def has_several_labels(self, column: str) -> bool:
+        return self.options.labels is not None and fold(column) == fold(self.options.labels)
 
     def bad_row(self, line: int, cause: str, fix: str) -> None:
         """Refuse a row, or count it if the user asked to skip such rows."""
