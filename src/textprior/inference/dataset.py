@@ -8,8 +8,8 @@ import numpy as np
 
 from textprior.inference.tokens import LATEST_RULES, Tokens, tokenize
 
-_COLUMNS = ("texts", "fields")
-_ARRAYS = ("labels", "weights", "groups", "times")
+_COLUMNS = ("texts", "fields", "numbers")
+_ARRAYS = ("labels", "weights", "groups", "times", "copies")
 
 
 @dataclass(frozen=True)
@@ -22,6 +22,9 @@ class Dataset:
     weights: positive or zero row weights.
     groups: integer codes; rows of one code stay on one side of every split.
     times: numbers; validation rows come after training rows.
+    numbers: number or date column → floats; NaN is missing.
+    dates: those of `numbers` that are seconds since 1970.
+    copies: integer codes, equal for rows that repeat one text; no split parts them.
     """
 
     texts: dict[str, np.ndarray]
@@ -31,6 +34,9 @@ class Dataset:
     groups: np.ndarray | None = None
     times: np.ndarray | None = None
     token_rules: int = LATEST_RULES
+    numbers: dict[str, np.ndarray] = field(default_factory=dict)
+    dates: frozenset[str] = frozenset()
+    copies: np.ndarray | None = None
     _tokens: dict[str, Tokens] = field(default_factory=dict, init=False, repr=False)
 
     def __len__(self) -> int:
@@ -46,6 +52,11 @@ class Dataset:
     def w(self) -> np.ndarray:
         """The weights, which default to one."""
         return np.ones(len(self)) if self.weights is None else self.weights
+
+    @property
+    def metadata(self) -> tuple[str, ...]:
+        """The columns that are no text."""
+        return (*self.fields, *self.numbers)
 
     @property
     def text_bytes(self) -> int:
@@ -74,7 +85,7 @@ class Dataset:
         return replace(self, **taken)
 
     def followed_by(self, other: Self) -> Self:
-        """The labelled rows of both. Groups and times of two tables do not compare, and go."""
+        """The labelled rows of both. Groups, times and copies do not compare, and go."""
         joined: dict[str, Any] = dict.fromkeys(_ARRAYS)
         for kind in _COLUMNS:
             own, more = getattr(self, kind), getattr(other, kind)
@@ -87,8 +98,10 @@ class Dataset:
         return replace(self, **joined)
 
     def blank(self, *names: str) -> Self:
-        """The same rows with these metadata fields missing."""
-        return replace(self, fields=self.fields | dict.fromkeys(names, objects([()] * len(self))))
+        """The same rows with these fields, numbers or dates missing."""
+        numbers = {name: np.full(len(self), np.nan) for name in names if name in self.numbers}
+        fields = {name: objects([()] * len(self)) for name in names if name not in numbers}
+        return replace(self, fields=self.fields | fields, numbers=self.numbers | numbers)
 
 
 def objects(cells: Collection[Any]) -> np.ndarray:

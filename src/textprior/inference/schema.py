@@ -1,27 +1,35 @@
 """Which columns a model reads, and how."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
+from itertools import combinations
 from typing import Any, Self
 
 import numpy as np
 
 from textprior.inference.cells import as_text, ids_in, plain
 from textprior.inference.dataset import Dataset, objects
+from textprior.inference.dates import ISO, checked_format, read_dates, settle_format, show_date
+from textprior.inference.numbers import checked_mark, read_numbers, settle_mark, show_number
 from textprior.inference.rows import cells_by_column, fold
 from textprior.inference.tokens import LATEST_RULES
 from textprior.runtime.display import quoted
-from textprior.runtime.errors import InputError
+from textprior.runtime.errors import InputError, warn
 
 
 @dataclass(frozen=True)
 class Schema:
-    """Text columns, metadata columns, and the separator of each multi-valued one."""
+    """Text columns, metadata columns, and the separator of each multi-valued one.
+
+    number: column → its decimal mark. date: column → its format. None is not yet `settled`.
+    """
 
     text: tuple[str, ...]
     meta: tuple[str, ...]
     multi: dict[str, str]
     token_rules: int = LATEST_RULES
+    number: dict[str, str | None] = field(default_factory=dict)
+    date: dict[str, str | None] = field(default_factory=dict)
 
     @classmethod
     def of(
@@ -29,6 +37,8 @@ class Schema:
         text: str | Sequence[str],
         meta: str | Sequence[str] | None = None,
         multi: Mapping[str, str] | None = None,
+        number: str | Sequence[str] | Mapping[str, str | None] | None = None,
+        date: str | Sequence[str] | Mapping[str, str | None] | None = None,
     ) -> Self:
         """Check the user's choice of columns. A column in `multi` is metadata too."""
         texts, fields = _names(text, "text"), _names(meta, "meta")
@@ -42,34 +52,75 @@ class Schema:
                 raise InputError(f"Give a separator for {quoted(name)}, as in --multi tags=';'.")
             fields.setdefault(fold(str(name)), str(name))
             separators[fields[fold(str(name))]] = separator
-        for key in texts.keys() & fields.keys():
-            raise InputError(
-                f"Column {quoted(texts[key])} is given as both text and metadata. Choose one."
-            )
-        return cls(tuple(texts.values()), tuple(fields.values()), separators)
+        numbers, dates = _names(number, "number"), _names(date, "date")
+        roles = {"text": texts, "metadata": fields, "a number": numbers, "a date": dates}
+        for (role, names), (other, more) in combinations(roles.items(), 2):
+            for key in names.keys() & more.keys():
+                raise InputError(
+                    f"Column {quoted(names[key])} is given as both {role} and {other}. Choose one."
+                )
+        marks = number if isinstance(number, Mapping) else {}
+        formats = date if isinstance(date, Mapping) else {}
+        return cls(
+            tuple(texts.values()),
+            tuple(fields.values()),
+            separators,
+            number={name: checked_mark(marks.get(name), name) for name in numbers.values()},
+            date={name: checked_format(formats.get(name), name) for name in dates.values()},
+        )
+
+    def settled(self, data: Any) -> Self:
+        """With the format of each number and date decided by these training rows, and announced."""
+        if not self.number and not self.date:
+            return self
+        cells = dict(zip(self.columns, cells_by_column(data, self.columns), strict=True))
+        number = {name: m or settle_mark(cells[name], name) for name, m in self.number.items()}
+        date = {name: f or settle_format(cells[name], name) for name, f in self.date.items()}
+        schema = replace(self, number={**number}, date={**date})
+        for name in (*number, *date):
+            known = schema.values(name, cells[name])
+            if (distinct := len(np.unique(known))) < 2 and len(known) > 1:
+                holds = "is empty" if distinct and np.isnan(known[0]) else "has one value"
+                warn(f"Column {quoted(name)} {holds} in every row, so it can add nothing.")
+        return schema
 
     @property
     def columns(self) -> tuple[str, ...]:
-        return self.text + self.meta
+        return (*self.text, *self.meta, *self.number, *self.date)
 
-    def dataset(self, data: Any) -> Dataset:
-        """The texts and ids of these rows, under this schema's names."""
+    def dataset(self, data: Any, first_row: int = 1) -> Dataset:
+        """These rows, under this schema's names. Messages count them from `first_row`."""
         cells = dict(zip(self.columns, cells_by_column(data, self.columns), strict=True))
         return Dataset(
             texts={name: objects(list(map(_text, cells[name]))) for name in self.text},
             fields={name: read_ids(cells[name], self.multi.get(name)) for name in self.meta},
             token_rules=self.token_rules,
+            numbers={n: self.values(n, cells[n], first_row) for n in (*self.number, *self.date)},
+            dates=frozenset(self.date),
         )
 
+    def values(self, column: str, cells: Sequence[Any], first_row: int = 1) -> np.ndarray:
+        """Cells of a number or date column as floats, with NaN for missing."""
+        if column in self.date:
+            return read_dates(cells, column, self.date[column] or ISO, first_row)
+        return read_numbers(cells, column, self.number[column] or ".", first_row)
+
+    def show(self, column: str, value: float) -> str:
+        """One of `values`, for people. A missing one is empty."""
+        return show_date(value) if column in self.date else show_number(value)
+
     def describe(self) -> dict[str, Any]:
-        return {"text": list(self.text), "meta": list(self.meta), "multi": dict(self.multi)}
+        formats = {"number": dict(self.number), "date": dict(self.date)}
+        columns = {"text": list(self.text), "meta": list(self.meta), "multi": dict(self.multi)}
+        return columns | {role: found for role, found in formats.items() if found}
 
     def state(self) -> dict[str, Any]:
         return self.describe() | {"token_rules": self.token_rules}
 
     @classmethod
     def from_state(cls, state: Mapping[str, Any]) -> Self:
-        schema = cls.of(state["text"], state["meta"], state["multi"])
+        number, date = state.get("number"), state.get("date")
+        schema = cls.of(state["text"], state["meta"], state["multi"], number, date)
         return replace(schema, token_rules=state.get("token_rules", 1))
 
 

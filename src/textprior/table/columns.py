@@ -1,7 +1,5 @@
 """The columns that steer training: weights, groups and times."""
 
-import datetime
-import re
 from typing import Any
 
 import numpy as np
@@ -11,13 +9,11 @@ from scipy.sparse.csgraph import connected_components
 
 from textprior.inference.categories import Categories
 from textprior.inference.cells import tidy
+from textprior.inference.dates import parse_date, show_date
 from textprior.inference.schema import read_ids
 from textprior.runtime.display import quoted
 from textprior.runtime.errors import InputError
 from textprior.table.frames import as_series
-
-_EPOCH = datetime.datetime(1970, 1, 1, tzinfo=datetime.UTC)
-_YEAR_FIRST = re.compile(r"([0-9]{4})[-/.]([0-9]{1,2})(?:[-/.]([0-9]{1,2}))?(?![0-9])")
 
 
 def read_weights(values: Any, name: str = "weight") -> np.ndarray:
@@ -59,7 +55,7 @@ def read_times(values: Any, name: str = "time", format: str | None = None) -> np
         times = _numbers(column)
     else:
         texts = [tidy(cell) for cell in column.to_list()]
-        seconds = {text: _seconds(text, format) for text in set(texts)}
+        seconds = {text: parse_date(text, format) for text in set(texts)}
         times = np.array([seconds[text] for text in texts], dtype=float)
     bad = ~np.isfinite(times)
     if not bad.any():
@@ -80,10 +76,12 @@ def read_times(values: Any, name: str = "time", format: str | None = None) -> np
 
 def show_time(values: Any, number: float, format: str | None = None) -> str:
     """One of `read_times`' numbers, as a number if the column holds numbers, or as ISO."""
-    if format is None and _is_numeric(as_series(values, "time")):
-        return tidy(float(number))
-    moment = _EPOCH.replace(tzinfo=None) + datetime.timedelta(seconds=float(number))
-    return moment.isoformat(" ").removesuffix(" 00:00:00")
+    return show_date(number) if holds_dates(values, format) else tidy(float(number))
+
+
+def holds_dates(values: Any, format: str | None = None) -> bool:
+    """Whether `read_times` gives seconds, and not the column's own numbers."""
+    return format is not None or not _is_numeric(as_series(values, "time"))
 
 
 def _numbers(column: pl.Series) -> np.ndarray:
@@ -97,21 +95,6 @@ def _is_numeric(column: pl.Series) -> bool:
     first = column.head(100)
     written = sum(bool(tidy(cell)) for cell in first.to_list())
     return bool(2 * np.isfinite(_numbers(first)).sum() >= written)
-
-
-def _seconds(text: str, format: str | None) -> float:
-    try:
-        if format is not None:
-            moment = datetime.datetime.strptime(text, format)
-        elif date := _YEAR_FIRST.match(text):
-            rest = text[date.end() :].removesuffix(" UTC")
-            iso = f"{date[1]}-{date[2]:0>2}-{date[3] or 1:0>2}{rest}"
-            moment = datetime.datetime.fromisoformat(iso)
-        else:
-            moment = datetime.datetime.fromisoformat(text)
-        return (moment.replace(tzinfo=moment.tzinfo or datetime.UTC) - _EPOCH).total_seconds()
-    except (ValueError, OverflowError, re.error):
-        return np.nan
 
 
 def _cell(column: pl.Series, row: int) -> str:
