@@ -128,3 +128,19 @@ def test_real_glove_agrees_with_a_plain_reading(shared_data):
         rows = [line.split(" ") for number, line in enumerate(file) if number % 500 == 0]
     expected = np.array([row[1:] for row in rows], dtype=np.float32)
     np.testing.assert_array_equal(read_vectors(path, [row[0] for row in rows]).matrix, expected)
+
+
+def test_a_contraction_takes_the_mean_of_its_parts(tmp_path):
+    path = tmp_path / "vectors.txt"
+    path.write_text("the 9 9\ndo 1 0\nn't 0 1\nit 2 2\n's 4 4\nit's 7 7\n")
+    vectors = read_vectors(path, ["don't", "it's", "who's"], limit=2)
+    assert vectors.words[:3] == ["don't", "it's", "who's"]
+    assert sorted(vectors.words[3:]) == ["do", "the"]
+    assert vectors.matrix[:3].tolist() == [[0.5, 0.5], [7, 7], [0, 0]]
+    assert vectors.found.tolist() == [True, True, False, True, True]
+
+
+def test_words_of_the_file_are_spelt_as_tokens_are(tmp_path):
+    path = tmp_path / "vectors.txt"
+    path.write_text("hızlı 1 0\nکریم 0 1\n", encoding="utf-8")
+    assert read_vectors(path, ["hizli", "كريم"]).matrix.tolist() == [[1, 0], [0, 1]]

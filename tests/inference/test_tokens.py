@@ -1,4 +1,5 @@
 import unicodedata
+from itertools import pairwise
 
 import numpy as np
 import polars as pl
@@ -8,7 +9,8 @@ from hypothesis import strategies as st
 
 from textprior.inference import tokens as tokens_module
 from textprior.inference.characters import character_classes
-from textprior.inference.tokens import fold, token_spans, tokenize
+from textprior.inference.folding import normalize
+from textprior.inference.tokens import fold, split, token_spans, tokenize
 
 
 def polars_tokens(texts):
@@ -48,9 +50,87 @@ def test_tokens(text, expected):
 @settings(max_examples=60, derandomize=True, deadline=None)
 @given(st.text())
 def test_spans_point_at_the_tokens(text):
-    assert [fold(text[start:end]) for start, end in token_spans(text)] == spelled(tokenize([text]))[
-        0
-    ]
+    first = [fold(text[start:end], 1) for start, end in token_spans(text, 1)]
+    assert first == spelled(tokenize([text], 1))[0] == split(text, 1)
+    assert split(text) == spelled(tokenize([text]))[0]
+    for token, (start, end) in zip(split(text), token_spans(text), strict=True):
+        assert token in split(text[start:end])
+
+
+def test_spans_cover_what_folding_drops_or_expands():
+    text = "\u200bco\u00adop كَتَبَ ｶﾞ…"
+    shown = [text[start:end] for start, end in token_spans(text)]
+    assert shown == ["co\u00adop", "كَتَبَ", "ｶﾞ", "…", "…", "…"]
+
+
+@pytest.mark.parametrize(
+    "spellings",
+    [
+        ["office 5kg", "ｏﬃｃｅ ５㎏", "𝐎𝐟𝐟𝐢𝐜𝐞\u00a05KG"],
+        ["it's", "it’s", "it＇s", "it´s", "itʼs"],
+        ["ガイド パン", "ｶﾞｲﾄﾞ ﾊﾟﾝ", "カ\u3099イト\u3099 ハ\u309aン"],
+        ["葛城", "葛\U000e0100城"],
+        ["한글", unicodedata.normalize("NFD", "한글")],
+        ["refund", *(f"re{mark}fund" for mark in "\u00ad\u200b\u200c\u200d\u200e\u2060\ufeff")],
+        ["café", "cafe\u200d\u0301"],
+        ["ممتاز", "مُمْتَاز", "ممتـــاز", "ﻣﻤﺘﺎﺯ"],
+        ["كريم 12", "کریم ۱۲", "كريم ١٢"],
+        ["שלום", "שָׁלוֹם", "\ufb2aל\ufb4bם"],
+        ["замок ёлка все", "за́мок ё́лка всѐ", "ЗАМО́К Е\u0308\u0301ЛКА ВСЕ\u0300"],
+        ["ilik", "ILIK", "ılık", "İLİK", "İLİK".lower()],
+        ["straße οδός", "STRASSE ΟΔΌΣ"],
+        ["brand tm 3 1⁄2", "Brand™ 3½"],
+    ],
+    ids=lambda spellings: ascii(spellings[0]),
+)
+def test_spellings_of_a_word_fold_together(spellings):
+    assert [split(one) for one in spellings] == [split(spellings[0])] * len(spellings)
+
+
+@pytest.mark.parametrize(
+    "words", ["si sí", "мои мой", "все всё", "ке ќе", "कल काल किल", "か が", "は ば ぱ", "ma mà mã"]
+)
+@pytest.mark.parametrize("form", ["NFC", "NFD"])
+def test_marks_that_make_another_word_stay(words, form):
+    assert split(unicodedata.normalize(form, words)) == words.split()
+
+
+def test_the_first_rules_keep_those_spellings_apart():
+    assert split("re\u00adfund ılık за́мок", 1) == ["re", "fund", "ılık", "за́мок"]
+
+
+def test_every_character_folds_as_its_decomposition_and_only_once():
+    letters = [chr(code) for code in range(0x20000) if unicodedata.decomposition(chr(code))]
+    for letter in letters:
+        if not character_classes(letter).isupper():
+            tokens = split(f"a {letter} b")
+            assert split(unicodedata.normalize("NFD", f"a {letter} b")) == tokens, ascii(letter)
+            assert split(" ".join(tokens)) == tokens, ascii(letter)
+
+
+@settings(max_examples=100, derandomize=True, deadline=None)
+@given(
+    st.lists(st.text("\u0301\u0316\u0334\u0f73\u0344\uff9e", min_size=15) | st.text("aéか각ᄀ "))
+)
+def test_normalize_is_that_of_unicodedata(parts):
+    for form in ("NFC", "NFKC"):
+        assert normalize(form, "".join(parts)) == unicodedata.normalize(form, "".join(parts))
+
+
+@pytest.mark.parametrize("rules", [1, 2])
+@pytest.mark.parametrize("marks", ["\u0301\u0316", "\u0f73", "\uff9e\u0301"])
+def test_a_long_run_of_marks_is_sorted_before_unicodedata_sees_it(rules, marks, monkeypatch):
+    """Its insertion sort takes a step for each pair of marks that is out of order."""
+    text, slow, descents = "a" + marks * 2_000, unicodedata.normalize, []
+
+    def counted(form, text):
+        ranks = [unicodedata.combining(part) for one in text for part in slow("NFKD", one)]
+        descents.append(sum(a > b > 0 for a, b in pairwise(ranks)))
+        return slow(form, text)
+
+    monkeypatch.setattr(unicodedata, "normalize", counted)
+    assert "".join(split(text, rules)) == slow("NFKC", text)
+    assert descents and not any(descents)
 
 
 @settings(max_examples=100, derandomize=True, deadline=None)

@@ -2,7 +2,6 @@
 
 import os
 import re
-import unicodedata
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import chain
@@ -10,6 +9,8 @@ from itertools import chain
 import numpy as np
 import polars as pl
 
+from textprior.inference.folding import normalize
+from textprior.inference.tokens import fold
 from textprior.runtime.errors import InputError, warn
 from textprior.table.limits import MAX_VECTOR_DIMENSIONS, check_row_length
 from textprior.table.source import Source, open_source
@@ -18,6 +19,7 @@ _FASTTEXT_MAGIC = (793712314).to_bytes(4, "little")
 _BOM = b"\xef\xbb\xbf"
 _HEADER = re.compile(rb"\s*([0-9]{1,12})[ \t]+([0-9]{1,12})[ \t]*(?:\r\n|\r|\n)")
 _NUMBER = re.compile(rb"[-+]?(?:[0-9]+(?:\.[0-9]*)?|\.[0-9]+)(?:[eE][-+]?[0-9]+)?")
+_CONTRACTION = re.compile(r"(.+)(n't|'(?:s|m|d|re|ve|ll))")
 _ADVICE = "Give GloVe, word2vec or .vec vectors: a word, then its numbers."
 _POOR_COVERAGE = 0.1
 _PARSE_ROWS = 5_000
@@ -43,14 +45,19 @@ class WordVectors:
 def read_vectors(
     path: str | os.PathLike[str], words: Sequence[str] | None = None, limit: int | None = None
 ) -> WordVectors:
-    """The vectors of lower-case `words`, then of any others among the file's first `limit`.
+    """The vectors of `words`, which are tokens, then of others among the file's first `limit`.
 
-    A word takes the vector of its exact spelling, or else of the first cased one. With neither
-    `words` nor `limit`, the whole file is read.
+    A word takes the vector of its exact spelling, or else of the first that folds to it. GloVe has
+    `do` and `n't` for `don't`, which takes their mean. With neither `words` nor `limit`, the whole
+    file is read.
     """
     asked = [] if words is None else list(words)
     slots = {word: slot for slot, word in enumerate(dict.fromkeys(asked))}
     distinct = len(slots)
+    contractions = {word: parts for word in slots if (parts := _contracted(word))}
+    for part in chain.from_iterable(contractions.values()):
+        slots.setdefault(part, len(slots))
+    listed = set(range(distinct))  # the parts of contractions need not be
     extra = limit if limit is not None else np.inf if words is None else 0
     exact: dict[int, bool] = {}
     with open_source(path) as source:
@@ -67,9 +74,11 @@ def read_vectors(
             if position >= extra and words is None:
                 break
             # word2vec cuts long tokens at a byte count, which may be inside a character.
-            spelling = unicodedata.normalize("NFC", token.decode(errors="replace"))
-            word = spelling.lower()
-            slot = slots.setdefault(word, len(slots)) if position < extra else slots.get(word)
+            spelling = normalize("NFC", token.decode(errors="replace"))
+            word = spelling if spelling in slots else fold(spelling)
+            if position < extra:
+                listed.add(slots.setdefault(word, len(slots)))
+            slot = slots.get(word)
             if slot is None or (slot in exact and (exact[slot] or word != spelling)):
                 continue
             exact[slot], pending[slot] = word == spelling, numbers
@@ -81,14 +90,26 @@ def read_vectors(
         matrix[rows] = block
     found = np.zeros(len(slots), dtype=bool)
     found[list(exact)] = True
+    for word, parts in contractions.items():
+        rows = [slots[part] for part in parts]
+        if not found[slots[word]] and found[rows].all():
+            matrix[slots[word]], found[slots[word]] = matrix[rows].mean(axis=0), True
     if distinct and found[:distinct].mean() < _POOR_COVERAGE:
         warn(
             f"{source.name} has vectors for only {found[:distinct].sum():,} of {distinct:,} "
             "words. Check that they are for the language of the texts."
         )
-    everything = asked + list(slots)[distinct:]
+    everything = asked + [
+        word for word, slot in slots.items() if slot >= distinct and slot in listed
+    ]
     rows = [slots[word] for word in everything]
     return WordVectors(everything, matrix[rows], found[rows])
+
+
+def _contracted(word: str) -> tuple[str, ...]:
+    """The two tokens that the Penn Treebank makes of a contraction; none for another word."""
+    match = _CONTRACTION.fullmatch(word)
+    return match.groups() if match else ()
 
 
 def _open(source: Source) -> tuple[int, Iterator[Entry], Callable[[list[bytes]], np.ndarray]]:

@@ -10,20 +10,20 @@ Unicode 14, which Python 3.11 has.
 
 import json
 from bisect import bisect_right
+from collections.abc import Callable
 from functools import cache
 from pathlib import Path
 
 
-class _Classes(dict[int, str]):
+class CharacterTable(dict[int, str]):
     """A table for `str.translate`, filled as characters come."""
 
+    def __init__(self, replacement: Callable[[str], str]) -> None:
+        self._replacement = replacement
+
     def __missing__(self, code: int) -> str:
-        starts, classes = _runs()
-        self[code] = classes[bisect_right(starts, code) - 1]
+        self[code] = self._replacement(chr(code))
         return self[code]
-
-
-_CLASSES = _Classes()
 
 
 def character_classes(text: str) -> str:
@@ -31,7 +31,15 @@ def character_classes(text: str) -> str:
     return text.translate(_CLASSES)
 
 
+def _class_of(character: str) -> str:
+    starts, classes = _runs()
+    return classes[bisect_right(starts, ord(character)) - 1]
+
+
 @cache
 def _runs() -> tuple[list[int], str]:
     table = json.loads(Path(__file__).with_suffix(".json").read_bytes())
     return table["starts"], table["classes"]
+
+
+_CLASSES = CharacterTable(_class_of)

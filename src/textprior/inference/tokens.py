@@ -1,7 +1,6 @@
 """Text to tokens. Saved models depend on these rules: a change is a new version of them."""
 
 import re
-import unicodedata
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
@@ -12,15 +11,15 @@ from typing import Self
 import numpy as np
 
 from textprior.inference.characters import character_classes
+from textprior.inference.folding import composed, first_spelling, plain_characters
 from textprior.inference.sparse import SparseMatrix, pointers_of, ranges
 
-LATEST_RULES = 1
+LATEST_RULES = 2
 
 # Over `character_classes`: a word with its marks and inner apostrophes, or else one visible
 # character with its marks. So a script without spaces has n-grams of characters.
 _TOKEN = re.compile(r"[wm]+(?:'[wm]+)*|[^ ][mn]*", re.IGNORECASE)
-_ASCII_TOKEN = re.compile(r"\w+(?:'\w+)*|[!-~]")  # the same rule, where all is ASCII
-_RUNS_BY_AGE = re.compile(r"([A-Z]+)|[^A-Z]+")
+_ASCII_TOKEN = re.compile(r"\w+(?:'\w+)*|[!-~]", re.ASCII)  # the same, where all is ASCII
 _CHUNKS_AT_ONCE = 500_000  # bounds the memory that their strings take
 
 
@@ -82,44 +81,64 @@ class Tokens:
 
 
 def tokenize(texts: Iterable[str], rules: int = LATEST_RULES) -> Tokens:
-    """Words, punctuation marks and emoji, lower-cased and in Unicode's NFKC form."""
+    """Words, punctuation marks and emoji, each in its one spelling."""
     words: dict[str, int] = defaultdict(count().__next__)
     ids, lengths = [np.zeros(0, np.int32)], [np.zeros(0, np.int64)]
     for rows in _chunked(texts):
         # No token holds a space, so each distinct chunk between spaces is split and folded once.
         chunks: dict[str, int] = defaultdict(count().__next__)
         codes = np.fromiter(map(chunks.__getitem__, chain.from_iterable(rows)), np.int64)
-        split = [_folded_tokens(chunk, rules) for chunk in chunks]
-        numbers = np.fromiter(map(words.__getitem__, chain.from_iterable(split)), np.int32)
-        sizes = np.fromiter(map(len, split), np.int64)
+        parts = [_folded_tokens(chunk, rules) for chunk in chunks]
+        numbers = np.fromiter(map(words.__getitem__, chain.from_iterable(parts)), np.int32)
+        sizes = np.fromiter(map(len, parts), np.int64)
         ids.append(numbers[ranges(pointers_of(sizes)[codes], sizes[codes])])
         ends = pointers_of(sizes[codes])[pointers_of(list(map(len, rows)))]
         lengths.append(np.diff(ends))
     return Tokens(list(words), np.concatenate(ids), pointers_of(np.concatenate(lengths)))
 
 
+def split(text: str, rules: int = LATEST_RULES) -> list[str]:
+    """The tokens of one text."""
+    if text.isascii():
+        return _ASCII_TOKEN.findall(text.lower())
+    return [token for chunk in text.split() for token in _folded_tokens(chunk, rules)]
+
+
 def token_spans(text: str, rules: int = LATEST_RULES) -> np.ndarray:
-    """(tokens, 2): where each token of `tokenize([text])` starts and ends in `text`."""
+    """(tokens, 2): where each token of `tokenize([text])` starts and ends in `text`.
+
+    The tokens that one character stands for, as "…" does for three, share its span.
+    """
+    if rules == 1 or text.isascii():
+        return _spans(text)
+    sizes = np.fromiter(map(len, map(plain_characters, text)), np.int64, len(text))
+    # Where each plain character came from. Those that were dropped go with the one before.
+    origins = np.append(np.repeat(np.arange(len(text)), sizes), len(text))
+    starts, ends = _spans(plain_characters(text)).T
+    return np.column_stack([origins[starts], np.maximum(origins[ends], origins[ends - 1] + 1)])
+
+
+def fold(token: str, rules: int = LATEST_RULES) -> str:
+    """The one spelling that stands for all the ways to write a token."""
+    if token.isascii():
+        return token.lower()
+    return first_spelling(token) if rules == 1 else composed(plain_characters(token).strip())
+
+
+def _spans(text: str) -> np.ndarray:
     spans = [match.span() for match in _TOKEN.finditer(character_classes(text))]
     return np.array(spans, dtype=np.int64).reshape(-1, 2)
 
 
-def fold(token: str, rules: int = LATEST_RULES) -> str:
-    """The one spelling that stands for all cases and Unicode forms of a token."""
-    if token.isascii():
-        return token.lower()
-    # Only some Pythons can fold the newest characters, so none may.
-    runs = _RUNS_BY_AGE.finditer(character_classes(token))
-    parts = ((token[run.start() : run.end()], run[1]) for run in runs)
-    folded = (part if new else unicodedata.normalize("NFKC", part).lower() for part, new in parts)
-    return "".join(folded).replace("’", "'")
-
-
 def _folded_tokens(chunk: str, rules: int) -> list[str]:
+    """Version 1 splits and then folds. Later ones fold first, so a spelling cannot move a cut."""
+    if rules > 1 and not chunk.isascii():
+        chunk = plain_characters(chunk)
     if chunk.isascii():
         return [chunk.lower()] if chunk.isalnum() else _ASCII_TOKEN.findall(chunk.lower())
+    finish = first_spelling if rules == 1 else composed
     matches = _TOKEN.finditer(character_classes(chunk))
-    return [fold(chunk[match.start() : match.end()], rules) for match in matches]
+    return [finish(chunk[match.start() : match.end()]) for match in matches]
 
 
 def _chunked(texts: Iterable[str]) -> Iterator[list[list[str]]]:

@@ -1,0 +1,92 @@
+"""One spelling for all the ways to write a word. Saved models depend on every line of this."""
+
+import re
+import unicodedata
+from collections.abc import Callable
+from functools import partial
+from typing import Literal
+
+from textprior.inference.characters import CharacterTable, character_classes
+
+_UNSEEN = re.compile(
+    # Invisible: format characters, joiners, fillers and variation selectors.
+    "[\u00ad\u034f\u061c\u115f\u1160\u17b4\u17b5\u180b-\u180f\u200b-\u200f\u202a-\u202e"
+    "\u2060-\u206f\ufe00-\ufe0f\ufeff\ufff9-\ufffb\U00013430-\U00013438\U0001bca0-\U0001bca3"
+    "\U0001d173-\U0001d17a\U000e0000-\U000e01ef"
+    # Hebrew points and cantillation.
+    "\u0591-\u05bd\u05bf\u05c1\u05c2\u05c4\u05c5\u05c7\ufb1e"
+    # Tatweel, and Arabic vowel points and Koranic marks. Hamza and madda are parts of letters.
+    "\u0640\u0610-\u061a\u064b-\u0652\u0656-\u065f\u0670\u06d6-\u06dc\u06df-\u06e8\u06ea-\u06ed"
+    "\u0898-\u089f\u08ca-\u08e1\u08e3-\u08ff]"
+)
+_SAME = str.maketrans(
+    # Dotless i; apostrophes; Hebrew's abbreviation marks; Persian and Urdu forms; digits.
+    "ı’ʼ´\u05f3\u05f4" + "\u06a9\u06cc\u0649\u06c1\u06d5\u0671" + "٠١٢٣٤٥٦٧٨٩۰۱۲۳۴۵۶۷۸۹",
+    "i''''\"" + "\u0643\u064a\u064a\u0647\u0647\u0627" + "0123456789" * 2,
+)
+# The dot of İ, and stress on Cyrillic. An acute makes other letters of г, к, с and з.
+_IDLE_MARKS = re.compile(
+    "(?<=i)\u0307+|(?:(?<=[\u0400-\u052f])(?<![гксз])|(?<=[\u0400-\u052f][\u0306\u0308]))"
+    "[\u0300\u0301]+"
+)
+_RUNS_BY_AGE = re.compile(r"([A-Z]+)|[^A-Z]+")
+_LONG_RUN = re.compile(rb"[^\0]{16,}")
+_SHORT_TEXT = 32
+
+
+def plain_characters(text: str) -> str:
+    """Each character in its one spelling, which may be several characters or none."""
+    return text.translate(_PLAIN)
+
+
+def composed(token: str) -> str:
+    """A token of `plain_characters`, with its marks joined to their letters or dropped."""
+    return _by_age(_IDLE_MARKS.sub("", token), partial(normalize, "NFC"))
+
+
+def first_spelling(token: str) -> str:
+    """Version 1 of the rules: lower case and NFKC, after the text is split."""
+    return _by_age(token, lambda part: normalize("NFKC", part).lower()).replace("’", "'")
+
+
+def normalize(form: Literal["NFC", "NFKC"], text: str) -> str:
+    """`unicodedata.normalize` in linear time: it sorts each run of marks by insertion."""
+    if len(text) > _SHORT_TEXT and not text.isascii():
+        text = text.translate(_DECOMPOSED[form])
+        ranks = bytes(map(unicodedata.combining, text))
+        parts, done = [], 0
+        for run in _LONG_RUN.finditer(ranks):
+            parts += [text[done : run.start()]]
+            parts += sorted(text[run.start() : run.end()], key=unicodedata.combining)
+            done = run.end()
+        text = "".join(parts) + text[done:]
+    return unicodedata.normalize(form, text)
+
+
+def _by_age(token: str, change: Callable[[str], str]) -> str:
+    """Only some Pythons can fold the newest characters, so none may."""
+    classes = character_classes(token)
+    if classes.islower():
+        return change(token)
+    parts = ((token[run.start() : run.end()], run[1]) for run in _RUNS_BY_AGE.finditer(classes))
+    return "".join(part if new else change(part) for part, new in parts)
+
+
+def _plain(character: str) -> str:
+    if character_classes(character).isupper():
+        return character
+    character = unicodedata.normalize("NFD", character)
+    parts = unicodedata.normalize("NFKD", character.translate(_SAME)).casefold()
+    parts = _UNSEEN.sub("", unicodedata.normalize("NFKD", parts)).translate(_SAME)
+    if parts.startswith(" ") and not character.isspace():  # a mark that is shown on its own
+        return composed(character) if parts.strip() else ""
+    if character in "™℠" or "\u2044" in parts[1:]:  # no part of the word or number before
+        return f" {parts} "
+    return composed(parts)
+
+
+_PLAIN = CharacterTable(_plain)
+_DECOMPOSED = {
+    "NFC": CharacterTable(partial(unicodedata.normalize, "NFD")),
+    "NFKC": CharacterTable(partial(unicodedata.normalize, "NFKD")),
+}
