@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import BinaryIO
 
 from textprior.runtime.errors import InputError
+from textprior.runtime.temporary import temporary
 
 
 def check_writable(path: str | os.PathLike[str]) -> None:
@@ -15,10 +16,8 @@ def check_writable(path: str | os.PathLike[str]) -> None:
     target = _target(path)
     if _is_stream(target):
         return
-    with _as_input_error(path):
-        probe = _beside(target)
+    with _as_input_error(path), temporary(_beside(target)) as probe:
         probe.touch(exist_ok=False)
-        probe.unlink()
 
 
 @contextmanager
@@ -29,18 +28,14 @@ def atomic_write(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
         with _as_input_error(path), target.open("wb") as stream:
             yield stream
         return
-    partial = _beside(target)
-    with _as_input_error(path):
-        try:
-            with partial.open("xb") as file:
-                yield file
-                file.flush()
-                os.fsync(file.fileno())
-            if target.exists():
-                partial.chmod(target.stat().st_mode)
-            partial.replace(target)
-        finally:
-            partial.unlink(missing_ok=True)
+    with _as_input_error(path), temporary(_beside(target)) as partial:
+        with partial.open("xb") as file:
+            yield file
+            file.flush()
+            os.fsync(file.fileno())
+        if target.exists():
+            partial.chmod(target.stat().st_mode)
+        partial.replace(target)
 
 
 def _target(path: str | os.PathLike[str]) -> Path:

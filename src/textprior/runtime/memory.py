@@ -2,26 +2,21 @@
 
 import os
 import sys
-from pathlib import Path
 
+from textprior.runtime.cgroups import memory_quota
 from textprior.runtime.errors import InputError
-
-_CONTAINER_LIMITS = ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes")
 
 
 def memory_limit() -> int:
     """Bytes that this process may use: the machine's, or less under a container or ulimit."""
-    limits = [_physical_memory()]
-    for path in _CONTAINER_LIMITS:
-        if os.access(path, os.R_OK) and (value := Path(path).read_text().strip()).isdigit():
-            limits.append(int(value))
+    limits = [_physical_memory(), memory_quota()]
     if sys.platform != "win32":
         import resource
 
         for kind in (resource.RLIMIT_AS, resource.RLIMIT_DATA):
             if (soft := resource.getrlimit(kind)[0]) != resource.RLIM_INFINITY:
                 limits.append(soft)
-    return min(limits)
+    return int(min(limits))
 
 
 def _physical_memory() -> int:

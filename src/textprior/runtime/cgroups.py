@@ -1,0 +1,42 @@
+"""The limits that Linux's control groups put on this process, as in a container or a Slurm job."""
+
+import math
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
+
+
+def memory_quota(root: Path = Path("/")) -> float:
+    """Bytes, or infinity."""
+    files = ("memory.max", "memory.limit_in_bytes")
+    found = (_numbers(group / name) for group in _groups("memory", root) for name in files)
+    return min((numbers[0] for numbers in found if numbers), default=math.inf)
+
+
+def cpu_quota(root: Path = Path("/")) -> float:
+    """Cores' worth of time, or infinity."""
+    found = (
+        _numbers(group / "cpu.max", group / "cpu.cfs_quota_us", group / "cpu.cfs_period_us")
+        for group in _groups("cpu", root)
+    )
+    # Without a quota, only the period is a number.
+    return min((pair[0] / pair[1] for pair in found if len(pair) == 2), default=math.inf)
+
+
+def _groups(controller: str, root: Path) -> Iterator[Path]:
+    """This process's group and all above it, in versions 1 and 2: each one's limit holds."""
+    for line in _read(root / "proc/self/cgroup").splitlines():
+        _, controllers, path = line.split(":", 2)
+        if not controllers or controller in controllers.split(","):
+            mount, own = root / "sys/fs/cgroup" / (controllers and controller), Path(path[1:])
+            yield from (mount / group for group in (own, *own.parents))
+
+
+def _numbers(*files: Path) -> list[int]:
+    return [int(word) for file in files for word in _read(file).split() if word.isdigit()]
+
+
+def _read(file: Path) -> str:
+    with suppress(OSError):
+        return file.read_text(errors="replace")
+    return ""
