@@ -2,18 +2,20 @@ import csv
 import json
 import subprocess
 import sys
+import zipfile
 from pathlib import Path
 
+import fastexcel
 import polars as pl
 import pytest
 
 from textprior.runtime.display import printable
-from textprior.runtime.errors import InputError
+from textprior.runtime.errors import InputError, InputWarning
 from textprior.table.read import read_table
 from textprior.table.write import check_output, write_batches
 
-RISKY = ["=1+1", "+cmd", "-2+3", "@SUM(A1)", "\t=1"]
-HARMLESS = ["-1", "+2.5", "-1e-3", "a=b", "<script>"]
+RISKY = ["=1+1", "+cmd", "-2+3", "@SUM(A1)", "\t=1", "--\ncmd"]
+HARMLESS = ["-1", "+2.5", "-1e-3", "a=b", "<script>", "--", "+", "+/-", "=>", "-1,200.5", "-5 %"]
 FRAME = pl.DataFrame({"=name": RISKY + HARMLESS, "p": -0.1})
 
 posix_only = pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX signals and limits")
@@ -21,10 +23,36 @@ posix_only = pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX sig
 
 @pytest.mark.parametrize(("name", "separator"), [("o.csv", ","), ("O.TSV", "\t")])
 def test_formulas_stay_text_in_a_spreadsheet(tmp_path, name, separator):
-    write_batches(FRAME.iter_slices(3), tmp_path / name)
-    rows = list(csv.reader((tmp_path / name).read_text().splitlines(), delimiter=separator))
+    def written(**options):
+        write_batches(FRAME.iter_slices(3), tmp_path / name, **options)
+        return list(csv.reader((tmp_path / name).read_text().splitlines(True), delimiter=separator))
+
+    with pytest.warns(InputWarning, match="before 7 cells of '=name'.*--raw"):
+        rows = written()
     cells = [f"'{cell}" for cell in RISKY] + HARMLESS
     assert rows == [["'=name", "p"], *([cell, "-0.1"] for cell in cells)]
+    assert written(raw=True) == [["=name", "p"], *([cell, "-0.1"] for cell in RISKY + HARMLESS)]
+
+
+def test_a_workbook_has_exact_text_cells(tmp_path):
+    texts = [
+        *RISKY,
+        *HARMLESS,
+        "好评",
+        "007",
+        "{=1}",
+        "http://a.b",
+        "<r><t>&</t></r>",
+        "\x1b_x0041_",
+    ]
+    frame = pl.DataFrame({"text": texts, "p": 0.25, "id": 2**60, "ok": True})
+    write_batches(frame.with_columns(tags=["a"]).iter_slices(4), tmp_path / "o.xlsx")
+    found = fastexcel.read_excel(tmp_path / "o.xlsx").load_sheet(0).to_polars()
+    assert found.rows() == [(text, 0.25, str(2**60), True, '["a"]') for text in texts]
+    with zipfile.ZipFile(tmp_path / "o.xlsx") as book:
+        assert b"<f>" not in book.read("xl/worksheets/sheet1.xml")
+    with pytest.raises(InputError, match="limit of 32,767 characters in a cell, which row 2"):
+        write_batches([pl.DataFrame({"text": ["a", "b" * 32_768]})], tmp_path / "o.xlsx")
 
 
 @pytest.mark.parametrize("name", ["o.json", "o.jsonl", "o.jsonl.gz", "o.parquet", "o.parquet.gz"])
@@ -40,13 +68,14 @@ def test_a_column_may_change_type_between_batches(tmp_path):
 
 def test_odd_column_names(read, tmp_path):
     table = read('{"^a$": ["=x"], "*": ["y"], "\\ud83d": ["z"]}', "d.json")
-    write_batches([table], tmp_path / "o.csv")
+    with pytest.warns(InputWarning, match="1 cell of"):
+        write_batches([table], tmp_path / "o.csv")
     assert (tmp_path / "o.csv").read_text("utf-8") == "^a$,*,\ufffd\n'=x,y,z\n"
 
 
 def test_no_rows(tmp_path):
     for name in ("o.csv", "o.parquet"):
-        write_batches([FRAME.clear()], tmp_path / name)
+        write_batches([FRAME.clear()], tmp_path / name, raw=True)
         assert read_table([tmp_path / name]).shape == (0, 2)
     write_batches([FRAME.clear()], tmp_path / "o.json")
     assert json.loads((tmp_path / "o.json").read_text()) == []
@@ -66,14 +95,14 @@ def test_printable():
     assert printable("é 漢 👩‍🔬\tहिन्दी\n") == "é 漢 👩‍🔬\tहिन्दी\n"
 
 
-@pytest.mark.parametrize("name", ["o.xlsx", "o", "o.gz", "absent/o.csv", ""])
+@pytest.mark.parametrize("name", ["o.xls", "o", "o.gz", "absent/o.csv", ""])
 def test_a_bad_output_is_refused_up_front(tmp_path, name):
     with pytest.raises(InputError, match="Cannot"):
         check_output(tmp_path / name)
     assert not list(tmp_path.iterdir())
 
 
-@pytest.mark.parametrize("name", ["o.csv", "o.json.gz", "o.parquet"])
+@pytest.mark.parametrize("name", ["o.csv", "o.json.gz", "o.parquet", "o.xlsx"])
 def test_a_bad_batch_leaves_the_earlier_file(tmp_path, name):
     def batches():
         yield FRAME
@@ -111,12 +140,13 @@ write_batches(batches(kill=True), sys.argv[1])
 
 @posix_only
 def test_a_kill_or_a_full_disk_leaves_the_earlier_file(tmp_path):
-    paths = [tmp_path / name for name in ("killed.csv", "o.csv", "o.jsonl.gz", "o.parquet")]
+    names = ("killed.csv", "o.csv", "o.jsonl.gz", "o.parquet", "o.xlsx")
+    paths = [tmp_path / name for name in names]
     for path in paths:
         path.write_text("earlier")
     run = subprocess.run(
         [sys.executable, "-c", INTERRUPTED, *paths], capture_output=True, text=True
     )
     assert run.returncode == -9, run.stderr
-    assert run.stdout.count("Cannot write") == 3
-    assert list(map(Path.read_text, paths)) == ["earlier"] * 4
+    assert run.stdout.count("Cannot write") == 4
+    assert list(map(Path.read_text, paths)) == ["earlier"] * 5

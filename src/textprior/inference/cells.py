@@ -3,12 +3,13 @@
 import ast
 import json
 import re
-import unicodedata
 import warnings
 from contextlib import suppress
 from typing import Any
 
 import numpy as np
+
+from textprior.inference.folding import normalize
 
 _WHOLE = re.compile(r"-?(?:0|[1-9][0-9]*)\.0+")
 _LIST = re.compile(r"""\[\s*(?:["'0-9-].*)?\]""", re.DOTALL)
@@ -52,7 +53,12 @@ def as_text(value: Any) -> str | None:
 def tidy(value: Any) -> str:
     """A value as a trimmed, composed string, which is empty if the value is missing."""
     text = value if type(value) is str else as_text(value) or ""
-    return unicodedata.normalize("NFC", text.strip())
+    return normalize("NFC", text.strip())
+
+
+def fold(name: str) -> str:
+    """The form in which column names are compared."""
+    return tidy(name).casefold()
 
 
 def ids_in(value: Any, separator: str | None = None) -> list[str]:

@@ -6,7 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from textprior.inference.cells import tidy
+from textprior.inference.cells import fold
+from textprior.inference.nested import nested_cells, parent_of
 from textprior.runtime.display import listed, quoted
 from textprior.runtime.errors import InputError
 
@@ -62,11 +63,6 @@ def cells_of(values: Any, name: str) -> list:
     return to_list()
 
 
-def fold(name: str) -> str:
-    """The form in which column names are compared."""
-    return tidy(name).casefold()
-
-
 def find_column(columns: Sequence[str], name: str) -> str:
     """The column that `name` means, ignoring case and outer spaces."""
     if name in columns:
@@ -88,9 +84,11 @@ def find_column(columns: Sequence[str], name: str) -> str:
 def _of_columns(columns: list[tuple[str, Any]], names: Sequence[str]) -> list[list]:
     present, by_name, found = [name for name, _ in columns], dict(columns), list[list]()
     for name in names:
-        if present.count(own := find_column(present, name)) > 1:
+        parent = parent_of(present, name)
+        if present.count(own := parent or find_column(present, name)) > 1:
             raise InputError(f"Two columns are named {quoted(own)}. Rename one.")
-        found.append(cells_of(by_name[own], own))
+        cells = cells_of(by_name[own], own)
+        found.append(_inside(cells, parent, name) if parent else cells)
         if len(found[-1]) != len(found[0]):
             raise InputError(
                 f"Column {quoted(own)} has {len(found[-1]):,} values and "
@@ -107,8 +105,19 @@ def _of_records(rows: list[Mapping], names: Sequence[str]) -> list[list]:
         if len(twins) > 1 and all(len(row.keys() & twins) < 2 for row in rows):
             found.append([next((row[key] for key in twins if key in row), None) for row in rows])
         else:
-            key = keys[find_column(list(keys), name)]
-            found.append([row.get(key) for row in rows])
+            parent = parent_of(keys, name)
+            key = keys[parent or find_column(list(keys), name)]
+            cells = [row.get(key) for row in rows]
+            found.append(_inside(cells, parent, name) if parent else cells)
+    return found
+
+
+def _inside(cells: list, parent: str, name: str) -> list:
+    if (found := nested_cells(cells, parent, name)) is None:
+        raise InputError(
+            f"There is no column {quoted(name)}, and no cell of {quoted(parent)} has that key. "
+            "Check its spelling."
+        )
     return found
 
 

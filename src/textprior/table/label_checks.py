@@ -1,12 +1,12 @@
 """What is refused, or warned of, in a training column of labels."""
 
 import re
-import unicodedata
 from collections import Counter
 from collections.abc import Callable, Sequence
 from typing import Any
 
 from textprior.inference.cells import ids_in
+from textprior.inference.folding import normalize
 from textprior.runtime.display import listed, quoted
 from textprior.runtime.errors import InputError, warn
 from textprior.table.limits import MAX_CLASSES, MAX_SINGLE_ROW_CLASSES
@@ -85,7 +85,7 @@ def warn_of_twins(classes: Sequence[list], value_of: Callable[[Any], Any]) -> No
     alike: dict[Any, list] = {}
     for label, *_ in classes:
         if (loose := value_of(label)) is None:
-            text = unicodedata.normalize("NFKC", str(label)).casefold().removesuffix(".")
+            text = normalize("NFKC", str(label)).casefold().removesuffix(".")
             loose = _JOINER.sub("", text)
         alike.setdefault(loose, []).append(label)
     if twins := [group for group in alike.values() if len(group) > 1]:

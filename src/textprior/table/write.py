@@ -5,6 +5,7 @@ import io
 import os
 import sys
 import tempfile
+from collections import Counter
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack
 from pathlib import Path
@@ -12,18 +13,18 @@ from typing import Any, BinaryIO
 
 import polars as pl
 
-from textprior.inference.cells import as_text
 from textprior.runtime.atomic import atomic_write, check_writable
-from textprior.runtime.display import printable
-from textprior.runtime.errors import InputError
+from textprior.runtime.display import counted, listed, printable
+from textprior.runtime.errors import InputError, warn
 from textprior.table.formats import format_of, is_gzipped
 from textprior.table.frames import common_type, convert
 
 FilePath = str | os.PathLike[str]
 
-_WRITABLE = ("csv", "tsv", "json", "jsonl", "parquet")
-_FORMULA = r"^\s*[=+\-@]"
-_NUMBER = r"^\s*[+-]?([0-9]+[.,]?[0-9]*|\.[0-9]+)([eE][+-]?[0-9]+)?\s*$"
+_WRITABLE = ("csv", "tsv", "json", "jsonl", "parquet", "xlsx")
+# A formula starts with a sign, and can do nothing without a letter or a digit.
+_FORMULA = r"(?s)^\s*[=+\-@＝＋－＠].*[\p{L}\p{N}]"
+_NUMBER = r"^\s*[+-]\p{Sc}?[0-9.,]*[0-9][0-9.,]*([eE][+-]?[0-9]+)?\s*[%\p{Sc}]?\s*$"
 
 
 def check_output(path: FilePath | None) -> None:
@@ -33,13 +34,16 @@ def check_output(path: FilePath | None) -> None:
         _format(path)
 
 
-def write_batches(batches: Iterable[pl.DataFrame], path: FilePath | None) -> None:
+def write_batches(
+    batches: Iterable[pl.DataFrame], path: FilePath | None, raw: bool = False
+) -> None:
     """Write frames with the same columns, in the format of the extension; None is standard output.
 
-    The earlier file stays as it was unless every batch is written.
+    The earlier file stays as it was unless every batch is written. In CSV and TSV, a cell that a
+    spreadsheet would run is marked as text, unless `raw`.
     """
     if path is None or str(path) == "-":
-        for chunk in _delimited(batches, ","):
+        for chunk in _delimited(batches, ",", raw):
             _show(chunk)
         return
     kind = _format(path)
@@ -49,10 +53,14 @@ def write_batches(batches: Iterable[pl.DataFrame], path: FilePath | None) -> Non
             file = stack.enter_context(gzip.GzipFile("", "wb", 6, file, mtime=0))
         if kind == "parquet":
             _parquet(batches, file)
+        elif kind == "xlsx":
+            from textprior.table.write_workbook import write_workbook
+
+            write_workbook(batches, file)
         elif kind in ("json", "jsonl"):
             file.writelines(_json(batches) if kind == "json" else map(_json_lines, batches))
         else:
-            file.writelines(_delimited(batches, "\t" if kind == "tsv" else ","))
+            file.writelines(_delimited(batches, "\t" if kind == "tsv" else ",", raw))
 
 
 def _format(path: FilePath) -> str:
@@ -76,32 +84,40 @@ def _show(chunk: bytes) -> None:
     sys.stdout.flush()
 
 
-def _delimited(batches: Iterable[pl.DataFrame], separator: str) -> Iterator[bytes]:
+def _delimited(batches: Iterable[pl.DataFrame], separator: str, raw: bool) -> Iterator[bytes]:
+    marked: Counter[str] = Counter()
     for index, batch in enumerate(batches):
         # Numbered, because polars takes a name such as ^a$ for a pattern.
-        frames = [pl.DataFrame([_inert(column.alias(str(i))) for i, column in enumerate(batch)])]
-        if index == 0:
-            names = _inert(pl.Series(batch.columns, dtype=pl.String))
-            frames.insert(0, pl.DataFrame({str(i): [name] for i, name in enumerate(names)}))
-        for frame in frames:
+        body = [_flat(column.alias(str(i))) for i, column in enumerate(batch)]
+        header = [pl.Series(str(i), [name]) for i, name in enumerate(batch.columns)]
+        for columns in [header, body] if index == 0 else [body]:
+            frame = pl.DataFrame(columns if raw else [_inert(cells, marked) for cells in columns])
             # polars writes to memory only, so that a full disk is Python's own OSError.
             buffer = io.BytesIO()
             empty = '""' if frame.width == 1 else ""
             frame.write_csv(buffer, include_header=False, separator=separator, null_value=empty)
             yield buffer.getvalue()
+    if marked:
+        names = listed([batch.columns[int(place)] for place in marked])
+        warn(
+            f"Put a ' before {counted(marked.total(), 'cell')} of {names} that a "
+            "spreadsheet would run as a formula. For exact cells, pass --raw, or write .xlsx."
+        )
 
 
-def _inert(column: pl.Series) -> pl.Series:
-    """Cells that a spreadsheet shows as they are: a leading ' keeps a formula from running."""
-    if column.dtype.is_numeric() or column.dtype in (pl.Boolean, pl.Date, pl.Datetime):
+def _flat(column: pl.Series) -> pl.Series:
+    if column.dtype.is_numeric() or column.dtype in (pl.String, pl.Boolean, pl.Date, pl.Datetime):
         return column
-    if column.dtype != pl.String:
-        column = pl.Series(column.name, [as_text(cell) for cell in column.to_list()], pl.String)
-    formula = column.str.contains(_FORMULA)
-    if not formula.any():
+    return convert(column, pl.String())
+
+
+def _inert(column: pl.Series, marked: Counter[str]) -> pl.Series:
+    """Cells that a spreadsheet shows as they are: a leading ' keeps a formula from running."""
+    if column.dtype != pl.String or not (formula := column.str.contains(_FORMULA)).any():
         return column
     formula = (formula & ~column.str.contains(_NUMBER)).fill_null(False)
-    return ("'" + column).zip_with(formula, column).alias(column.name)
+    marked += Counter({column.name: int(formula.sum())})
+    return ("'" + column).zip_with(formula, column)
 
 
 def _json_lines(batch: pl.DataFrame) -> bytes:
