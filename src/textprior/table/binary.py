@@ -1,7 +1,6 @@
 """Parquet files and Excel workbooks."""
 
 import re
-import tempfile
 import zipfile
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -12,6 +11,7 @@ import polars as pl
 
 from textprior.runtime.display import listed, quoted
 from textprior.runtime.errors import InputError, warn
+from textprior.runtime.temporary import temporary_folder
 from textprior.table.grid import SAMPLE_ROWS, find_header, grid_batches, read_header
 from textprior.table.limits import MAX_SHEET_CELLS, check_expansion, check_width
 from textprior.table.options import Reading
@@ -98,7 +98,7 @@ def _on_disk(source: Source) -> Iterator[Path]:
     if source.path is not None:
         yield source.path
         return
-    with tempfile.TemporaryDirectory() as folder:
+    with temporary_folder() as folder:
         path = Path(folder, "table")
         with path.open("wb") as file:
             file.writelines(source.blocks)

@@ -4,7 +4,6 @@ import gzip
 import io
 import os
 import sys
-import tempfile
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack
@@ -16,6 +15,7 @@ import polars as pl
 from textprior.runtime.atomic import atomic_write, check_writable
 from textprior.runtime.display import counted, listed, printable
 from textprior.runtime.errors import InputError, warn
+from textprior.runtime.temporary import temporary_folder
 from textprior.table.formats import format_of, is_gzipped
 from textprior.table.frames import common_type, convert
 
@@ -139,7 +139,7 @@ def _json(batches: Iterable[pl.DataFrame]) -> Iterator[bytes]:
 
 def _parquet(batches: Iterable[pl.DataFrame], file: BinaryIO) -> None:
     """A Parquet column has one type, which is known only after the last batch; so spool them."""
-    with tempfile.TemporaryDirectory() as folder:
+    with temporary_folder() as folder:
         parts: dict[Path, pl.Schema] = {}
         for index, batch in enumerate(batches):
             parts[Path(folder, f"{index}.parquet")] = batch.schema

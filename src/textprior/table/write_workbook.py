@@ -2,7 +2,6 @@
 
 import math
 import shutil
-import tempfile
 from collections.abc import Iterable
 from pathlib import Path
 from typing import Any, BinaryIO
@@ -12,13 +11,14 @@ import xlsxwriter
 
 from textprior.inference.cells import as_text
 from textprior.runtime.errors import InputError
+from textprior.runtime.temporary import temporary_folder
 
 _ROWS, _COLUMNS, _CHARACTERS = 1_048_576, 16_384, 32_767
 _EXACT = 10**15  # Excel keeps 15 digits of a number
 
 
 def write_workbook(batches: Iterable[pl.DataFrame], file: BinaryIO) -> None:
-    with tempfile.TemporaryDirectory() as folder:
+    with temporary_folder() as folder:
         path, options = Path(folder, "book"), {"constant_memory": True, "tmpdir": folder}
         try:
             with xlsxwriter.Workbook(path, options | {"use_zip64": True}) as book:
