@@ -6,7 +6,7 @@ from scipy.special import log_softmax
 
 from textprior.evaluation.metrics import macro_f1
 
-_FEWEST_ACCEPTED = 10
+FEWEST_ACCEPTED = 10
 
 
 def fit_temperature(scores: np.ndarray, y: np.ndarray, weights: np.ndarray) -> float:
@@ -40,17 +40,33 @@ def fit_class_boost(
     return boosts[int(np.argmax(scores))]
 
 
-def precision_threshold(confidence: np.ndarray, correct: np.ndarray, target: float) -> float | None:
+def precision_threshold(
+    confidence: np.ndarray, correct: np.ndarray, target: float, evidence: np.ndarray | None = None
+) -> float | None:
     """The lowest confidence from which rows are right `target` of the time, if there is one.
 
     The best of many thresholds flatters itself, so the precision must hold one standard error
-    (Wilson's) below what was measured.
+    below what was measured. In that, a row counts for its `evidence`.
     """
     order = np.argsort(-confidence, kind="stable")
-    confidence, count = confidence[order], np.arange(1, len(order) + 1)
-    precision = np.cumsum(correct[order]) / count
-    spread = np.sqrt(precision * (1 - precision) / count + 1 / (4 * count**2))
-    assured = (precision + 1 / (2 * count) - spread) / (1 + 1 / count)
+    confidence, correct = confidence[order], correct[order]
+    evidence = np.ones(len(order)) if evidence is None else evidence[order]
+    count = np.cumsum(evidence)
+    least = assured(np.cumsum(evidence * correct) / count, count)
+    return lowest(confidence, correct, (least >= target) & (count >= FEWEST_ACCEPTED), target)
+
+
+def assured(precision: np.ndarray, count: np.ndarray) -> np.ndarray:
+    """The lower end of Wilson's interval of one standard error."""
+    spread = np.sqrt((precision * (1 - precision)).clip(min=0) / count + 1 / (4 * count**2))
+    return (precision + 1 / (2 * count) - spread) / (1 + 1 / count)
+
+
+def lowest(
+    confidence: np.ndarray, correct: np.ndarray, allowed: np.ndarray, target: float
+) -> float | None:
+    """Of rows sorted surest first, the last allowed confidence whose rows reach the target."""
     ends_a_tie = np.append(confidence[1:] < confidence[:-1], True)
-    reached = np.flatnonzero((assured >= target) & ends_a_tie & (count >= _FEWEST_ACCEPTED))
+    precision = np.cumsum(correct) / np.arange(1, len(correct) + 1)
+    reached = np.flatnonzero(allowed & ends_a_tie & (precision >= target))
     return float(confidence[reached[-1]]) if len(reached) else None

@@ -8,13 +8,13 @@ from scipy import sparse
 from scipy.optimize import minimize
 from scipy.special import expit
 
-from textprior.evaluation.calibration import precision_threshold
+from textprior.evaluation.copies import evidence
 from textprior.evaluation.metrics import LEAST_PROBABILITY, f1_scores
 from textprior.evaluation.objective import Objective
+from textprior.evaluation.thresholds import Claims
 from textprior.inference.dataset import Dataset
 from textprior.inference.multilabel import SeveralLabels
 from textprior.inference.targets import Target
-from textprior.runtime.errors import warn
 
 _CUTOFFS = np.linspace(0.02, 0.8, 40)
 _ROWS_TO_TRUST = 10  # of a label, before its own F1 counts as much as the typical one
@@ -66,25 +66,16 @@ class MultilabelObjective(Objective):
         target.slopes, target.intercepts = self._platt(scores, rows.y, weights)
         probabilities = target.probabilities(scores)
         target.cutoffs = _cutoffs(self.metric, probabilities, rows.y, weights)
-        if (goal := self.target_precision) is not None:
-            target.target_precision = goal
-            target.threshold = precision_threshold(probabilities.ravel(), rows.y.ravel(), goal)
-            if target.threshold is None:
-                warn(
-                    f"No threshold gives labels with a precision of {goal:g} on the {len(rows):,} "
-                    "validation rows, so no prediction will be accepted. Lower the target, or "
-                    "train on more rows."
-                )
-        return target
+        return self._with_thresholds(target, probabilities, rows)
 
-    def acceptance(self, target: Target, probabilities: np.ndarray, rows: Dataset) -> dict:
-        """Coverage is of the rows; precision is of the labels that the accepted rows get."""
-        if target.target_precision is None:
-            return {}
-        accepted = target.accepted(probabilities)
-        correct = rows.y[target.decide(probabilities) & accepted[:, None]]
-        precision = float(correct.mean()) if len(correct) else None
-        return {"coverage": float(accepted.mean()), "precision": precision}
+    def _claims(self, target: Target, probabilities: np.ndarray, rows: Dataset) -> Claims:
+        """Precision is of the labels given, so each that a row might get is a claim."""
+        places, labels = cells = np.nonzero(probabilities >= _CUTOFFS[0])
+        return Claims(labels, probabilities[cells], rows.y[cells], evidence(rows)[places])
+
+    def _covered(self, claims: Claims, given: Claims, rows: Dataset) -> tuple[Any, Any]:
+        """Of the rows that have a label, those that get it."""
+        return rows.y.sum(axis=0), given.take(given.correct).counts(len(self.labels))
 
     def _platt(self, scores: np.ndarray, y: np.ndarray, weights: np.ndarray) -> tuple[Any, Any]:
         """A slope and an intercept for all labels, from which each departs under a ridge."""

@@ -7,23 +7,30 @@ import numpy as np
 from scipy import sparse
 from scipy.special import log_softmax
 
-from textprior.evaluation.calibration import fit_class_boost, fit_temperature, precision_threshold
+from textprior.evaluation.calibration import fit_class_boost, fit_temperature
+from textprior.evaluation.copies import evidence
 from textprior.evaluation.metrics import measure
+from textprior.evaluation.thresholds import Claims, class_thresholds, has_enough, pooled_threshold
 from textprior.inference.dataset import Dataset
 from textprior.inference.targets import Target
+from textprior.runtime.display import listed
 from textprior.runtime.errors import InputError, warn
 from textprior.table.labels import LabelSet
 
 
 @dataclass(frozen=True)
 class Objective:
-    """For one class a row, ordered or not."""
+    """For one class a row, ordered or not.
+
+    per_class: the target precision is for each predicted class, not for all of them together.
+    """
 
     metrics: ClassVar[tuple[str, ...]] = ("accuracy", "macro_f1", "log_loss", "rmse")
 
     labels: LabelSet
     metric: str = "accuracy"
     target_precision: float | None = None
+    per_class: bool = False
 
     def __post_init__(self) -> None:
         if self.metric not in self.metrics:
@@ -31,6 +38,8 @@ class Objective:
             raise InputError(f"There is no metric {self.metric!r}. Choose one of: {choices}.")
         if self.metric == "rmse" and self.labels.values is None:
             raise InputError("rmse needs ordered labels. Use numbers, or give --order A,B,C.")
+        if self.per_class and self.target_precision is None:
+            raise InputError("--per-class needs a target. Add one, as in --target-precision 0.9.")
 
     @property
     def sign(self) -> int:
@@ -74,23 +83,70 @@ class Objective:
         probabilities = target.probabilities(scores)
         if self.metric == "macro_f1":
             target.class_boost = fit_class_boost(probabilities, rows.y, rows.w, class_shares)
-        if (goal := self.target_precision) is not None:
-            correct = target.decide(probabilities) == rows.y
-            target.target_precision = goal
-            target.threshold = precision_threshold(target.confidence(probabilities), correct, goal)
-            if target.threshold is None:
-                warn(
-                    f"No threshold reaches a precision of {goal:g} on the {len(rows):,} validation "
-                    "rows, so no prediction will be accepted. Lower the target, or train on more "
-                    "rows."
-                )
-        return target
+        return self._with_thresholds(target, probabilities, rows)
 
     def acceptance(self, target: Target, probabilities: np.ndarray, rows: Dataset) -> dict:
-        """The coverage and precision that a target precision gives on these rows."""
+        """The coverage and precision that a target precision gives on these rows, and by class."""
         if target.target_precision is None:
             return {}
-        accepted = target.accepted(probabilities)
-        correct = (target.decide(probabilities) == rows.y)[accepted]
-        precision = float(correct.mean()) if len(correct) else None
-        return {"coverage": float(accepted.mean()), "precision": precision}
+        claims = self._claims(target, probabilities, rows)
+        given = claims.take(claims.confidence >= target.thresholds[claims.classes])
+        accepted, right = (c.counts(len(self.labels)) for c in (given, given.take(given.correct)))
+        totals, covered = self._covered(claims, given, rows)
+        enough = has_enough(claims, len(self.labels))
+        by_class = [
+            {
+                "label": name,
+                "rows": int(totals[place]),
+                "threshold": float(threshold) if threshold < np.inf else None,
+                "coverage": float(covered[place] / totals[place]) if totals[place] else None,
+                "precision": float(right[place] / accepted[place]) if accepted[place] else None,
+                "too_few": not enough[place],
+            }
+            for place, (name, threshold) in enumerate(
+                zip(self.labels.names, target.thresholds, strict=True)
+            )
+        ]
+        return {
+            "coverage": float(target.accepted(probabilities).mean()),
+            "precision": float(given.correct.mean()) if len(given.correct) else None,
+            "by_class": by_class,
+        }
+
+    def _claims(self, target: Target, probabilities: np.ndarray, rows: Dataset) -> Claims:
+        predicted = target.decide(probabilities)
+        confidence = target.confidence(probabilities)
+        return Claims(predicted, confidence, predicted == rows.y, evidence(rows))
+
+    def _covered(self, claims: Claims, given: Claims, rows: Dataset) -> tuple[Any, Any]:
+        """Each class's rows, and how many are covered: of those predicted as it, the accepted."""
+        return claims.counts(len(self.labels)), given.counts(len(self.labels))
+
+    def _with_thresholds(self, target: Target, probabilities: np.ndarray, rows: Dataset) -> Target:
+        if (goal := self.target_precision) is None:
+            return target
+        claims = self._claims(target, probabilities, rows)
+        target = replace(target, target_precision=goal)
+        if self.per_class:
+            target.class_thresholds = class_thresholds(claims, len(self.labels), goal)
+        else:
+            target.threshold = pooled_threshold(claims, goal)
+        names, missing = np.array(self.labels.names), np.isinf(target.thresholds)
+        few = ~has_enough(claims, len(self.labels)) & self.per_class
+        if few.any():
+            warn(
+                f"Too few rows to promise a precision for {listed(names[few].tolist())}, so those "
+                "predictions are never accepted. Label more rows of them."
+            )
+        if missing.all():
+            warn(
+                f"No threshold reaches a precision of {goal:g} on the {len(rows):,} validation "
+                "rows, so no prediction will be accepted. Lower the target, or train on more rows."
+            )
+        elif (missing & ~few).any():
+            warn(
+                f"No threshold reaches a precision of {goal:g} for "
+                f"{listed(names[missing & ~few].tolist())}, so those predictions are never "
+                "accepted. Lower the target, or label more rows."
+            )
+        return target

@@ -23,13 +23,17 @@ class SeveralLabels(Target):
     intercepts: np.ndarray | float = 0.0
     cutoffs: np.ndarray | float = 0.5
 
+    @property
+    def _has_threshold(self) -> bool:
+        return bool(np.isfinite(self.thresholds).any())
+
     def probabilities(self, scores: np.ndarray) -> np.ndarray:
         logits = np.asarray(scores, np.float64) * self.slopes + self.intercepts
         return 1 / (1 + np.exp(-logits.clip(-700, 700)))
 
     def decide(self, probabilities: np.ndarray) -> np.ndarray:
         """(rows, labels): whether each is given."""
-        return probabilities >= (self.cutoffs if self.threshold is None else self.threshold)
+        return probabilities >= (self.thresholds if self._has_threshold else self.cutoffs)
 
     def predict(self, probabilities: np.ndarray) -> np.ndarray:
         """A list of labels for each row, in the order of `classes`."""
@@ -44,7 +48,7 @@ class SeveralLabels(Target):
         return np.where(self.decide(probabilities), probabilities, 1 - probabilities).prod(axis=1)
 
     def accepted(self, probabilities: np.ndarray) -> np.ndarray:
-        return self.decide(probabilities).any(axis=1) & (self.threshold is not None)
+        return self.decide(probabilities).any(axis=1) & self._has_threshold
 
     def directions(self, classes: np.ndarray) -> np.ndarray:
         """(rows, labels): times scores, the label's calibrated logit less its intercept."""

@@ -1,7 +1,7 @@
 """What a label is, at prediction time: the link from scores to probabilities, and the decision."""
 
-from dataclasses import dataclass
-from typing import Any, ClassVar
+from dataclasses import dataclass, replace
+from typing import Any, ClassVar, Self
 
 import numpy as np
 
@@ -17,6 +17,7 @@ class Target:
     values: the positions of ordered labels, or None.
     class_boost: favours rare classes when macro-F1 is the goal.
     threshold: the confidence that reaches `target_precision`; None if there is none.
+    class_thresholds: in its place, one for each predicted class; infinite where there is none.
     """
 
     kind: ClassVar[str] = "one class"
@@ -27,6 +28,20 @@ class Target:
     class_boost: np.ndarray | None = None
     target_precision: float | None = None
     threshold: float | None = None
+    class_thresholds: np.ndarray | None = None
+
+    @property
+    def thresholds(self) -> np.ndarray:
+        """For each class, the confidence from which it is accepted."""
+        if self.class_thresholds is not None:
+            return self.class_thresholds
+        return np.full(len(self.classes), np.inf if self.threshold is None else self.threshold)
+
+    def with_threshold(self, threshold: float) -> Self:
+        """The same, but every class is accepted from this confidence."""
+        if not 0 <= threshold <= 1:
+            raise InputError(f"The threshold is {threshold}. Give a probability from 0 to 1.")
+        return replace(self, threshold=float(threshold), class_thresholds=None)
 
     def probabilities(self, scores: np.ndarray) -> np.ndarray:
         """Calibrated, (rows, classes)."""
@@ -50,8 +65,7 @@ class Target:
         return probabilities[np.arange(len(probabilities)), self.decide(probabilities)]
 
     def accepted(self, probabilities: np.ndarray) -> np.ndarray:
-        least = np.inf if self.threshold is None else self.threshold
-        return self.confidence(probabilities) >= least
+        return self.confidence(probabilities) >= self.thresholds[self.decide(probabilities)]
 
     def directions(self, classes: np.ndarray) -> np.ndarray:
         """(rows, classes): times scores, the class's logit less the mean of the others'."""
@@ -70,6 +84,14 @@ class Target:
             columns[f"probability_{place}"] = probabilities[np.arange(len(ranked)), ranked]
         return columns
 
+    def describe(self) -> dict[str, Any]:
+        """What is accepted, as plain JSON."""
+        facts: dict = {"target_precision": self.target_precision, "threshold": self.threshold}
+        if self.class_thresholds is not None:
+            pairs = zip(map(label_name, self.classes), self.class_thresholds.tolist(), strict=True)
+            facts["class_thresholds"] = {name: t if t < np.inf else None for name, t in pairs}
+        return facts
+
     def state(self) -> State:
         return {"kind": self.kind} | vars(self)
 
@@ -78,7 +100,7 @@ class Target:
         columns["confidence"] = self.confidence(probabilities)
         if self.values is not None:
             columns["expected"] = probabilities @ self.values
-        if self.target_precision is not None:
+        if self.target_precision is not None or self.threshold is not None:
             columns["accepted"] = self.accepted(probabilities)
         return columns
 
