@@ -15,8 +15,9 @@ REVIEWS = synthetic_reviews(1000, seed=2).unique("text", maintain_order=True)
 TRAIN, TEST = REVIEWS[:600], REVIEWS[600:]
 
 
-def evaluate(trained, batches, **options):
+def evaluate(trained, batches, observers=(), **options):
     evaluation = Evaluation(trained, **options)
+    evaluation.observers += observers
     for frame in batches:
         evaluation.add(frame, frame["label"])
     evaluation.finish()
@@ -83,7 +84,7 @@ def test_unknown_classes_are_errors_and_empty_labels_are_left_out(classifier):
     assert scores["accuracy"] == pytest.approx(np.mean(y == predicted))
     assert scores["macro_f1"] == pytest.approx(metrics.f1_score(y, predicted, average="macro"))
     assert np.isfinite([scores["log_loss"], scores["rmse"]]).all()
-    assert np.concatenate([batch.positions for batch in seen]).tolist() == kept
+    assert np.concatenate([batch.positions for [batch] in seen]).tolist() == kept
     assert [str(warning.message) for warning in warnings] == [
         "Left out 2 rows with an empty label.",
         "The model was never trained on 'six', 'seven'. That counts as 3 errors.",
@@ -100,15 +101,15 @@ def test_a_column_of_ids_as_labels_does_not_grow_the_tally(classifier, monkeypat
 
 
 def test_a_large_batch_is_scored_in_pieces(classifier, monkeypatch):
-    monkeypatch.setattr(scoring, "_MOST_PROBABILITIES", 500)
+    monkeypatch.setattr(scoring, "MOST_PROBABILITIES", 500)
     seen = []
     evaluate(classifier.trained_, [TEST], observers=[seen.append])
-    assert max(batch.probabilities.size for batch in seen) == 500
+    assert max(batch.probabilities.size for [batch] in seen) == 500
 
 
 def test_training_rows_are_counted(classifier):
     with pytest.warns(InputWarning, match="10 of the 40 scored rows"):
-        assert evaluate(classifier.trained_, [REVIEWS[590:630]]).in_training == 10
+        assert evaluate(classifier.trained_, [REVIEWS[590:630]]).to_dict()["in_training"] == 10
 
 
 def test_the_sign_test_is_the_binomial_test_of_the_rows_that_differ(classifier):

@@ -76,7 +76,10 @@ def report(visit, tmp_path):
 def test_the_default_model_has_every_section(report):
     page = report(fitted("auto"), TEST)
     sections = page.evaluate("[...document.querySelectorAll('section')].map(one => one.id)")
-    assert sections == ["classes", "confidence", "metadata", "words", "mistakes", "training"]
+    assert sections == [
+        *("next", "classes", "mistakes", "confidence", "slices"),
+        *("metadata", "words", "training", "maps"),
+    ]
     cells = page.locator(".matrix td").all_inner_texts()
     assert sum(int(cell) for cell in cells if cell != "·") == len(TEST)
     assert page.locator(".tp-explanation").count() == 8

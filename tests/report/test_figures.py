@@ -5,66 +5,65 @@ from collections import Counter
 from dataclasses import replace
 
 import numpy as np
-import polars as pl
 import pytest
 from scipy import stats
 from sklearn.decomposition import PCA
 from sklearn.metrics import f1_score, log_loss
 
 from tests.report.fitted import TEST, TRAIN, fitted
-from textprior.analysis.reporting import Collector
-from textprior.analysis.scoring import Evaluation
+from textprior.analysis.diagnostics import frequency_bands
+from textprior.analysis.result import evaluate
+from textprior.evaluation.intervals import macro_f1_interval, share_interval
 from textprior.inference.categories import Categories
+from textprior.inference.dataset import objects
 from textprior.report.charts import Chart
-from textprior.report.evidence import ByFrequency
-from textprior.report.intervals import macro_f1_interval, share_interval
 from textprior.report.maps import field_maps, principal_plane
-from textprior.report.scores import headlines
+
+pytestmark = pytest.mark.filterwarnings("ignore::textprior.runtime.errors.InputWarning")
 
 
-def collect(batches, kind="linear"):
-    trained = fitted(kind).trained_
-    collector = Collector([trained])
-    evaluation = Evaluation(trained, top=2, observers=[collector])
-    for batch in batches:
-        evaluation.add(batch)
-    return collector.contestants(["m"], [evaluation.tally])[0]
+def scored(batches):
+    pairs = [(rows, rows["label"]) for rows in batches]
+    return evaluate([fitted("linear").trained_], pairs, ["m"], "rows", top=2)
 
 
 def test_batches_add_up_to_the_whole():
-    model, chances = collect(TEST.iter_slices(30)), fitted("linear").predict_proba(TEST)
+    report, chances = scored(TEST.iter_slices(30))._report(), fitted("linear").predict_proba(TEST)
     confidence, right = chances.max(axis=1), chances.argmax(axis=1) + 1 == TEST["label"].to_numpy()
     surest_wrong = [row for row in np.argsort(-confidence) if not right[row]]
-    assert [one.position for one in model.evidence.mistakes] == surest_wrong[:8]
-    for threshold, rows, correct in zip(*model.evidence.coverage_curve(), strict=True):
+    assert [one.row - 1 for one in report.suspects] == surest_wrong[:8]
+    assert [one.explanation.versus for one in report.suspects] == [
+        str(TEST["label"][int(row)]) for row in surest_wrong[:8]
+    ]
+    assert report.sure_errors == np.sum(~right & (confidence >= 0.9))
+    for threshold, rows, precision, coverage in zip(*report.models[0].curve, strict=True):
         kept = confidence >= threshold
-        assert (rows, correct) == (kept.sum(), right[kept].sum())
+        assert (rows, precision, coverage) == (kept.sum(), right[kept].mean(), kept.mean())
 
 
 def test_what_is_kept_does_not_grow_with_the_rows():
-    sizes = [len(pickle.dumps(collect([TEST] * count).evidence)) for count in (8, 20)]
-    assert sizes[1] < sizes[0] + 1_000
+    sizes = [len(pickle.dumps(scored([TEST] * count))) for count in (8, 30)]
+    assert sizes[1] < sizes[0] + 5_000
 
 
 def test_baselines_and_intervals():
-    found = {one.title: one for one in headlines([collect([TEST])])}
+    [model] = scored([TEST])._report().models
     y, shares = TEST["label"].to_numpy(), np.bincount(TRAIN["label"])[1:] / len(TRAIN)
     first, second = np.argsort(-shares)[:2] + 1
-    assert {title: one.baseline for title, one in found.items()} == pytest.approx(
+    assert model.baselines == pytest.approx(
         {
-            "Accuracy": np.mean(y == first),
-            "Macro F1": f1_score(y, np.full(len(y), first), average="macro"),
-            "Log loss": log_loss(y, np.tile(shares, (len(y), 1))),
-            "RMSE": np.sqrt(np.mean((y - TRAIN["label"].mean()) ** 2)),
-            "Top-2 accuracy": np.isin(y, [first, second]).mean(),
+            "accuracy": np.mean(y == first),
+            "macro_f1": f1_score(y, np.full(len(y), first), average="macro"),
+            "log_loss": log_loss(y, np.tile(shares, (len(y), 1))),
+            "rmse": np.sqrt(np.mean((y - TRAIN["label"].mean()) ** 2)),
+            "top_accuracy": np.isin(y, [first, second]).mean(),
         }
     )
     losses = -np.log(fitted("linear").predict_proba(TEST)[np.arange(len(y)), y - 1])
     expected = stats.norm.interval(0.95, losses.mean(), stats.sem(losses))
-    assert found["Log loss"].estimates[0][1] == pytest.approx(expected, abs=1e-4)
-    for one in found.values():
-        value, (low, high) = one.estimates[0]
-        assert low < value < high
+    assert model.intervals["log_loss"] == pytest.approx(expected, abs=1e-4)
+    for key, (low, high) in model.intervals.items():
+        assert low < model.scores[key] < high
 
 
 @pytest.mark.parametrize(("hits", "rows"), [(0, 5), (1, 1), (37, 120)])
@@ -84,17 +83,13 @@ def test_drawing_cells_is_resampling_rows():
 
 
 @pytest.mark.parametrize(
-    ("own_rows", "rows", "right"),
-    [
-        (False, [2, 1, 0, 1, 0, 0], [1, 0, 0, 1, 0, 0]),
-        (True, [3, 0, 1, 0, 0, 0], [1, 0, 1, 0, 0, 0]),
-    ],
+    ("own_rows", "bands"),
+    [(False, ["10–29", "1–2", "unseen", "unseen"]), (True, ["3–9", "unseen", "unseen", "unseen"])],
 )
-def test_rows_are_banded_by_their_commonest_category(own_rows, rows, right):
-    frequency = ByFrequency({"tags": Categories(["ten", "one"], np.array([10, 1]))}, own_rows)
-    tags = pl.Series([["one", "ten"], ["one"], ["new"], []])
-    frequency.add({"tags": tags}, [np.array([True, False, True, False])])
-    assert frequency.counts["tags"].tolist() == [rows, right]
+def test_rows_are_banded_by_their_commonest_category(own_rows, bands):
+    seen = Categories(["ten", "one"], np.array([10, 1]))
+    tags = objects([("one", "ten"), ("one",), ("new",), ()])
+    assert [band for (band,) in frequency_bands(seen, tags, own_rows)] == bands
 
 
 @pytest.mark.parametrize(("low", "high"), [(0, 0), (1, 1), (0.5, 0.5), (0.43, 0.97), (0, 1)])
@@ -115,10 +110,9 @@ def test_the_plane_is_the_principal_one():
 
 @pytest.mark.parametrize("bases", [2, 3, 9])
 def test_a_category_of_one_basis_stands_in_its_corner(bases):
-    evidence = collect([TEST]).evidence
-    users = evidence.trained.model.categories()["user"]
-    gamma = np.eye(bases)[np.arange(len(users.names)) % bases]
-    plane = field_maps(evidence, "user", replace(users, gamma=gamma)).mixtures
+    users = scored([TEST])._report().models[0].categories["user"]
+    gamma = np.eye(bases)[np.arange(len(users.shown.names)) % bases]
+    plane = field_maps(replace(users, shown=replace(users.shown, gamma=gamma))).mixtures
     for point, corner in zip(plane.points, plane.corners, strict=False):
         assert point.x == corner.x
         assert point.y == corner.y or plane.flat
@@ -126,8 +120,7 @@ def test_a_category_of_one_basis_stands_in_its_corner(bases):
 
 
 def test_a_lenient_user_is_coloured_toward_the_highest_class():
-    evidence = collect([TEST]).evidence
-    users = evidence.trained.model.categories()["user"]
-    points = field_maps(evidence, "user", users).vectors.points
-    leniency = users.vectors @ np.arange(5)
+    users = scored([TEST])._report().models[0].categories["user"]
+    points = field_maps(users).vectors.points
+    leniency = users.shown.vectors @ np.arange(5)
     assert (points[leniency.argmin()].style, points[leniency.argmax()].style) == ("lean0", "lean4")

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from textprior.analysis.multilabel_tally import label_cutoffs
 from textprior.explanation.marked import MarkedText
 from textprior.explanation.reasons import Basis, FieldEffect
 from textprior.explanation.result import Explanation, Explanations
@@ -15,6 +16,7 @@ from textprior.inference.model import Marks
 from textprior.inference.rows import fold
 from textprior.runtime.display import listed, quoted
 from textprior.runtime.errors import InputError, warn
+from textprior.table.labels import Spellings
 from textprior.training.trained import Trained
 
 WhatIf = Mapping[str, Any] | Sequence[Mapping[str, Any]]
@@ -23,16 +25,18 @@ WhatIf = Mapping[str, Any] | Sequence[Mapping[str, Any]]
 _ROWS_AT_ONCE = 256
 
 
-def explain(trained: Trained, data: Dataset, what_if: WhatIf | None = None) -> Explanations:
+def explain(
+    trained: Trained, data: Dataset, what_if: WhatIf | None = None, versus: Any = None
+) -> Explanations:
     """Explain each row's prediction, and the prediction under each alternative."""
     alternatives = [_read_change(trained, change) for change in _alternatives(what_if)]
+    rival = None if versus is None else find_label(trained, versus)
     found = Explanations()
     for start in range(0, len(data), _ROWS_AT_ONCE):
         block = data.take(np.arange(start, min(start + _ROWS_AT_ONCE, len(data))))
-        own = explain_rows(trained, block)
+        own = explain_rows(trained, block, versus=rival)
         for change in alternatives:
-            cells = {name: objects([tuple(ids)] * len(block)) for name, ids in change.items()}
-            others = explain_rows(trained, replace(block, fields=block.fields | cells))
+            others = explain_rows(trained, _changed(block, change), versus=rival)
             for explanation, other in zip(own, others, strict=True):
                 explanation.what_if.append(replace(other, changed=list(change)))
         found += own
@@ -40,13 +44,122 @@ def explain(trained: Trained, data: Dataset, what_if: WhatIf | None = None) -> E
 
 
 def find_field(trained: Trained, name: object) -> str:
-    """The model's own spelling of a metadata column."""
-    fields = trained.schema.meta
+    """The model's own spelling of a column that is no text."""
+    fields = [column for column in trained.schema.columns if column not in trained.schema.text]
     for field in fields:
         if fold(field) == fold(str(name)):
             return field
-    fix = f"Choose from: {listed(list(fields))}." if fields else "Train it with --meta to have one."
+    fix = f"Choose from: {listed(fields)}." if fields else "Train it with --meta to have one."
     raise InputError(f"The model has no metadata column {quoted(name)}. {fix}")
+
+
+def find_label(trained: Trained, label: Any) -> int:
+    place = Spellings(trained.labels.classes.tolist()).find(plain(label))
+    if place < 0:
+        raise InputError(
+            f"The model has no label {quoted(label)}. Choose from: {listed(trained.labels.names)}."
+        )
+    return place
+
+
+def explain_rows(
+    trained: Trained,
+    data: Dataset,
+    probabilities: np.ndarray | None = None,
+    versus: int | None = None,
+) -> list[Explanation]:
+    """Explain a few rows. `probabilities`, such as a fold's, choose the class that is explained."""
+    scores = trained.model.score(data)
+    if probabilities is None:
+        probabilities = trained.target.probabilities(scores)
+    how = _several_labels if trained.labels.multilabel else _one_class
+    return how(trained, data, scores, probabilities, versus)
+
+
+def _one_class(
+    trained: Trained, data: Dataset, scores: np.ndarray, chances: np.ndarray, versus: int | None
+) -> list[Explanation]:
+    target, names = trained.target, trained.labels.names
+    predicted = target.decide(chances)
+    directions = target.directions(predicted)
+    if versus is None:
+        return _explained(trained, data, scores, chances, predicted, directions)
+    # Where that class is the prediction, the question is why not the next.
+    rivals = np.where(predicted == versus, target.rank(chances, 2)[:, 1], versus)
+    directions = (directions - target.directions(rivals)) * (1 - 1 / len(names))
+    found = _explained(trained, data, scores, chances, predicted, directions)
+    return [replace(one, versus=names[rival]) for one, rival in zip(found, rivals, strict=True)]
+
+
+def _several_labels(
+    trained: Trained, data: Dataset, scores: np.ndarray, chances: np.ndarray, versus: int | None
+) -> list[Explanation]:
+    """Labels do not compete, so each has its own: those given, or else the likeliest; `versus`."""
+    target: Any = trained.target
+    given, names = target.decide(chances), trained.labels.names
+    asked = []
+    for row, ranked in enumerate(np.argsort(-chances, axis=1, kind="stable")):
+        own = ranked[given[row, ranked]].tolist() or [int(ranked[0])]
+        asked.append(own if versus is None or versus in own else [*own, versus])
+    rows, labels = np.arange(len(data)).repeat(list(map(len, asked))), np.concatenate(asked)
+    directions, cutoffs = target.directions(labels), label_cutoffs(trained)
+    shifts = np.broadcast_to(target.intercepts, len(names)).tolist()
+    found = _explained(trained, data.take(rows), scores[rows], chances[rows], labels, directions)
+    each = (
+        replace(
+            one,
+            score=one.score + shifts[label],
+            base=one.base + shifts[label],
+            threshold=cutoffs[label],
+        )
+        for one, label in zip(found, labels, strict=True)
+    )
+    return [replace(next(each), other_labels=[next(each) for _ in own[1:]]) for own in asked]
+
+
+def _explained(
+    trained: Trained,
+    data: Dataset,
+    scores: np.ndarray,
+    chances: np.ndarray,
+    labels: np.ndarray,
+    directions: np.ndarray,
+) -> list[Explanation]:
+    """For each row, why `directions @ scores`, which speaks of `labels`, is what it is."""
+    names, target = trained.labels.names, trained.target
+    predictions, confidence = target.predict(chances).tolist(), target.confidence(chances).tolist()
+
+    def marked(row: int, marks: list[Marks]) -> list[MarkedText]:
+        return [
+            MarkedText(one.column, data.texts[one.column][row], one.spans, one.weights)
+            for one in marks
+        ]
+
+    def effect(row: int, name: str, weight: float) -> FieldEffect:
+        if name in data.numbers:
+            shown = trained.schema.show(name, data.numbers[name][row])
+            return FieldEffect(name, [shown] if shown else [], bool(shown), float(weight))
+        values, known = list(data.fields[name][row]), trained.categories[name].index
+        return FieldEffect(name, values, any(value in known for value in values), float(weight))
+
+    return [
+        Explanation(
+            prediction=predictions[row],
+            confidence=confidence[row],
+            name=names[labels[row]],
+            probabilities=dict(zip(names, chances[row].tolist(), strict=True)),
+            kind=why.kind,
+            score=float(directions[row] @ scores[row]),
+            base=float(why.base),
+            texts=marked(row, why.marks),
+            fields=[effect(row, name, why.fields.get(name, 0.0)) for name in data.metadata],
+            bases=[
+                Basis(gamma, marked(row, why.basis_marks[basis]) if why.basis_marks else [])
+                for basis, gamma in enumerate([] if why.gamma is None else why.gamma.tolist())
+            ],
+        )
+        for row, why in enumerate(trained.model.explain(data, directions))
+    ]
 
 
 def _alternatives(what_if: Any) -> list[Mapping[str, Any]]:
@@ -59,52 +172,27 @@ def _alternatives(what_if: Any) -> list[Mapping[str, Any]]:
     return [change for change in changes if change]
 
 
-def _read_change(trained: Trained, change: Mapping[str, Any]) -> dict[str, list[str]]:
-    cells = {}
+def _read_change(trained: Trained, change: Mapping[str, Any]) -> dict[str, np.ndarray]:
+    """Column → its new cell, as a `Dataset` of one row would hold it."""
+    schema, cells = trained.schema, {}
     for given, value in change.items():
         name = find_field(trained, given)
-        cells[name] = ids_in(plain(value), trained.schema.multi.get(name))
-        if unseen := [one for one in cells[name] if one not in trained.categories[name].index]:
+        if name not in schema.meta:
+            try:
+                cells[name] = schema.values(name, [value])
+            except InputError as error:
+                raise InputError(str(error).replace("Row 1 of", "The what-if for", 1)) from None
+            continue
+        ids = ids_in(plain(value), schema.multi.get(name))
+        if unseen := [one for one in ids if one not in trained.categories[name].index]:
             warn(f"Training never saw {listed(unseen)} in {quoted(name)}, so it counts as blank.")
+        cells[name] = objects([tuple(ids)])
     return cells
 
 
-def explain_rows(
-    trained: Trained, data: Dataset, probabilities: np.ndarray | None = None
-) -> list[Explanation]:
-    """Explain a few rows. `probabilities`, such as a fold's, choose the class that is explained."""
-    scores = trained.model.score(data)
-    if probabilities is None:
-        probabilities = trained.target.probabilities(scores)
-    predicted = trained.target.decide(probabilities)
-    directions = trained.target.directions(predicted)
-    classes, names = trained.labels.classes.tolist(), trained.labels.names
-    cells = data.fields
-
-    def marked(row: int, marks: list[Marks]) -> list[MarkedText]:
-        return [
-            MarkedText(one.column, data.texts[one.column][row], one.spans, one.weights)
-            for one in marks
-        ]
-
-    def effect(row: int, name: str, weight: float) -> FieldEffect:
-        values, known = list(cells[name][row]), trained.categories[name].index
-        return FieldEffect(name, values, any(value in known for value in values), float(weight))
-
-    return [
-        Explanation(
-            prediction=classes[predicted[row]],
-            name=names[predicted[row]],
-            probabilities=dict(zip(names, probabilities[row].tolist(), strict=True)),
-            kind=why.kind,
-            score=float(directions[row] @ scores[row]),
-            base=float(why.base),
-            texts=marked(row, why.marks),
-            fields=[effect(row, name, why.fields.get(name, 0.0)) for name in cells],
-            bases=[
-                Basis(gamma, marked(row, why.basis_marks[basis]) if why.basis_marks else [])
-                for basis, gamma in enumerate([] if why.gamma is None else why.gamma.tolist())
-            ],
-        )
-        for row, why in enumerate(trained.model.explain(data, directions))
-    ]
+def _changed(data: Dataset, cells: dict[str, np.ndarray]) -> Dataset:
+    fields, numbers = (
+        {name: cells[name].repeat(len(data)) if name in cells else own[name] for name in own}
+        for own in (data.fields, data.numbers)
+    )
+    return replace(data, fields=fields, numbers=numbers)

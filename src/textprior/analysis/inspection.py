@@ -37,14 +37,7 @@ def inspection(trained: Trained) -> dict[str, Any]:
             "categories": {
                 field: _typical(trained, field, found, basis) for field, found in mixtures.items()
             },
-            "words": [
-                {
-                    "word": _as_written(word),
-                    "class": None if index is None else names[index],
-                    "weight": weight,
-                }
-                for word, index, weight in (described[basis]["words"] if described else [])
-            ],
+            "words": _basis_words(trained, described[basis]["words"] if described else []),
         }
         for basis in range(max([len(described), *widths]))
     ]
@@ -55,12 +48,15 @@ def inspection(trained: Trained) -> dict[str, Any]:
         for field, found in maps.items()
         if len(found.names) > 1 and np.ptp(found.vectors, axis=0).any()
     ]
-    return as_json(trained.describe() | learnt | {"bases": bases, "nearest": nearest})
+    found = {"multilabel": trained.labels.multilabel, "bases": bases, "nearest": nearest}
+    return as_json(trained.describe() | learnt | found)
 
 
 def nearest_categories(trained: Trained, column: str, value: str) -> dict[str, Any]:
     """The categories whose vectors lie closest to that of `value`."""
     field = find_field(trained, column)
+    if field not in trained.categories:
+        raise InputError(f"{quoted(field)} holds no categories. Give --near a column of --meta.")
     found, seen = trained.model.categories().get(field), trained.categories[field]
     if found is None:
         raise InputError(
@@ -75,6 +71,31 @@ def nearest_categories(trained: Trained, column: str, value: str) -> dict[str, A
             f"Give one that it knows, such as {listed(found.names[:3])}."
         )
     return _neighbours(trained, field, found, found.names.index(ids[0]))
+
+
+def _basis_words(trained: Trained, words: list[list]) -> list[dict[str, Any]]:
+    """A basis raises a word's weight for a class by strengthening one that speaks for it, or by
+    muting one that speaks against it. Scoring the word alone tells which.
+    """
+    if not words:
+        return []
+    columns = trained.schema.text
+    rows = [dict.fromkeys(trained.schema.columns) for _ in range(len(words) + 1)]
+    for row, (word, _, _) in zip(rows, words, strict=False):
+        column = next((name for name in columns if word.startswith(f"{name}: ")), columns[0])
+        row[column] = word.removeprefix(f"{column}: ")
+    scores = trained.model.score(trained.schema.dataset(rows))
+    directions = trained.target.directions(np.array([index or 0 for _, index, _ in words]))
+    pulls = ((scores[:-1] - scores[-1]) * directions).sum(axis=1).tolist()
+    return [
+        {
+            "word": _as_written(word),
+            "class": None if index is None else trained.labels.names[index],
+            "weight": weight,
+            "against": index is not None and pull < 0,
+        }
+        for (word, index, weight), pull in zip(words, pulls, strict=True)
+    ]
 
 
 def _as_written(gram: str) -> str:

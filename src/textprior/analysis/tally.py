@@ -1,145 +1,158 @@
 """Scores that add up batch by batch, in memory that does not grow with the rows."""
 
+from abc import ABC, abstractmethod
 from collections import Counter
-from collections.abc import Sequence
-from typing import Any
+from dataclasses import dataclass
+from typing import Any, ClassVar
 
 import numpy as np
+import polars as pl
+from scipy.special import expit
 
-from textprior.evaluation.metrics import (
-    CALIBRATION_BINS,
-    calibration_bins,
-    calibration_error,
-    f1_scores,
-    row_losses,
-    squared_errors,
-)
+from textprior.evaluation.intervals import Interval, ratio, ratio_terms
+from textprior.evaluation.metrics import CALIBRATION_BINS, calibration_bins, f1_scores
+from textprior.inference.dataset import Dataset
+from textprior.report.results import Curve
 from textprior.training.trained import Trained
 
 _MOST_UNKNOWN_CLASSES = 1_000  # named one by one; any more count as one class
-_MOST_CLASSES_IN_MATRIX = 1_000
 _MOST_CONFUSED_PAIRS = 20
+# Even in log odds, so that a model whose confidence is mostly above 99% still has a curve.
+_CONFIDENCE_EDGES = np.append(0, expit(np.linspace(-8, 16, 2_401)))
 
 
-class Tally:
-    """One model's results so far.
+@dataclass(frozen=True)
+class Scored:
+    """One model's answers for a batch.
 
-    pairs: {(true class, predicted class): rows}. The model's classes come first in `names`, then
-        those that it never trained on, whose rows are all errors.
-    bins: (3, CALIBRATION_BINS): rows, summed confidence and correct rows, by confidence.
+    positions: each row's place in the input, from 0, counting the rows that were left out.
+    unknown: for each row, its labels that the model never trained on.
     """
 
+    positions: np.ndarray
+    data: Dataset
+    unknown: list[list[str]]
+    probabilities: np.ndarray
+    predicted: np.ndarray
+
+
+class Tally(ABC):
+    """One model's results so far. A subclass knows one kind of label.
+
+    metric: the leading score. It is Σ earned / Σ possible over rows, so any slice has it too.
+    pairs: {(true class, predicted class): rows}. The model's classes come first in `names`, then
+        those that it never trained on, which are all errors.
+    bins: (3, CALIBRATION_BINS): claims, their summed confidence and the right ones, by confidence.
+    """
+
+    metric: ClassVar[str]
+
     def __init__(self, trained: Trained, top: int | None = None) -> None:
-        self.trained, self.labels, self.top = trained, trained.labels, top
+        self.trained, self.labels, self.target = trained, trained.labels, trained.target
+        self.top = top
+        self.rows = 0
         self.pairs: Counter[tuple[int, int]] = Counter()
         self.bins = np.zeros((3, CALIBRATION_BINS))
         self.unknown: dict[str, int] = {}
-        self._sums: dict[str, float] = dict.fromkeys(
-            ("loss", "squares", "known", "in_top", "accepted", "accepted_correct"), 0.0
-        )
+        self.unknown_errors = 0
+        self.sums = np.zeros(6)  # of `terms`
+        self._losses = np.zeros(3)  # `moments`
+        self._by_confidence = np.zeros((2, len(_CONFIDENCE_EDGES)))
+        counts = trained.summary["class_counts"]
+        self._training_rows = np.array([counts[name] for name in self.labels.names])
+        self.commonest = int(self._training_rows.argmax())
 
-    def add(self, probabilities: np.ndarray, y: np.ndarray, unknown: Sequence[str] = ()) -> None:
-        """Count a batch. `unknown` spells, in order, the labels of the rows where y is -1."""
-        predicted = self.trained.target.decide(probabilities)
-        confidence = probabilities[np.arange(len(y)), predicted]
-        correct, known = predicted == y, y >= 0
-        truth = y.copy()
-        truth[~known] = [self._unknown_class(name) for name in unknown]
-        self.pairs.update(zip(truth.tolist(), predicted.tolist(), strict=True))
-        self.bins += calibration_bins(confidence, correct)
+    @abstractmethod
+    def read(self, labels: pl.Series) -> tuple[np.ndarray, list[list[str]]]:
+        """`Dataset.labels`, and `Scored.unknown`."""
 
-        sums = self._sums
-        sums["loss"] += row_losses(probabilities, y).sum(dtype=float)
-        sums["known"] += known.sum()
-        if (values := self.labels.values) is not None:
-            sums["squares"] += squared_errors(probabilities, y, values).sum()
-        if self.top is not None:
-            sums["in_top"] += np.sum(
-                self.trained.target.rank(probabilities, self.top) == y[:, None]
-            )
-        accepted = self.trained.target.accepted(probabilities)
-        sums["accepted"] += accepted.sum()
-        sums["accepted_correct"] += np.sum(accepted & correct)
+    @abstractmethod
+    def credit(self, scored: Scored) -> tuple[np.ndarray, np.ndarray]:
+        """What each row earned toward `metric`, and the most that it could have."""
+
+    @abstractmethod
+    def baseline_answers(self, rows: int) -> np.ndarray:
+        """`Scored.predicted` of always answering training's commonest label."""
+
+    @abstractmethod
+    def surest_errors(self, scored: Scored) -> tuple[np.ndarray, np.ndarray]:
+        """Each row's likeliest wrong answer, and its probability, which is 0 if there is none."""
+
+    @abstractmethod
+    def to_dict(self) -> dict[str, Any]:
+        """Plain JSON."""
+
+    @abstractmethod
+    def intervals(self) -> dict[str, Interval | None]:
+        """Of the headline scores of `to_dict`."""
+
+    @abstractmethod
+    def baselines(self) -> dict[str, float]:
+        """The headline scores of a model that knows only the sizes of training's classes."""
+
+    @abstractmethod
+    def _claims(self, scored: Scored) -> tuple[np.ndarray, np.ndarray]:
+        """The confidence of each answer that a threshold could pass, and whether it is right."""
+
+    @abstractmethod
+    def _coverage(self, kept: np.ndarray, right: np.ndarray) -> np.ndarray:
+        """What a threshold gives in return for its precision."""
+
+    def add(self, scored: Scored) -> None:
+        self.rows += len(scored.data)
+        self.unknown_errors += sum(map(len, scored.unknown))
+        self.sums += self.terms(scored).sum(axis=0)
+        confidence, right = self._claims(scored)
+        self.bins += calibration_bins(confidence, right)
+        place, size = np.digitize(confidence, _CONFIDENCE_EDGES) - 1, len(_CONFIDENCE_EDGES)
+        self._by_confidence += [np.bincount(place, weights, size) for weights in (None, right)]
+
+    def terms(self, scored: Scored) -> np.ndarray:
+        return ratio_terms(*self.credit(scored))
 
     @property
-    def rows(self) -> int:
-        return int(self.bins[0].sum())
-
-    @property
-    def unknown_rows(self) -> int:
-        return self.rows - int(self._sums["known"])
+    def score(self) -> float:
+        return ratio(self.sums)[0]
 
     @property
     def names(self) -> list[str]:
         return [*self.labels.names, *self.unknown]
 
-    def confusion(self) -> np.ndarray:
-        """(`names`, the model's classes): rows by true and predicted class."""
-        matrix = np.zeros((len(self.names), len(self.labels)), dtype=np.int64)
-        for pair, count in self.pairs.items():
-            matrix[pair] = count
-        return matrix
+    def curve(self) -> Curve:
+        used = np.flatnonzero(self._by_confidence[0])[::-1]
+        kept, right = np.cumsum(self._by_confidence[:, used], axis=1)
+        return Curve(_CONFIDENCE_EDGES[used], kept, right / kept, self._coverage(kept, right))
 
-    def most_confused(self, count: int = _MOST_CONFUSED_PAIRS) -> list[dict[str, Any]]:
+    def _most_confused(self) -> list[dict[str, Any]]:
         names = self.names
         mistakes = sorted((-rows, *pair) for pair, rows in self.pairs.items() if pair[0] != pair[1])
         return [
             {"label": names[truth], "predicted": names[predicted], "rows": -rows}
-            for rows, truth, predicted in mistakes[:count]
+            for rows, truth, predicted in mistakes[:_MOST_CONFUSED_PAIRS]
         ]
 
-    def per_class(self) -> list[dict[str, Any]]:
-        """The scores of each class that occurs or is predicted."""
+    def _per_class(self, counts: np.ndarray) -> dict[int, dict[str, Any]]:
+        """Of each class that occurs or is predicted. counts: (3, `names`): right, true, said."""
         names = self.names
-        support, chosen = [0] * len(names), [0] * len(names)
-        for (truth, predicted), rows in self.pairs.items():
-            support[truth] += rows
-            chosen[predicted] += rows
-        return [
-            {
-                "label": name,
-                "rows": support[k],
-                "precision": self.pairs[k, k] / max(chosen[k], 1),
-                "recall": self.pairs[k, k] / max(support[k], 1),
-                "f1": float(f1_scores(self.pairs[k, k], support[k], chosen[k])),
+        return {
+            k: {
+                "label": names[k],
+                "rows": support,
+                "precision": hits / max(chosen, 1),
+                "recall": hits / max(support, 1),
+                "f1": float(f1_scores(hits, support, chosen)),
             }
-            for k, name in enumerate(names)
-            if support[k] + chosen[k]
-        ]
-
-    def to_dict(self) -> dict[str, Any]:
-        """Plain JSON. `rmse` is that of the expected value, over the rows of known classes."""
-        rows, sums, classes = self.rows, self._sums, self.per_class()
-        scores: dict[str, Any] = {
-            "rows": rows,
-            "accuracy": float(self.bins[2].sum() / rows),
-            "macro_f1": float(np.mean([one["f1"] for one in classes])),
-            "log_loss": float(sums["loss"] / rows),
+            for k, (hits, support, chosen) in enumerate(counts.astype(int).T.tolist())
+            if support + chosen
         }
-        if self.labels.values is not None and sums["known"]:
-            scores["rmse"] = float(np.sqrt(sums["squares"] / sums["known"]))
-        if self.top is not None:
-            scores |= {"top": self.top, "top_accuracy": float(sums["in_top"] / rows)}
-        scores["calibration_error"] = calibration_error(self.bins)
-        if self.trained.target.target_precision is not None:
-            accepted = sums["accepted"]
-            scores["target_precision"] = self.trained.target.target_precision
-            scores["threshold"] = self.trained.target.threshold
-            scores["coverage"] = float(accepted / rows)
-            scores["precision"] = float(sums["accepted_correct"] / accepted) if accepted else None
-        scores["majority"] = self._majority_accuracy(classes)
-        scores["classes"] = classes
-        scores["unknown_classes"] = list(self.unknown)
-        scores["most_confused"] = self.most_confused()
-        if len(self.labels) <= _MOST_CLASSES_IN_MATRIX:
-            scores["confusion"] = {"labels": self.names, "matrix": self.confusion().tolist()}
-        return scores
 
-    def _majority_accuracy(self, classes: list[dict[str, Any]]) -> float:
-        """The accuracy of always answering training's largest class."""
-        counts = self.trained.summary["class_counts"]
-        largest = max(counts, key=counts.get)
-        return sum(one["rows"] for one in classes if one["label"] == largest) / self.rows
+    def _acceptance(self, accepted_rows: float, answers: float, right: float) -> dict[str, Any]:
+        if self.target.target_precision is None:
+            return {}
+        return self.target.describe() | {
+            "coverage": float(accepted_rows / self.rows),
+            "precision": float(right / answers) if answers else None,
+        }
 
     def _unknown_class(self, name: str) -> int:
         if name not in self.unknown and len(self.unknown) >= _MOST_UNKNOWN_CLASSES:

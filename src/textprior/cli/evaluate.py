@@ -20,6 +20,10 @@ def evaluate(
     against: Annotated[
         Path | None, option(value="MODEL", help="A second model to compare, with the sign test.")
     ] = None,
+    by: Annotated[
+        list[str] | None,
+        option(value="COL[=FORMAT]", help="Also score each value, range or period of a column."),
+    ] = None,
     report: Report = None,
     as_json: AsJson = False,
     reading: Reading,
@@ -27,17 +31,22 @@ def evaluate(
     """Score a model on rows whose labels are known."""
     check_outputs([report], [model, data, against])
 
-    from textprior.analysis import result, scoring
+    from textprior.analysis import result
+    from textprior.analysis.slice_columns import split_format
     from textprior.classifier import load
     from textprior.table.read import read_batches
     from textprior.workflows.training import named_column
 
     names = [model] if against is None else [model, against]
     models = [load(path).trained_ for path in names]
-    label = label or scoring.label_column(models[0])
-    frames = read_batches(data, reading.options, wanted=[*models[0].schema.columns, label])
+    label = label or models[0].summary.get("label_column", "label")
+    wanted = [name for one in models for name in one.schema.columns]
+    wanted += [split_format(given)[0] for given in by or []]
+    frames = read_batches(data, reading.options, wanted=[*wanted, label])
     batches = ((frame, named_column(frame, label, "--label")) for frame in frames)
-    scores = result.evaluate(models, batches, names, data, top=top, for_report=report is not None)
+    scores = result.evaluate(
+        models, batches, names, data, top=top, by=by, for_report=report is not None
+    )
     if report is not None:
         scores.report(report)
     if as_json:

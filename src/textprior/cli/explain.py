@@ -28,7 +28,10 @@ def explain(
     ] = None,
     what_if: Annotated[
         list[str] | None,
-        option(value="COL=VALUE", help="Also predict with this metadata. May be repeated."),
+        option(value="COL=VALUE", help="Also predict with this value. May be repeated."),
+    ] = None,
+    versus: Annotated[
+        str | None, option(value="LABEL", help="Explain why the prediction, and not this label.")
     ] = None,
     as_json: AsJson = False,
     reading: Reading,
@@ -48,6 +51,8 @@ def explain(
 
     trained = load(model).trained_
     changes, schema = _combinations(trained, pairs), trained.schema
+    if versus is not None:
+        explaining.find_label(trained, versus)
     batches = read_batches(data, reading.options, wanted=schema.columns)
     if row:
         chosen = _chosen_rows(batches, set(row))
@@ -57,7 +62,9 @@ def explain(
         numbered
         for numbers, frame in chosen
         for numbered in zip(
-            numbers, explaining.explain(trained, schema.dataset(frame), changes), strict=True
+            numbers,
+            explaining.explain(trained, schema.dataset(frame, numbers[0]), changes, versus),
+            strict=True,
         )
     )
     if as_json:
@@ -83,8 +90,8 @@ def _chosen_rows(
     """Nothing is yielded until every row is found, so that an error comes before any output."""
     read, found = 0, []
     for frame in batches:
-        if numbers := sorted(number for number in wanted if read < number <= read + len(frame)):
-            found.append((numbers, frame[[number - read - 1 for number in numbers]]))
+        numbers = sorted(number for number in wanted if read < number <= read + len(frame))
+        found += [([number], frame.slice(number - read - 1, 1)) for number in numbers]
         read += len(frame)
         if read >= max(wanted):
             yield from found
@@ -101,7 +108,8 @@ def _first_rows(
     for frame in batches:
         for piece in frame.iter_slices(_ROWS_AT_ONCE):
             shown = piece if most is None else piece.head(most - read)
-            yield list(range(read + 1, read + len(shown) + 1)), shown
+            if len(shown):
+                yield list(range(read + 1, read + len(shown) + 1)), shown
             read += len(shown)
             if len(shown) < len(piece):
                 note(f"These are the first {most} rows. Choose others with --row N.")

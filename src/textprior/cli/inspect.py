@@ -54,8 +54,10 @@ def _learnt(learnt: dict[str, Any]) -> list[Section]:
             for name, words in top_words[:_MOST_CLASSES]
         ]
         if more := len(top_words[_MOST_CLASSES:]):
-            lines.append(("…", f"and {more:,} more classes, which --json lists"))
-        sections.append(("Top words of each class", lines))
+            lines.append(("…", f"and {more:,} more, which --json lists"))
+        sections.append(
+            (f"Top words of each {'label' if learnt['multilabel'] else 'class'}", lines)
+        )
     if groups := learnt.get("groups"):
         lines = [
             (state, _words(words))

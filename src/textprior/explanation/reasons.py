@@ -13,7 +13,7 @@ _FAINTEST_WORD = 0.005  # below this, a weight would be shown as 0.00
 
 @dataclass(frozen=True)
 class FieldEffect:
-    """One metadata field of a row. `seen`: training had at least one of its values."""
+    """One field, number or date of a row. `seen`: it is not blank, nor new to the model."""
 
     name: str
     values: list[str]
@@ -40,13 +40,15 @@ class Basis:
 class Reasons:
     """Why a row got its prediction.
 
-    `score` is the calibrated logit of the predicted class less the mean of the others'; for two
-    classes, the log odds. With kind "contribution" it is base + Σ fields + Σ words. With kind
+    `score` is the calibrated logit of the class `name` less the mean of the others', or less that
+    of `versus`. With several labels a row it is the log odds of the label `name`, which is given
+    from `threshold` up. With kind "contribution" it is base + Σ fields + Σ words. With kind
     "attention" the words carry attention, and a field's weight is the fall when it is blank.
     """
 
     prediction: Any
-    name: str  # the prediction, as `probabilities` spells it
+    confidence: float
+    name: str  # as `probabilities` spells it
     probabilities: dict[str, float]
     kind: Literal["contribution", "attention"]
     score: float
@@ -56,10 +58,9 @@ class Reasons:
     bases: list[Basis] = field(default_factory=list)
     what_if: list["Reasons"] = field(default_factory=list)
     changed: list[str] = field(default_factory=list)  # the fields that a what-if replaced
-
-    @property
-    def confidence(self) -> float:
-        return self.probabilities[self.name]
+    versus: str | None = None
+    threshold: float | None = None
+    other_labels: list["Reasons"] = field(default_factory=list)
 
     def to_dict(self) -> dict[str, Any]:
         """Plain JSON values."""
@@ -68,6 +69,20 @@ class Reasons:
             "confidence": self.confidence,
             "probabilities": dict(self.probabilities),
             "kind": self.kind,
+            **self._of_label(),
+        }
+        if self.threshold is not None:
+            result["other_labels"] = [other._of_label() for other in self.other_labels]
+        if self.changed:
+            return result | {"changed": list(self.changed)}
+        return result | {"what_if": [other.to_dict() for other in self.what_if]}
+
+    def _of_label(self) -> dict[str, Any]:
+        subject: dict[str, Any] = {} if self.versus is None else {"versus": self.versus}
+        if self.threshold is not None:
+            threshold = self.threshold if self.threshold <= 1 else None
+            subject = {"label": self.name, "given": self._given, "threshold": threshold}
+        return subject | {
             "score": self.score,
             "base": self.base if self.kind == "contribution" else None,
             "texts": [text.to_dict() for text in self.texts],
@@ -80,22 +95,47 @@ class Reasons:
                 for basis in self.bases
             ],
         }
-        if self.changed:
-            return result | {"changed": list(self.changed)}
-        return result | {"what_if": [other.to_dict() for other in self.what_if]}
 
     def __repr__(self) -> str:
         words = ", ".join(quoted(word, 20) for word, _ in self._strongest(3)[0])
         noun = "strongest words" if self.kind == "contribution" else "most attention on"
         why = f"; {noun} {words}" if words else ""
-        return f"<Explanation of {quoted(self.name)} at {self.confidence:.0%}{why}>"
+        return f"<Explanation of {quoted(self.name)} at {self.probabilities[self.name]:.0%}{why}>"
 
     # The terminal and the HTML views share what follows.
 
-    def _likeliest(self, count: int) -> list[str]:
-        """The predicted class, then the likeliest of the others."""
-        others = sorted(self.probabilities, key=lambda name: -self.probabilities[name])
-        return list(dict.fromkeys([self.name, *others]))[:count]
+    @property
+    def _given(self) -> bool:
+        return self.threshold is None or self.probabilities[self.name] >= self.threshold
+
+    def _answers(self) -> list[str]:
+        return [one.name for one in (self, *self.other_labels) if one._given]
+
+    def _runners_up(self, count: int) -> list[str]:
+        ranked = sorted(self.probabilities, key=lambda name: -self.probabilities[name])
+        answers = self._answers()
+        others = [name for name in ranked if name not in answers]
+        return others[:count] + [name for name in others[count:] if name == self.versus]
+
+    def _at(self, names: list[str]) -> str:
+        return ", ".join(f"{name} at {self.probabilities[name]:.1%}" for name in names)
+
+    def _verdict(self) -> str:
+        """Of one of several labels."""
+        if self.threshold == np.inf:
+            return f"{self._at([self.name])} is not given: no threshold reaches the precision"
+        how = "is given: it reaches" if self._given else "is not given: it is under"
+        return f"{self._at([self.name])} {how} its threshold of {self.threshold:.1%}"
+
+    def _caption(self) -> str:
+        """What `_parts` are parts of."""
+        if self.threshold is not None:
+            what = f"log odds of {self.name}"
+        else:
+            what = f"score of {self.name} against {self.versus or 'the other classes'}"
+        if self.kind == "attention":
+            return f"What each field adds, over a blank, to the {what}"
+        return what[0].upper() + what[1:]
 
     def _strongest(self, count: int) -> tuple[list[tuple[str, float]], list[tuple[str, float]]]:
         """The words that add most, and those that take most away."""
@@ -142,8 +182,8 @@ class Reasons:
             for place, item in enumerate(self.fields)
             if item.name in changed
         ]
-        rows.append(["prediction", *(case.name for case in cases)])
-        likely = {name for case in cases for name in case._likeliest(3)}
+        rows.append(["prediction", *(", ".join(case._answers()) or "(none)" for case in cases)])
+        likely = {name for case in cases for name in (*case._answers(), *case._runners_up(2))}
         return rows + [
             [f"p({name})", *(f"{case.probabilities[name]:.1%}" for case in cases)]
             for name in self.probabilities

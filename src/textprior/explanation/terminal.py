@@ -41,14 +41,16 @@ class _OnlyInColour:
 
 
 def show_explanation(explanation: Reasons, title: str = "") -> RenderableType:
-    name, *others = explanation._likeliest(4)
     heading = safe(f"{title}: predicted " if title else "Predicted ")
-    heading += safe(f"{name} at {explanation.confidence:.1%}", "bold")
-    chances = (f"{other} at {explanation.probabilities[other]:.1%}" for other in others)
-    heading += safe(f"  (then {', '.join(chances)})", "dim")
-    blocks = [_passages(explanation._passages(_CHARACTERS)), _words(explanation)]
-    if explanation._parts():
-        blocks.append(_parts(explanation))
+    heading += safe(explanation._at(explanation._answers()) or "no label", "bold")
+    if others := explanation._runners_up(3):
+        heading += safe(f"  (then {explanation._at(others)})", "dim")
+    blocks = []
+    for one in (explanation, *explanation.other_labels):
+        text = _passages(one._passages(_CHARACTERS if one is explanation else _CHARACTERS_REPEATED))
+        if one.threshold is not None:
+            text = Group(safe(one._verdict(), "bold"), _OnlyInColour(text) if blocks else text)
+        blocks += [text, _words(one), *([_parts(one)] if one._parts() else [])]
     if explanation.bases:
         blocks.append(_bases(explanation))
     if explanation.what_if:
@@ -120,12 +122,9 @@ def _parts(explanation: Reasons) -> RenderableType:
         ]
         for name, detail, weight in parts
     ]
-    if explanation.kind == "attention":
-        caption = f"What each field adds to the score of {explanation.name}, over a blank:"
-    else:
-        caption = f"Score of {explanation.name} against the other classes:"
+    if explanation.kind == "contribution":
         rows.append([safe("total", "bold"), "", safe(f"{explanation.score:+.2f}", "bold"), ""])
-    return Group(safe(caption), grid(rows, right=[2]))
+    return Group(safe(f"{explanation._caption()}:"), grid(rows, right=[2]))
 
 
 def _bases(explanation: Reasons) -> RenderableType:
@@ -148,7 +147,7 @@ def _what_if(explanation: Reasons) -> list[RenderableType]:
         grid([[safe(cell, "bold") for cell in header], *explanation._scenarios()])
     ]
     for other in explanation.what_if:
-        heading = f"With {other._change()}: {other.name} at {other.confidence:.1%}"
+        heading = f"With {other._change()}: {other._at(other._answers()) or 'no label'}"
         body = [_passages(explanation._passages(_CHARACTERS_REPEATED, other.texts)), _parts(other)]
         blocks.append(Group(safe(heading, "bold"), *(indented(part, above=0) for part in body)))
     return blocks

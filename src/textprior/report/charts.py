@@ -4,8 +4,8 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from textprior.report.evidence import FREQUENCY_BANDS, Evidence
-from textprior.report.intervals import share_interval
+from textprior.evaluation.intervals import ratio, ratio_interval, share_interval
+from textprior.report.results import FREQUENCY_BANDS, Curve
 
 # One unit is about one pixel on a phone, so that lettering stays legible there.
 LEFT, RIGHT, TOP, BOTTOM = 40, 326, 10, 190
@@ -56,59 +56,56 @@ class Chart:
         return round(float(BOTTOM - np.clip(share, 0, 1) * (BOTTOM - TOP)), 1)
 
 
-def calibration_chart(bins: list[np.ndarray]) -> Chart:
-    """bins: for each model, (3, bins): rows, summed confidence and correct rows."""
+def calibration_chart(bins: list[np.ndarray], x_title: str) -> Chart:
+    """bins: each model's `calibration_bins`."""
     lines = [Line("guide", [(0, 0), (1, 1)])]
     for style, counts in zip(_STYLES, bins, strict=False):
         # A bin of a few rows swings wildly, and would draw the eye from the bins that matter.
-        shown = counts[0] >= min(_FEWEST_ON_CURVE, counts[0].max() / 4)
-        dots = [
-            _share_dot(confidence / rows, correct, rows, f"Sure at {confidence / rows:.0%}")
-            for rows, confidence, correct in counts[:, shown].T
-        ]
+        shown, dots = counts[0] >= min(_FEWEST_ON_CURVE, counts[0].max() / 4), []
+        for rows, confidence, right in counts[:, shown].T:
+            tip = f"At {confidence / rows:.0%}: {right:,.0f} of {rows:,.0f}, {right / rows:.1%}"
+            dots.append(Dot(confidence / rows, right / rows, tip, share_interval(right, rows)))
         lines.append(_through(style, dots))
-    return Chart("Confidence", _percent_ticks(), lines=lines)
+    return Chart(x_title, _percent_ticks(), lines=lines)
 
 
-def coverage_chart(models: list[Evidence], operating: tuple[float, float] | None) -> Chart:
-    """`operating`: the (coverage, precision) of the first model's own threshold."""
+def coverage_chart(curves: list[Curve], own: tuple[float, float] | None, x_title: str) -> Chart:
+    """`own`: the (coverage, precision) of the first model's thresholds."""
     lines = []
-    for style, model in zip(_STYLES, models, strict=False):
-        _, rows, correct = model.coverage_curve()
-        fewest = min(max(_FEWEST_ON_CURVE, model.rows / 50), model.rows / 2)
-        at = np.unique(np.searchsorted(rows, np.linspace(fewest, model.rows, _CURVE_POINTS)))
-        points = list(zip(rows[at] / model.rows, correct[at] / rows[at], strict=True))
-        lines.append(Line(style, points, [Dot(*points[-1], f"All rows: {points[-1][1]:.1%}")]))
-    if operating is not None:
-        lines.append(Line("chosen", [operating], [Dot(*operating, "The model's threshold")]))
+    for style, curve in zip(_STYLES, curves, strict=False):
+        solid = curve.coverage[curve.kept >= min(_FEWEST_ON_CURVE, curve.kept[-1] / 2)]
+        steps = np.linspace(min(max(solid[0], 0.02), solid[-1]), solid[-1], _CURVE_POINTS)
+        at = np.unique(np.searchsorted(curve.coverage, steps))
+        points = list(zip(curve.coverage[at], curve.precision[at], strict=True))
+        lines.append(Line(style, points, [Dot(*points[-1], f"At the end: {points[-1][1]:.1%}")]))
+    if own is not None:
+        lines.append(Line("chosen", [own], [Dot(*own, "The model's threshold")]))
     heights = [y for line in lines for _, y in line.points]
-    return Chart("Share of rows kept", _percent_ticks(), min(heights), max(heights), lines)
+    return Chart(x_title, _percent_ticks(), min(heights), max(heights), lines)
 
 
-def frequency_chart(counts: np.ndarray) -> Chart:
-    """counts: (2 + models, bands): rows, then the correct rows of each model and the baseline."""
-    used = np.flatnonzero(counts[0])
-    rows, *models, baseline = counts[:, used]
-    names = np.array(list(FREQUENCY_BANDS))[used]
-    places = (np.arange(len(used)) + 0.5) / len(used)
+def frequency_chart(found: dict[str, tuple[int, np.ndarray]]) -> Chart:
+    """found: band → its rows, and the summed `ratio_terms` of each model, then the baseline."""
+    names = [name for name in FREQUENCY_BANDS if name in found]
+    rows = np.array([found[name][0] for name in names])
+    *models, baseline = zip(*(found[name][1] for name in names), strict=True)
+    places = (np.arange(len(names)) + 0.5) / len(names)
     # A band of a few rows keeps its dot, but is too noisy to bend a line.
     solid = np.flatnonzero(rows >= min(_FEWEST_ON_CURVE, rows.max()))
-    guesses = zip(places[solid], (baseline / rows)[solid], strict=True)
+    guesses = [(places[band], ratio(baseline[band])[0]) for band in solid]
     lines = [_through("guide", [Dot(x, y, f"Baseline: {y:.1%}") for x, y in guesses])]
-    for number, (style, correct) in enumerate(zip(_STYLES, models, strict=False)):
+    for number, (style, bands) in enumerate(zip(_STYLES, models, strict=False)):
         apart = (number - (len(models) - 1) / 2) * 0.025
-        own = [_share_dot(*band) for band in zip(places + apart, correct, rows, names, strict=True)]
+        own = [
+            Dot(x, score := ratio(sums)[0], f"{name}: {score:.1%}", ratio_interval(sums))
+            for x, name, sums in zip(places + apart, names, bands, strict=True)
+        ]
         lines.append(Line(style, [(own[band].x, own[band].y) for band in solid], own))
     dots = [dot for line in lines for dot in line.dots]
     heights = [y for dot in dots for y in dot.whisker or (dot.y,)]
-    ticks = [(x, str(name), f"{n:,.0f}") for x, name, n in zip(places, names, rows, strict=True)]
+    ticks = [(x, name, f"{n:,}") for x, name, n in zip(places, names, rows, strict=True)]
     title = "Times seen in training, and rows scored"
     return Chart(title, ticks, min(heights), max(heights), lines)
-
-
-def _share_dot(x: float, correct: float, rows: float, name: str) -> Dot:
-    tip = f"{name}: {correct:,.0f} of {rows:,.0f} right, {correct / rows:.1%}"
-    return Dot(x, correct / rows, tip, share_interval(correct, rows))
 
 
 def _through(style: str, dots: list[Dot]) -> Line:

@@ -5,6 +5,7 @@ from typing import Any
 from textprior.runtime.display import counted
 
 _LEANINGS = 3
+NOT_VALIDATED = "none, since no row could be held out. Score other rows with `textprior evaluate`."
 
 
 def training_facts(learnt: dict[str, Any]) -> list[tuple[str, str]]:
@@ -14,17 +15,23 @@ def training_facts(learnt: dict[str, Any]) -> list[tuple[str, str]]:
     size = f"{learnt['parameters']:,}" if "parameters" in learnt else ""
     if size and learnt.get("nonzero_share", 1) < 0.9995:
         size += f", of which {learnt['nonzero_share']:.1%} are not zero"
-    fields = (f"{name} ({one['categories']:,} seen)" for name, one in training["fields"].items())
+    fields = [
+        f"{name} ({training['fields'][name]['categories']:,} seen)" for name in columns["meta"]
+    ]
     accepts = "no row" if learnt["threshold"] is None else f"from {learnt['threshold']:.3f} up"
+    if "class_thresholds" in learnt:
+        own = [one for one in learnt["class_thresholds"].values() if one is not None]
+        accepts = f"{len(own):,} of the {len(learnt['classes']):,}, each from its own threshold"
+    kinds = "labels, any number a row" if learnt.get("multilabel") else "classes"
     target = learnt["target_precision"]
     facts = {
         "Model": learnt["kind"],
-        "Trained on": f"{counted(training['rows'], 'row')} of {len(learnt['classes']):,} classes",
+        "Trained on": f"{counted(training['rows'], 'row')} of {len(learnt['classes']):,} {kinds}",
         "Text": ", ".join(columns["text"]),
         "Metadata": ", ".join(fields) or "none",
-        "Tuned by": f"{training['method']}, {counted(training['validation_rows'], 'row')}",
-        "Validation": f"{training['metric']} {training['score']:.3f}, "
-        f"against {training['majority']:.3f} for the majority baseline",
+        "Numbers": ", ".join(columns.get("number", [])),
+        "Dates": ", ".join(columns.get("date", [])),
+        **_validation(training),
         "Accepts": "" if target is None else f"{accepts}, for a precision of {target:g}",
         "Settings": "; ".join(settings),
         "Parameters": size,
@@ -34,14 +41,24 @@ def training_facts(learnt: dict[str, Any]) -> list[tuple[str, str]]:
 
 
 def basis_leanings(basis: dict[str, Any]) -> list[tuple[str, list[str]]]:
-    """A basis's words, gathered under captions such as "more for spam", strongest first."""
+    """A basis's words, gathered under captions such as "less against spam", strongest first."""
     found: dict[str, list[str]] = {}
     for one in basis["words"]:
-        what = "weight on" if one["class"] is None else f"for {one['class']}"
-        found.setdefault(f"{'more' if one['weight'] > 0 else 'less'} {what}", []).append(
-            one["word"]
-        )
+        side = "against" if one["against"] else "for"
+        what = "weight on" if one["class"] is None else f"{side} {one['class']}"
+        how = "more" if (one["weight"] > 0) != one["against"] else "less"
+        found.setdefault(f"{how} {what}", []).append(one["word"])
     return list(found.items())[:_LEANINGS]
+
+
+def _validation(training: dict[str, Any]) -> dict[str, str]:
+    if training["score"] is None:
+        return {"Validation": NOT_VALIDATED}
+    return {
+        "Tuned by": f"{training['method']}, {counted(training['validation_rows'], 'row')}",
+        "Validation": f"{training['metric']} {training['score']:.3f}, "
+        f"against {training['majority']:.3f} for the majority baseline",
+    }
 
 
 def _joined(value: Any) -> str:

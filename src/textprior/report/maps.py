@@ -7,16 +7,12 @@ import numpy as np
 from rich.cells import cell_len, set_cell_size
 from scipy.linalg import orthogonal_procrustes
 
-from textprior.inference.dataset import Dataset, objects
 from textprior.inference.model import CategoryMap
-from textprior.report.evidence import Evidence
+from textprior.report.results import LearntCategories
 from textprior.runtime.display import counted, printable
-from textprior.training.trained import Trained
 
 SIZE = np.array([340, 250])
 _MARGIN = 24
-_MOST_POINTS = 400
-_MOST_POINTS_IN_EPOCH = 150
 _MOST_NAMES = 9
 _COLOURS = 8
 _NAME_CELLS = 16
@@ -56,45 +52,14 @@ class FieldMaps:
     epochs: list[tuple[int, Plane, Plane | None]]
 
 
-def field_maps(evidence: Evidence, name: str, found: CategoryMap) -> FieldMaps | None:
-    """The maps of one field's commonest categories, or None where they do not differ."""
-    if len(found.names) < 2 or not np.ptp(found.vectors, axis=0).any():
-        return None
-    trained = evidence.trained
-    shown, rows = _commonest(trained, name, found, _MOST_POINTS)
-    sampled = found.history[-1].names if found.history else []
-    leans = _leans(evidence, name, list(dict.fromkeys(shown.names + sampled)))
+def field_maps(found: LearntCategories) -> FieldMaps:
+    shown, rows, leans = found.shown, found.rows_of(found.shown), found.leans
     places, flat = _turned(shown, leans)
     if flat:
         places[:, 1] = np.log(np.maximum(rows, 1))
-    places = _fitted(places)
-    points = _points(places, shown, rows, leans)
+    points = _points(_fitted(places), shown, rows, leans)
     vectors = Plane(points, _labels(points, shown.names), flat=flat)
-    ends = (trained.labels.names[0], trained.labels.names[-1]) if leans else None
-    epochs = _epochs(trained, name, found.history, leans)
-    return FieldMaps(len(found.names), ends, vectors, _mixtures(shown, rows), epochs)
-
-
-def _leans(evidence: Evidence, name: str, categories: list[str]) -> dict[str, int]:
-    """From 0 to 4, how each category alone moves a few texts along the classes' order, if any."""
-    trained, classes = evidence.trained, len(evidence.trained.labels)
-    if classes > 2 and trained.labels.values is None:
-        return {}
-    cells = [[], *([category] for category in categories)]
-    texts = {column: objects(some * len(cells)) for column, some in evidence.samples.items()}
-    each = len(evidence.samples[trained.schema.text[0]])
-    tried = objects([tuple(cell) for cell in cells for _ in range(each)])
-    others = [field for field in trained.schema.meta if field != name]
-    rows = Dataset(
-        texts, dict.fromkeys(trained.schema.meta, tried), token_rules=trained.schema.token_rules
-    ).blank(*others)
-    places = (trained.probabilities(rows) @ np.arange(classes)).reshape(-1, each).mean(axis=1)
-    leans = places[1:] - places[0]
-    usual = np.quantile(np.abs(leans), 0.9)
-    if usual < 1e-4:
-        return {}
-    steps = np.digitize(leans / usual, [-0.6, -0.2, 0.2, 0.6])
-    return dict(zip(categories, steps.tolist(), strict=True))
+    return FieldMaps(found.count, found.ends, vectors, _mixtures(shown, rows), _epochs(found))
 
 
 def _turned(shown: CategoryMap, leans: dict[str, int]) -> tuple[np.ndarray, bool]:
@@ -112,16 +77,6 @@ def principal_plane(vectors: np.ndarray) -> tuple[np.ndarray, bool]:
     variances, axes = np.linalg.eigh(centred @ centred.T)
     places = axes[:, :-3:-1] * np.sqrt(np.maximum(variances[:-3:-1], 0))
     return places, bool(variances[-2] <= 1e-8 * variances[-1])
-
-
-def _commonest(
-    trained: Trained, name: str, found: CategoryMap, count: int
-) -> tuple[CategoryMap, np.ndarray]:
-    rows = trained.categories[name].counts_of(found.names)
-    kept = np.argsort(-rows, kind="stable")[:count]
-    mixed = found.gamma is not None and found.gamma.shape[1] > 1
-    gamma = np.asarray(found.gamma)[kept] if mixed else None
-    return CategoryMap([found.names[i] for i in kept], found.vectors[kept], gamma), rows[kept]
 
 
 def _fitted(places: np.ndarray) -> np.ndarray:
@@ -148,20 +103,16 @@ def _mixtures(shown: CategoryMap, rows: np.ndarray) -> Plane | None:
     return Plane(_points(places, shown, rows, {}), corners=numbered, flat=count == 2)
 
 
-def _epochs(
-    trained: Trained, name: str, history: list[CategoryMap], leans: dict[str, int]
-) -> list[tuple[int, Plane, Plane | None]]:
-    """Epochs 1, 2, 4 and the last, each turned to match the last."""
-    if len(history) < 2 or len(history[-1].names) < 2:
-        return []
-    last, _ = _turned(_commonest(trained, name, history[-1], _MOST_POINTS_IN_EPOCH)[0], leans)
-    found = []
-    for epoch in sorted({1, 2, min(4, max(len(history) - 1, 1)), len(history)}):
-        shown, rows = _commonest(trained, name, history[epoch - 1], _MOST_POINTS_IN_EPOCH)
-        places = principal_plane(shown.vectors)[0]
+def _epochs(found: LearntCategories) -> list[tuple[int, Plane, Plane | None]]:
+    """Each turned to match the last."""
+    planes = []
+    for epoch, shown in found.epochs.items():
+        last, _ = _turned(found.epochs[max(found.epochs)], found.leans)
+        places, rows = principal_plane(shown.vectors)[0], found.rows_of(shown)
         places = _fitted(places @ orthogonal_procrustes(places, last)[0])
-        found.append((epoch, Plane(_points(places, shown, rows, leans)), _mixtures(shown, rows)))
-    return found
+        vectors = Plane(_points(places, shown, rows, found.leans))
+        planes.append((epoch, vectors, _mixtures(shown, rows)))
+    return planes
 
 
 def _points(

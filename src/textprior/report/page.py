@@ -1,80 +1,54 @@
 """Whole pages: each is one string of HTML, with no script and nothing to fetch."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
 from importlib.metadata import version
 from typing import Any
 
 import numpy as np
 
 from textprior.explanation.html import templates
-from textprior.explanation.result import Explanation
 from textprior.report import charts
-from textprior.report.evidence import ByFrequency
 from textprior.report.facts import basis_leanings, training_facts
 from textprior.report.maps import SIZE, FieldMaps, field_maps
-from textprior.report.scores import Contestant, class_shares, headlines
+from textprior.report.results import Curve, ModelResults, Report
+from textprior.report.score_lines import score_names, slices_shown
 from textprior.runtime.display import counted
 
-_MOST_FIELDS = 8
 _MOST_CLASSES_IN_MATRIX = 10
+_PRECISIONS = (0.5, 0.6, 0.7, 0.8, 0.9, 0.95, 0.98, 0.99)
+_FEWEST_KEPT = 10
 
 
-@dataclass(frozen=True)
-class Rows:
-    """The scored rows.
-
-    name: follows "on", as in "on test.csv". cautions: what makes the scores mislead.
-    numbered: their positions are those of a file. refitted: the model has since trained on them.
-    """
-
-    name: str
-    cautions: Sequence[str] = ()
-    numbered: bool = False
-    refitted: bool = False
-
-
-def evaluation_page(
-    models: list[Contestant],
-    rows: Rows,
-    frequency: ByFrequency,
-    learnt: dict[str, Any],
-    explained_mistakes: list[Explanation],
-    sign_test: dict[str, Any] | None = None,
-) -> str:
-    model = models[0]
-    trained, scores = model.trained, model.scores
-    names = trained.labels.names
-    threshold = (
-        None if scores.get("precision") is None else (scores["coverage"], scores["precision"])
-    )
-    confusion = scores.get("confusion")
+def evaluation_page(report: Report) -> str:
+    models, scores = report.models, report.models[0].scores
+    several, confusion = report.learnt["multilabel"], scores.get("confusion")
+    own = None if scores.get("precision") is None else (scores["coverage"], scores["precision"])
+    if several:
+        own = scores["micro_recall"], scores["micro_precision"]
+    fits = confusion and len(confusion["labels"]) <= _MOST_CLASSES_IN_MATRIX
     return _render(
         "evaluation.html",
-        models=models,
-        rows=rows,
+        **vars(report),
         scores=scores,
-        learnt=learnt,
-        leanings=[basis_leanings(basis) for basis in learnt["bases"]],
-        facts=training_facts(learnt),
-        commonest=names[int(class_shares(trained).argmax())],
-        headlines=headlines(models),
-        sign_test=sign_test,
-        confusion=confusion if confusion and _fits_a_matrix(confusion["labels"]) else None,
-        calibration=charts.calibration_chart([one.bins for one in models]),
-        overconfidence=float((model.bins[1] - model.bins[2]).sum() / scores["rows"]),
-        coverage=charts.coverage_chart([one.evidence for one in models], threshold),
-        surest=_surest_half(model),
-        frequencies={
-            name: charts.frequency_chart(counts)
-            for name, counts in list(frequency.counts.items())[:_MOST_FIELDS]
-        },
+        several=several,
+        titles=score_names(scores),
+        spec=".3f" if several else ".1%",
+        confusion=confusion if fits else None,
+        calibration=charts.calibration_chart(
+            [one.bins for one in models], "Probability of a label" if several else "Confidence"
+        ),
+        mean_confidence=float(models[0].bins[1].sum() / scores["rows"]),
+        coverage=charts.coverage_chart(
+            [one.curve for one in models], own, "Recall" if several else "Share of rows kept"
+        ),
+        thresholds=_thresholds(models[0].curve, own[1] if several and own else None),
+        frequency_charts={k: charts.frequency_chart(v) for k, v in report.frequencies.items()},
         maps=_maps(models),
-        mistakes=[
-            (one.position + 1, names[one.data.y[0]], why)
-            for one, why in zip(model.evidence.mistakes, explained_mistakes, strict=True)
-        ],
     )
+
+
+def unscored_page(name: str, learnt: dict[str, Any]) -> str:
+    """For a model that nothing could validate."""
+    return _render("unscored.html", name=name, learnt=learnt, several=learnt["multilabel"])
 
 
 def comparison_page(comparison: Any, source: str) -> str:
@@ -102,28 +76,29 @@ def comparison_page(comparison: Any, source: str) -> str:
 
 def _render(template: str, **values: Any) -> str:
     page = templates(__package__).get_template(template)
-    return page.render(version=version("textprior"), counted=counted, map_size=SIZE, **values)
+    helpers = {one.__name__: one for one in (basis_leanings, counted, slices_shown, training_facts)}
+    return page.render(version=version("textprior"), map_size=SIZE, **helpers, **values)
 
 
-def _fits_a_matrix(labels: list[str]) -> bool:
-    return len(labels) <= _MOST_CLASSES_IN_MATRIX
+def _thresholds(curve: Curve, precision: float | None) -> list[dict[str, float]]:
+    """The lowest threshold that reaches each of a few precisions above the model's own."""
+    found = {}
+    for goal in _PRECISIONS:
+        reached = np.flatnonzero((curve.precision >= goal) & (curve.kept >= _FEWEST_KEPT))
+        if len(reached) and goal > (precision or curve.precision[-1]):
+            at = reached[-1]
+            found[at] = {
+                "goal": goal,
+                "threshold": curve.thresholds[at],
+                "coverage": curve.coverage[at],
+            }
+    return list(found.values())[:5]
 
 
-def _surest_half(model: Contestant) -> dict[str, float]:
-    thresholds, rows, correct = model.evidence.coverage_curve()
-    at = np.searchsorted(rows, rows[-1] / 2)
-    return {
-        "threshold": thresholds[at],
-        "coverage": rows[at] / rows[-1],
-        "precision": correct[at] / rows[at],
-    }
-
-
-def _maps(models: list[Contestant]) -> dict[str, list[tuple[Contestant, FieldMaps]]]:
+def _maps(models: list[ModelResults]) -> dict[str, list[tuple[ModelResults, FieldMaps]]]:
     """For each field, the maps of each model that learnt something about it."""
-    found: dict[str, list[tuple[Contestant, FieldMaps]]] = {}
+    found: dict[str, list[tuple[ModelResults, FieldMaps]]] = {}
     for model in models:
-        for name, learnt in list(model.trained.model.categories().items())[:_MOST_FIELDS]:
-            if maps := field_maps(model.evidence, name, learnt):
-                found.setdefault(name, []).append((model, maps))
+        for name, learnt in model.categories.items():
+            found.setdefault(name, []).append((model, field_maps(learnt)))
     return found
