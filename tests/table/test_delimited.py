@@ -62,7 +62,10 @@ def test_rows_of_separators_and_repeated_headers_are_counted(read):
 @pytest.mark.parametrize(
     ("encoding", "text"),
     [
-        ("cp1252", "café “très” naïve – 5 €"),
+        ("cp1252", "Ce café est “très” bon, mais déjà trop cher – 5 €"),
+        ("cp1250", "Żałuję zakupu, jakość jest słaba i część się złamała"),
+        ("cp1254", "Kargo hızlı geldi, ama düğmesi çalışmıyor, teşekkürler"),
+        ("cp1257", "Puiki prekė, pristatymas greitas, ačiū už pagalbą"),
         ("cp1252", "é"),
         ("cp1251", "Очень хороший товар, доставка быстрая, всем рекомендую этот магазин"),
         ("shift_jis", "この商品はとても良いです。配送も早くて、また買いたいと思います。"),
@@ -70,7 +73,7 @@ def test_rows_of_separators_and_repeated_headers_are_counted(read):
     ],
 )
 def test_a_guessed_encoding_is_announced(read, encoding, text):
-    with pytest.warns(InputWarning, match="guess.*--encoding"):
+    with pytest.warns(InputWarning, match=f"guess: '{text}.*--encoding"):
         assert read(f"text;label\n{text};a\n".encode(encoding))["text"].to_list() == [text]
 
 
@@ -87,9 +90,20 @@ def test_the_first_accent_may_come_late(read):
         assert read(content.encode("cp1252"))["text"][-1] == "café"
 
 
-def test_damaged_utf8_is_not_taken_for_another_encoding(read):
-    with pytest.raises(InputError, match=r"line 3.*not valid utf-8"):
-        read("text,label\néééé,a\n".encode() + b"\xff,b\n")
+def test_a_few_foreign_lines_among_many_english_ones(read):
+    content = "text,label\n" + ("plain words only,a\n" * 500 + "Доставка ужасная,b\n") * 2
+    with pytest.warns(InputWarning, match="cp1251, which is a guess: 'Доставка ужасная,b'"):
+        assert read(content.encode("cp1251"))["text"][-1] == "Доставка ужасная"
+
+
+def test_a_letter_cut_by_the_end_of_a_block(read):
+    text = "x" * (2**20 - 6) + "é"
+    assert read(f"text\n{text}\n")["text"][0] == text
+
+
+def test_a_byte_that_does_not_fit_is_refused_with_its_line(read):
+    with pytest.raises(InputError, match=r"line 2,002.*not valid utf-8"):
+        read(("text,label\n" + "éééé,a\n" * 2_000).encode() + b"\xff,b\n")
 
 
 @pytest.mark.parametrize(
@@ -109,11 +123,50 @@ def test_quotes(read, body, texts):
     assert read("text,label\n" + body)["text"].to_list() == texts
 
 
-@pytest.mark.parametrize("separator", [",", "\t"])
-def test_two_stray_quotes_do_not_swallow_the_rows_between(read, separator):
-    content = 'text,label\nfirst,b\n"open,a\nnext,b\nwidth 5",a\nlast,b\n'.replace(",", separator)
+STRAY = 'text,label\nfirst,b\n"open,a\nnext,b\nwidth 5",a\nlast,b\n'
+
+
+def test_two_stray_quotes_do_not_swallow_the_rows_between_in_tsv(read):
     with pytest.warns(InputWarning, match="opening quote.*line 3"):
-        assert read(content)["text"].to_list() == ["first", '"open', "next", 'width 5"', "last"]
+        texts = read(STRAY.replace(",", "\t"))["text"].to_list()
+    assert texts == ["first", '"open', "next", 'width 5"', "last"]
+
+
+def test_a_valid_quoted_cell_is_one_cell_in_csv(read):
+    with pytest.warns(InputWarning, match="1 quoted cell look like whole rows.*line 3"):
+        assert read(STRAY)["text"].to_list() == ["first", "open,a\nnext,b\nwidth 5", "last"]
+
+
+@pytest.mark.parametrize(
+    ("row", "text", "style"),
+    [
+        (r'"a \"b\", c",x', 'a "b", c', "backslash"),
+        (r'"say \"hi\"",x', 'say "hi"', "backslash"),
+        (r'"5\" in C:\\",x', '5" in C:\\', "backslash"),
+        ("'it''s, ok',x", "it's, ok", "single quotes"),
+    ],
+)
+def test_another_writers_quotes_are_read(read, row, text, style):
+    with pytest.warns(InputWarning, match=f"1 row with .*{style}.*line 202"):
+        assert read("text,label\n" + "a,b\n" * 200 + row).row(-1) == (text, "x")
+
+
+def test_a_file_in_single_quotes(read):
+    with pytest.warns(InputWarning, match="single quotes"):
+        assert read("'text';'label'\n'a;\nb';'x'\n").rows() == [("a;\nb", "x")]
+
+
+def test_valid_rows_keep_their_backslashes_and_apostrophes(read):
+    content = 'text,label\n"C:\\",a\n"x\\""y",b\n\'hi\',c\n'
+    assert read(content)["text"].to_list() == ["C:\\", 'x\\"y', "'hi'"]
+
+
+@pytest.mark.parametrize(
+    ("row", "style"), [(r"a\, b,x", "backslash"), ("'a\nb',x", "single quotes")]
+)
+def test_a_style_that_is_not_read_is_named(read, row, style):
+    with pytest.raises(InputError, match=f"line 2: .*{style}"):
+        read(f"text,label\n{row}\n")
 
 
 @pytest.mark.parametrize("row", ["hi, there,pos", "short", "hi, there,"])
@@ -133,6 +186,26 @@ def test_a_header_is_not_taken_for_a_title_when_every_row_is_ragged(read):
 def test_two_columns_of_one_name(read):
     with pytest.raises(InputError, match="two columns named 'text'"):
         read("text,label,text \na,b,c\n")
+
+
+def test_other_repeated_columns_are_one_list(read):
+    content = "text,tag,label,tag\na,x,p,y\nb,,q,\n"
+    assert read(content)["label"].to_list() == ["p", "q"]
+    with pytest.warns(InputWarning, match="2 columns named 'tag'"):
+        assert read(content, wanted=["text", "tag"])["tag"].to_list() == [["x", "y"], []]
+
+
+def test_notes_under_an_unnamed_last_column(read):
+    assert read("text,label,,\na,p,,\nb,q,see me,\n").rows() == [("a", "p"), ("b", "q")]
+    with pytest.raises(InputError, match="line 4"):
+        read("text,label,\na,p\nb,q\nhi, there,p\n")
+
+
+@pytest.mark.parametrize("ids", ['"{""ImportId"":""_recordId""}","{""ImportId"":""QID7""}"\n', ""])
+def test_qualtrics_headers_are_not_responses(read, ids):
+    with pytest.warns(InputWarning, match="Qualtrics header row"):
+        table = read(f"ResponseId,Q7\nResponse ID,Why?\n{ids}R_1,late\n", wanted=["Q7"])
+    assert table.rows() == [("R_1", "late")]
 
 
 def test_a_file_without_a_header(read):

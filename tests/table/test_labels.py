@@ -59,6 +59,7 @@ def test_a_class_of_one_row_is_kept():
         ([*range(10_001)] * 2, "limit of 10,000"),
         ([["a"], ["a", "b"]], "only one label.*--labels stars"),
         ([{"a": 1}, {"b": 1}], "holds objects"),
+        ([[[0, 5, "ORG"]], [[2, 4, "ORG"]]], "Labels of spans"),
         ([1.0, np.inf], "infinite"),
     ],
 )

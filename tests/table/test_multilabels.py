@@ -27,6 +27,7 @@ COLUMNS = dict(zip("abc", MATRIX.T, strict=True))
         (pd.Series(map(set, LISTS)), None, "abc"),
         (list(map(str, LISTS)), None, "abc"),
         (list(map(json.dumps, LISTS)), ",", "abc"),
+        (['{"choices": ["a", "b"]}', "b", '{"choices":["c","a"]}', "c"], None, "abc"),
         (["a;b", "b;", "c; a", "c"], ";", "abc"),
         ([[2, 10], [10], [30, 2], [30]], None, [2, 10, 30]),
         (pd.DataFrame(COLUMNS).astype(bool), None, "abc"),

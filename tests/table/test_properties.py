@@ -14,7 +14,7 @@ from hypothesis import HealthCheck, assume, given, settings
 from hypothesis import strategies as st
 
 from tests.table.damage import damaged
-from tests.table.test_read import FILES
+from tests.table.test_read import FILES, zipped
 from textprior.inference.schema import Schema
 from textprior.runtime.errors import InputError
 from textprior.table.labels import LabelSet
@@ -64,9 +64,10 @@ def test_any_dialect_reads_back_equal(
     content = (preamble.format(separator) + text.getvalue()).replace("\n", end)
     with warnings.catch_warnings(record=True, action="always") as caught:
         found = read(pack(content.encode(encoding)))
-    # The one form with two readings is announced: a cell whose every line is a whole row.
-    assume(not any("opening quote" in str(warning.message) for warning in caught))
-    assert (found.columns, found.rows(), caught) == (names, with_nulls(rows), [])
+    # A cell whose every line is a whole row is announced, and in TSV read as those rows.
+    assume(separator != "\t" or not any("opening quote" in str(w.message) for w in caught))
+    others = [w for w in caught if "look like whole rows" not in str(w.message)]
+    assert (found.columns, found.rows(), others) == (names, with_nulls(rows), [])
 
 
 @settings(seeded, max_examples=60)
@@ -99,9 +100,12 @@ def use(read, content, name):
     return False
 
 
-@pytest.mark.parametrize("kind", [*FILES, "csv.gz"])
+PACKED = {"csv.gz": gzip.compress(FILES["csv"], mtime=0), "zip": zipped({"d.csv": FILES["csv"]})}
+
+
+@pytest.mark.parametrize("kind", [*FILES, *PACKED])
 def test_a_damaged_file_gives_a_table_or_our_error(read, kind):
-    content = FILES.get(kind) or gzip.compress(FILES["csv"], mtime=0)
+    content = (FILES | PACKED)[kind]
     rng = random.Random(kind)
     outcomes = {use(read, damaged(content, rng), f"d.{kind}") for _ in range(100)}
     assert False in outcomes

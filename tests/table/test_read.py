@@ -1,7 +1,9 @@
 import gzip
 import io
 import json
+import pickle
 import sys
+import zipfile
 
 import pandas as pd
 import polars as pl
@@ -11,12 +13,21 @@ import xlsxwriter
 from textprior.runtime.errors import InputError, InputWarning
 from textprior.table.read import ReadOptions, read_batches, read_table
 
-TABLE = pl.DataFrame({"label": ["neg", "pos"], "text": ["très bad", "good, really"]})
+TABLE = pl.DataFrame({"label": ["neg", "pos"], "text": ["très mal emballé", "good, really"]})
+ANSWERS = ["accept", "reject", "ignore"]
 
 
 def saved(write):
     buffer = io.BytesIO()
     write(buffer)
+    return buffer.getvalue()
+
+
+def zipped(members):
+    buffer = io.BytesIO()
+    with zipfile.ZipFile(buffer, "w", zipfile.ZIP_DEFLATED) as archive:
+        for name, content in members.items():
+            archive.writestr(name, content)
     return buffer.getvalue()
 
 
@@ -26,8 +37,9 @@ FILES = {
     "json": saved(TABLE.write_json),
     "jsonl": saved(TABLE.write_ndjson),
     "parquet": saved(TABLE.write_parquet),
+    "arrow": saved(TABLE.write_ipc),
     "xlsx": saved(TABLE.write_excel),
-    "fasttext": "__label__neg très bad\n\ngood, really __label__pos\n".encode(),
+    "fasttext": "__label__neg très mal emballé\n\ngood, really __label__pos\n".encode(),
 }
 
 
@@ -37,6 +49,8 @@ def test_formats_read_alike_however_they_arrive(read, monkeypatch, kind):
     assert read(content, f"d[1].{kind.upper()}").equals(TABLE)
     assert read(gzip.compress(content), f"d.{kind}.gz").equals(TABLE)
     assert read(content, "d.txt").equals(TABLE)
+    members = {f"d/d.{kind}": content, "__MACOSX/._d.csv": "", "d/.DS_Store": ""}
+    assert read(zipped(members), "d.zip").equals(TABLE)
     assert read(content, "d.ss", format=kind).equals(TABLE)
     monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(content)))
     assert read_table(["-"]).equals(TABLE)
@@ -117,6 +131,85 @@ def test_a_workbook_with_a_cover_sheet_and_a_title(tmp_path):
     assert "header is at line 3" in str(caught[1].message)
 
 
+def test_merged_cells_hidden_sheets_and_far_formats(tmp_path):
+    with xlsxwriter.Workbook(tmp_path / "d.xlsx") as book:
+        old, sheet = book.add_worksheet("Old"), book.add_worksheet("New")
+        old.write_column("A1", ["text", "stale"])
+        old.write_column("B1", ["label", "x"])
+        sheet.activate()
+        old.hide()
+        sheet.write_column("C2", ["text", "a", "b", "c", "d"])
+        sheet.write("D2", "label")
+        sheet.merge_range("D3:D5", "p")
+        sheet.write_blank("XFD1048576", None, book.add_format({"bold": True}))
+    with pytest.warns(InputWarning, match="'New' and not 'Old'"):
+        table = read_table([tmp_path / "d.xlsx"])
+    assert table.rows() == [("a", "p"), ("b", "p"), ("c", "p"), ("d", None)]
+
+
+def test_a_sheet_keeps_only_fifteen_digits_of_a_number(tmp_path):
+    with xlsxwriter.Workbook(tmp_path / "d.xlsx") as book:
+        sheet = book.add_worksheet()
+        sheet.write_row("B1", ["text", "exact", "user"])
+        sheet.write_row("B2", ["a", str(2**60 + 1), 2**60 + 1])
+    assert read_table([tmp_path / "d.xlsx"], wanted=["text", "exact"])["exact"][0] == str(2**60 + 1)
+    with pytest.warns(InputWarning, match="'user' has long ids that were rounded"):
+        read_table([tmp_path / "d.xlsx"], wanted=["text", "user"])
+
+
+def test_an_arrow_stream_and_a_zip_with_a_readme(read):
+    assert read(saved(TABLE.write_ipc_stream), "d").equals(TABLE)
+    with pytest.warns(InputWarning, match="may be cut off"):
+        read(saved(TABLE.write_ipc_stream)[:-30], "d")
+    assert read(zipped({"README.md": "hi", "d.csv": FILES["csv"]}), "d.zip").equals(TABLE)
+
+
+@pytest.mark.parametrize("kind", ["ndjson", "json", "parquet"])
+def test_nested_keys_become_columns(read, kind):
+    table = pl.DataFrame({"text": ["a", "b"], "by": [{"app": {"os": "x"}}, None]})
+    found = read(saved(getattr(table, f"write_{kind}")), f"d.{kind}", ["text", "by.app.os", "by.z"])
+    assert found["by.app.os"].to_list() == ["x", None]
+    assert "by.z" not in found
+
+
+def test_unused_columns_that_would_cost_much_are_not_built(read):
+    rows = [{"text": "a", "team": "t", f"key{number}": 1} for number in range(30_000)]
+    content = "\n".join(map(json.dumps, rows)) + '\n{"text": "b", "x": 1, "x": 2}'
+    assert read(content, "d.jsonl", ["text", "key7"]).columns == ["text", "team", "key7"]
+    heavy = saved(TABLE.with_columns(vector=[0.5], image=pl.lit(b"\xff")).write_parquet)
+    assert read(heavy, "d.parquet", ["text"]).columns == ["label", "text"]
+    assert read(heavy, "d.parquet").width == 4
+
+
+def test_prodigy_rejections_are_not_labels(read):
+    rows = [{"text": "t", "label": "a", "_task_hash": 1, "answer": x} for x in ANSWERS]
+    content = "\n".join(map(json.dumps, rows))
+    with pytest.warns(InputWarning, match="2 rows that Prodigy marks.*line 2"):
+        assert read(content, "d.jsonl")["label"].to_list() == ["a", None, None]
+    with pytest.warns(InputWarning, match="1 row that Prodigy marks"):
+        answers = read(content, "d.jsonl", ["text", "answer"])["answer"]
+    assert answers.to_list() == ["accept", "reject", None]
+    assert len(read(content, "d.jsonl", ["text"])) == 3
+
+
+def test_spacy_and_label_studio(read):
+    line = '{"text": "t", "cats": {"a": 0.0, "b": 1.0}}'
+    assert read(line, "d.jsonl", ["text", "cats"])["cats"].to_list() == [["b"]]
+    task = {"data": {"text": "t"}, "annotations": [{"result": [{"value": {"choices": ["a"]}}]}]}
+    with pytest.raises(InputError, match=r"d\.json: .*JSON-MIN"):
+        read(json.dumps([task]), "d.json")
+    paths = ["data.text", "annotations.result.value.choices"]
+    assert read(json.dumps([task]), "d.json", paths).select(paths).rows() == [("t", ["a"])]
+
+
+def test_a_comma_after_every_fasttext_label(read):
+    content = "__label__a,one, two\n__label__b, three\n"
+    with pytest.warns(InputWarning, match="end of the label"):
+        assert read(content, "d.txt").rows() == [("a", "one, two"), ("b", "three")]
+    assert read(content, "d.txt", format="fasttext")["label"][0] == "a,one,"
+    assert read("__label__a,b x\n__label__c y\n", "d.txt")["label"].to_list() == ["a,b", "c"]
+
+
 def test_several_files_are_matched_by_name(tmp_path):
     paths = [tmp_path / name for name in ("a.csv", "b.jsonl", "c.csv")]
     paths[0].write_text("text,label\na,0\n")
@@ -164,6 +257,15 @@ def test_a_header_alone_is_an_empty_table(read):
         (FILES["xlsx"][:-99], "d.xlsx", "not a readable xlsx"),
         (gzip.compress(FILES["csv"])[:-9], "d.csv.gz", "cut-off gzip"),
         (b"\xd0\xcf\x11\xe0", "d.xls", "Save it as xlsx"),
+        (FILES["arrow"][:-30], "d.arrow", "not a readable Arrow"),
+        (zipped({"a.csv": "", "b.csv": ""}), "d.zip", "'a.csv', 'b.csv'.*one table"),
+        (zipped({"a.zip": zipped({"a.csv": ""})}), "d.zip", "zip inside a zip"),
+        (zipped({"a.csv": "text\na\n"})[:-9], "d.zip", "not a readable zip"),
+        (zipped({"content.xml": ""}), "d.ods", "OpenDocument"),
+        (pickle.dumps(["text"] * 9), "d.csv", "Python pickle"),
+        (b"SQLite format 3\0text", "d.db", "SQLite"),
+        (b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR", "d.csv", "not text.*image/png"),
+        (bytes(range(256)), "d.csv", "not text"),
         (b"\x28\xb5\x2f\xfd", "d.csv.zst", "zstd"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",

@@ -23,10 +23,14 @@ def warn_of_rounded_ids(cells: Sequence[Any], column: str) -> None:
         or any(map(_ROUNDED.fullmatch, texts))
         or any(_is_inexact(cell) for cell in cells if isinstance(cell, float | np.floating))
     ):
-        warn(
-            f"Column {quoted(column)} has long ids that were rounded on the way, as to 9.06E+17, "
-            "so different ids may have become one. Export or read the column again as text."
-        )
+        warn_that_ids_were_rounded(column)
+
+
+def warn_that_ids_were_rounded(column: str) -> None:
+    warn(
+        f"Column {quoted(column)} has long ids that were rounded on the way, as to 9.06E+17, "
+        "so different ids may have become one. Export or read the column again as text."
+    )
 
 
 def _is_inexact(number: Any) -> bool:

@@ -4,43 +4,38 @@ import codecs
 import io
 import re
 from collections.abc import Callable, Iterable, Iterator
-from itertools import chain
+from itertools import chain, islice
 
 from textprior.runtime.display import quoted
 from textprior.runtime.errors import InputError, warn
 from textprior.table.limits import check_row_length
 
-_MARKS = {
-    codecs.BOM_UTF32_LE: "utf-32",
-    codecs.BOM_UTF32_BE: "utf-32",
-    codecs.BOM_UTF8: "utf-8",
-    codecs.BOM_UTF16_LE: "utf-16",
-    codecs.BOM_UTF16_BE: "utf-16",
-}
-_LATIN = ["cp1252", "cp1250", "cp1254"]
-_OTHER_SCRIPTS = [
-    *("cp1252", "cp1251", "koi8_r", "cp1253", "cp1255", "cp1256", "cp874"),
-    *("cp932", "euc_jp", "gb18030", "big5", "euc_kr"),
-]
+_SAMPLE_BYTES = 16_384
+_HIGH = re.compile(rb"[\x80-\xff]")
+_WIDE = re.compile(rb".?[\0\xfe\xff]", re.DOTALL)  # how UTF-16 and UTF-32 start
+_SELF_EVIDENT = ("utf-8", "utf-8-sig", "utf-16", "utf-32")
+
+Announcer = Callable[[str, str], object]  # takes a guessed encoding, and the warning about it
 
 
 def decode(
-    blocks: Iterable[bytes], name: str, encoding: str | None, announce: Callable[[str], None] = warn
+    blocks: Iterable[bytes],
+    name: str,
+    encoding: str | None,
+    announce: Announcer = lambda _, message: warn(message),
 ) -> Iterator[str]:
-    """Blocks of text. With no encoding or byte-order mark, what is not UTF-8 is guessed."""
+    """Blocks of text. With no `encoding`, it is detected."""
     newlines = io.IncrementalNewlineDecoder(None, translate=True)
     decoder = None if encoding is None else _decoder(encoding)
-    line, started = 1, False
-    for block in chain(filter(None, blocks), [b""]):
+    line, started, blocks = 1, False, filter(None, blocks)
+    for block in chain(blocks, [b""]):
         # ASCII fits nearly every encoding, so the choice waits for a block that tells them apart.
-        if decoder is None and (not block.isascii() or (not started and b"\0" in block)):
-            encoding, guessed = _choose(block, started)
+        wide = not started and _WIDE.match(block)
+        if decoder is None and (wide or not block.isascii()):
+            block += next(blocks, b"")  # so that the first letter is not cut in two
+            has_lines = not wide and b"\0" not in block[:32]
+            encoding = _detect(_sample(block) if has_lines else block, name, announce)
             decoder = _decoder(encoding)
-            if guessed:
-                announce(
-                    f"{name} is not UTF-8, so it is read as {encoding}, which is a guess. "
-                    "If letters come out wrong, give --encoding."
-                )
         try:
             text = block.decode() if decoder is None else decoder.decode(block, final=not block)
         except UnicodeError as error:
@@ -82,27 +77,36 @@ def _decoder(encoding: str) -> codecs.IncrementalDecoder:
         ) from error
 
 
-def _choose(block: bytes, started: bool) -> tuple[str, bool]:
-    """An encoding, and whether it is a guess."""
-    if not started:
-        for mark, encoding in _MARKS.items():
-            if block.startswith(mark):
-                return encoding, False
-        even, odd = block[0:64:2].count(0), block[1:64:2].count(0)
-        if abs(even - odd) > max(1, len(block[:64]) / 4):
-            return "utf-16-le" if odd > even else "utf-16-be", True
-    text = codecs.getincrementaldecoder("utf-8")("replace").decode(block, len(block) < 1 << 20)
-    faults = text.count("\ufffd") - block.count("\ufffd".encode())
-    # Mostly sound UTF-8 is damaged UTF-8; a guess would garble all of its other letters.
-    if 2 * faults <= len(text) - len(text.encode("ascii", "ignore")):
-        return "utf-8", False
-    from charset_normalizer import from_bytes
+def _sample(block: bytes) -> bytes:
+    """The first line, and those that are not ASCII: many others would hide their language."""
+    lines = block.splitlines(keepends=True)
+    found = ((line, _HIGH.search(line)) for line in lines)
+    telling = (line[max(0, high.start() - 200) :] for line, high in found if high)
+    return b"".join([lines[0][:200] if lines[0].isascii() else b"", *islice(telling, 1_000)])
 
-    sample = b"\n".join([line for line in block.splitlines() if not line.isascii()][:500])
-    # Accents stand alone among ASCII letters; other scripts come in runs.
-    runs = re.findall(rb"[\x80-\xff]+", sample)
-    latin = sum(map(len, runs)) < 1.8 * len(runs)
-    guesses = from_bytes(sample, cp_isolation=_LATIN if latin else _OTHER_SCRIPTS)
-    plausible = [name for guess in guesses for name in guess.could_be_from_charset]
-    # Western text fits several code pages equally well, and cp1252 is by far the commonest.
-    return "cp1252" if "cp1252" in plausible or not plausible else plausible[0], True
+
+def _detect(sample: bytes, name: str, announce: Announcer) -> str:
+    import chardet
+
+    found = chardet.detect(
+        sample,
+        encoding_era=chardet.EncodingEra.MODERN_WEB,
+        max_bytes=_SAMPLE_BYTES,
+        prefer_superset=True,
+        compat_names=False,
+    )
+    if (encoding := found["encoding"]) is None:
+        raise InputError(
+            f"{name} is not text, but a binary file ({found['mime_type']}). Save the table as CSV "
+            "or Parquet; or, if it is text, give its encoding with --encoding."
+        )
+    if encoding not in _SELF_EVIDENT:
+        lines = sample[:_SAMPLE_BYTES].decode(encoding, "replace").splitlines()
+        shown = next((line for line in lines if not line.isascii()), lines[0])
+        start = max(0, next((i for i, c in enumerate(shown) if not c.isascii()), 0) - 40)
+        announce(
+            encoding,
+            f"{name} is not UTF-8, so it is read as {encoding}, which is a guess: "
+            f"{quoted(shown[start:], 100)}. If those letters are wrong, give --encoding.",
+        )
+    return encoding

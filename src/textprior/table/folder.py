@@ -9,18 +9,18 @@ import polars as pl
 from textprior.runtime.display import counted
 from textprior.runtime.errors import InputError, warn
 from textprior.table.decoding import decode
+from textprior.table.formats import binary_format, is_clutter
 from textprior.table.frames import from_records
 from textprior.table.limits import check_row_length
 from textprior.table.options import BATCH_CHARACTERS, Reading
 from textprior.table.source import open_source
 
-_CLUTTER = {"Thumbs.db", "desktop.ini", "__MACOSX"}
-_TABLES = {".csv", ".tsv", ".jsonl", ".parquet", ".xlsx"}
+_TABLES = {".csv", ".tsv", ".jsonl", ".parquet", ".arrow", ".feather", ".xlsx"}
 
 
 def read_folder(folder: Path, reading: Reading) -> Iterator[pl.DataFrame]:
     """Columns file, label and text. A file outside any subfolder has no label."""
-    guesses: list[str] = []
+    guesses: dict[str, list[str]] = {}
     batch: list[dict] = []
     size = 0
     for path in _files(folder, reading.name):
@@ -34,11 +34,14 @@ def read_folder(folder: Path, reading: Reading) -> Iterator[pl.DataFrame]:
             batch, size = [], 0
     if batch:
         yield from_records(batch)
-    if guesses:
-        warn(f"{guesses[0]} The encoding of {counted(len(guesses), 'file')} was guessed.")
+    for messages in guesses.values():
+        warn(f"{messages[0]} That encoding of {counted(len(messages), 'file')} was guessed.")
 
 
-def _text(path: Path, encoding: str | None, guesses: list[str]) -> str:
+def _text(path: Path, encoding: str | None, guesses: dict[str, list[str]]) -> str:
+    def note(guess: str, message: str) -> None:
+        guesses.setdefault(guess, []).append(message)
+
     if path.suffix.lower() in _TABLES:
         raise InputError(
             f"{path} is a table, but a folder is read as one subfolder per class with one text "
@@ -46,7 +49,9 @@ def _text(path: Path, encoding: str | None, guesses: list[str]) -> str:
         )
     text = ""
     with open_source(path) as source:
-        for part in decode(source.blocks, source.name, encoding, guesses.append):
+        if kind := binary_format(source.head, source.name):
+            raise InputError(f"{source.name} is a {kind} file, not a text. Remove it.")
+        for part in decode(source.blocks, source.name, encoding, note):
             text += part
             check_row_length(len(text), source.name, 1)
     return text.removesuffix("\n")
@@ -57,7 +62,7 @@ def _files(folder: Path, name: str) -> Iterator[Path]:
         raise InputError(f"Cannot read {error.filename or name}: {error.strerror}. Check the path.")
 
     def visible(names: list[str]) -> list[str]:
-        return sorted(name for name in names if not name.startswith(".") and name not in _CLUTTER)
+        return sorted(name for name in names if not is_clutter(name))
 
     visited = set()
     for parent, folders, files in os.walk(folder, onerror=refuse, followlinks=True):

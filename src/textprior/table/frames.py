@@ -36,9 +36,9 @@ def as_series(values: Any, name: str) -> pl.Series:
     return _from_list(cells_of(values, name), name)
 
 
-def from_records(rows: Sequence[Mapping]) -> pl.DataFrame:
-    """Rows as dicts. A key that a row lacks is a missing value."""
-    keys = list({key: None for row in rows for key in row})
+def from_records(rows: Sequence[Mapping], keys: Sequence | None = None) -> pl.DataFrame:
+    """Rows as dicts, with these keys or all. A key that a row lacks is a missing value."""
+    keys = keys or list({key: None for row in rows for key in row})
     check_width(len(keys), "The table")
     spellings: dict[str, list] = {}
     for key in keys:

@@ -12,7 +12,8 @@ from textprior.runtime.errors import InputError, warn
 from textprior.table.limits import MAX_CLASSES, MAX_SINGLE_ROW_CLASSES
 
 _JOINER = re.compile(r"(?<=\w)[\s_-]+(?=\w)")
-_OBJECT = re.compile(r"""(?:\[\s*)?\{\s*["'][^"']*["']\s*:""")
+# An object, or a span of text such as [0, 5, "NAME"].
+_OBJECT = re.compile(r"""(?:\[\s*)?\{\s*["'][^"']*["']\s*:|\[+[0-9]+, ?[0-9]+, ?["']""")
 
 
 def check_classes(labels: Sequence[Any], sizes: Sequence[int], column: str) -> None:
@@ -50,7 +51,8 @@ def check_labels(labels: Sequence[Any], column: str) -> None:
     if objects := [label for label in labels if _OBJECT.match(str(label))]:
         raise InputError(
             f"Column {quoted(column)} holds objects, such as {quoted(objects[0])}, and not labels. "
-            f"Name the key that holds the label, as in --label {column}.KEY."
+            f"Name the key that holds the label, as in --label {column}.KEY; for several labels "
+            "a row, use --labels. Labels of spans cannot be learnt."
         )
     if len(labels) > MAX_CLASSES:
         raise InputError(
@@ -60,10 +62,10 @@ def check_labels(labels: Sequence[Any], column: str) -> None:
 
 
 def warn_of_sets(labels: Sequence[Any], column: str) -> None:
-    """`['a', 'b']` or `a;b`. Commas and bars occur in single labels too, so a part must recur."""
+    """`['a', 'b']` or `a;b`. Other marks occur in single labels too, so a part must recur."""
     texts = [label for label in labels if isinstance(label, str)]
     sets = [(text, column) for text in texts if text[0] == "[" and len(ids_in(text)) > 1]
-    for mark in ";|,":
+    for mark in ";|,#":
         parts = {text: ids_in(text, mark) for text in texts}
         uses = Counter(part for own in parts.values() for part in own)
         sets += [

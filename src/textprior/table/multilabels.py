@@ -1,5 +1,6 @@
 """Several labels a row: from lists, delimited cells, or one 0/1 column a label."""
 
+import re
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from typing import Any, Self
@@ -17,6 +18,7 @@ from textprior.table.labels import Label, LabelSet, Spellings, find_classes, sor
 
 _FLAGS = {"1": 1.0, "1.0": 1.0, "true": 1.0, "yes": 1.0, "": np.nan, "nan": np.nan}
 _FLAGS |= {"0": 0.0, "0.0": 0.0, "false": 0.0, "no": 0.0}
+_CHOICES = re.compile(r'\{"choices": ?(\[.*\])\}')
 
 
 class MultiLabelSet(LabelSet):
@@ -193,7 +195,9 @@ def _flags(column: pl.Series) -> np.ndarray:
 
 def _labels_of(cell: Any, separator: str | None) -> list | None:
     if isinstance(cell, str):
-        cell = written_list(cell.strip())
+        # Label Studio wraps several choices in an object.
+        choices = _CHOICES.fullmatch(cell)
+        cell = written_list(choices[1] if choices else cell.strip())
     if isinstance(cell, str) and separator:
         cell = cell.split(separator)
     if not isinstance(cell, list):

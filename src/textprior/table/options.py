@@ -1,9 +1,9 @@
 """What the user says about a file, and what every reader needs to know."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
-from textprior.inference.rows import fold
+from textprior.inference.cells import fold
 from textprior.runtime.display import counted
 from textprior.runtime.errors import InputError, warn
 
@@ -27,18 +27,24 @@ class ReadOptions:
     labels: str | None = None
 
 
-@dataclass
 class Reading:
-    """One file being read. `wanted` are the names by which its header can be known."""
+    """One file being read. `wanted` are the columns that will be used, the text first."""
 
-    name: str
-    options: ReadOptions
-    rows: int
-    wanted: Sequence[str]
-    _left_out: dict[str, list[int]] = field(default_factory=dict)
+    def __init__(
+        self, name: str, options: ReadOptions, rows: int, wanted: Sequence[str] | None
+    ) -> None:
+        self.name, self.options, self.rows = name, options, rows
+        self.wanted, self._needs_all = wanted or ("text", "label"), not wanted
+        self._wanted = set(map(fold, self.wanted))
+        self._parents = {w[:i] for w in self._wanted for i, mark in enumerate(w) if mark == "."}
+        self._remarks: dict[tuple[str, str], list[int]] = {}
 
     def wants(self, column: str) -> bool:
-        return fold(column) in map(fold, self.wanted)
+        """Whether it is wanted, or holds a nested key that is."""
+        return (name := fold(column)) in self._wanted or name in self._parents
+
+    def needs(self, column: str) -> bool:
+        return self._needs_all or self.wants(column)
 
     def has_several_labels(self, column: str) -> bool:
         return self.options.labels is not None and fold(column) == fold(self.options.labels)
@@ -52,9 +58,13 @@ class Reading:
         self.leave_out(line, "bad row")
 
     def leave_out(self, line: int, kind: str) -> None:
-        self._left_out.setdefault(kind, [line, 0])[1] += 1
+        self.remark(line, kind, "skipped {count}, the first at line {line}.")
+
+    def remark(self, line: int, noun: str, template: str) -> None:
+        """Count one more for a warning, whose template takes the `count` and the first `line`."""
+        self._remarks.setdefault((noun, template), [line, 0])[1] += 1
 
     def report(self) -> None:
-        """No row is dropped in silence."""
-        for kind, (first, count) in self._left_out.items():
-            warn(f"{self.name}: skipped {counted(count, kind)}, the first at line {first:,}.")
+        """No row is dropped or changed in silence."""
+        for (noun, template), (first, count) in self._remarks.items():
+            warn(f"{self.name}: {template.format(count=counted(count, noun), line=f'{first:,}')}")

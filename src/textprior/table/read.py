@@ -1,32 +1,41 @@
 """Users' files as frames: the choice of a reader, and what holds for all of them."""
 
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 from itertools import chain
 from pathlib import Path
 
 import polars as pl
 
+from textprior.inference.nested import nested_cells, parent_of
 from textprior.inference.rows import fold
 from textprior.runtime.display import listed, quoted
 from textprior.runtime.errors import InputError, warn
 from textprior.runtime.memory import memory_limit, show_bytes
-from textprior.table.binary import read_parquet, read_workbook
+from textprior.table.columnar import read_arrow, read_parquet
 from textprior.table.decoding import decode, split_lines
 from textprior.table.delimited import read_delimited
 from textprior.table.folder import read_folder
-from textprior.table.formats import FORMATS, format_of
-from textprior.table.frames import concat
+from textprior.table.formats import FORMATS, binary_format, format_of
+from textprior.table.frames import as_series, concat
+from textprior.table.json_tables import read_json, read_json_lines
 from textprior.table.limits import MAX_ROW_CHARACTERS, check_row_length
-from textprior.table.lines import FASTTEXT_LABEL, read_fasttext, read_json, read_json_lines, read_ss
+from textprior.table.lines import FASTTEXT_LABEL, read_fasttext, read_ss
 from textprior.table.options import Reading, ReadOptions
 from textprior.table.source import Source, open_source, source_name
+from textprior.table.zipped import read_zip
 
 __all__ = ["ReadOptions", "read_batches", "read_table"]
 
 FilePath = str | os.PathLike[str]
 
-_LINE_READERS = {"jsonl": read_json_lines, "fasttext": read_fasttext, "ss": read_ss}
+_BINARY_READERS = {"parquet": read_parquet, "arrow": read_arrow}
+_LINE_READERS: dict[str, Callable[..., Iterator[pl.DataFrame]]] = {
+    "jsonl": read_json_lines,
+    "fasttext": read_fasttext,
+    "ss": read_ss,
+}
 
 
 def read_table(
@@ -74,11 +83,10 @@ def read_batches(
     """One file as frames of at most `rows` rows; a header with no rows gives one empty frame.
 
     Delimited cells are strings, and empty ones null. A batch has every column of those before it.
-    `wanted` names the columns that the caller will look for, which helps to find the header.
+    `wanted` names every column that the caller will use, the text first. They help to find the
+    header, and may be nested keys. Other columns are left out where they would cost much.
     """
-    reading = Reading(
-        source_name(path), options or ReadOptions(), rows, wanted or ("text", "label")
-    )
+    reading = Reading(source_name(path), options or ReadOptions(), rows, wanted)
     spellings: dict[str, str] = {}
     seen: dict[str, pl.DataType] = {}
     done = 0
@@ -88,7 +96,7 @@ def read_batches(
                 continue
             _check_cells(batch, reading.name, done)
             done += len(batch)
-            batch = _respelt(batch, spellings)
+            batch = _with_nested_keys(_respelt(batch, spellings), reading)
             seen.update(batch.schema)
             if batch.columns != list(seen):
                 absent = [pl.lit(None, seen[n]).alias(n) for n in seen if n not in batch]
@@ -122,25 +130,41 @@ def _respelt(frame: pl.DataFrame, spellings: dict[str, str]) -> pl.DataFrame:
     return frame.rename(names) if names else frame
 
 
+def _with_nested_keys(batch: pl.DataFrame, reading: Reading) -> pl.DataFrame:
+    for name in reading.wanted:
+        parent = parent_of(batch.columns, name)
+        if parent and (cells := nested_cells(batch[parent].to_list(), parent, name)) is not None:
+            batch = pl.DataFrame([*batch, as_series(cells, name)])
+    return batch
+
+
 def _read(path: FilePath, reading: Reading) -> Iterator[pl.DataFrame]:
-    given = reading.options.format and reading.options.format.lower().lstrip(".")
+    given = _given_format(reading)
     if given and given not in FORMATS:
         raise InputError(f"There is no format {quoted(given)}. Use one of {', '.join(FORMATS)}.")
     if given == "folder" or (str(path) != "-" and os.path.isdir(path)):  # noqa: PTH112
         yield from read_folder(Path(path), reading)
         return
     with open_source(path) as source:
-        named = given or format_of(path)
-        if source.head.startswith(b"\xd0\xcf\x11\xe0"):
-            raise InputError(
-                f"{source.name} is an old or password-protected Excel file. Save it as xlsx or CSV."
-            )
-        if source.head.startswith(b"PK\x03\x04") or named == "xlsx":
-            yield from read_workbook(source, reading)
-        elif source.head.startswith(b"PAR1\x15") or named == "parquet":
-            yield from read_parquet(source, reading)
-        else:
-            yield from _read_text(source, reading, named, forced=bool(given))
+        yield from _read_source(reading, source, path)
+
+
+def _given_format(reading: Reading) -> str | None:
+    return reading.options.format and reading.options.format.lower().lstrip(".")
+
+
+def _read_source(
+    reading: Reading, source: Source, path: FilePath, unpacked: bool = False
+) -> Iterator[pl.DataFrame]:
+    given = _given_format(reading)
+    named = given or format_of(path)
+    kind = binary_format(source.head, source.name) or named
+    if kind in ("zip", "xlsx"):
+        member = None if unpacked else partial(_read_source, reading, unpacked=True)
+        return read_zip(source, reading, "xlsx workbook" if named == "xlsx" else "zip", member)
+    if kind in _BINARY_READERS:
+        return _BINARY_READERS[kind](source, reading)
+    return _read_text(source, reading, named, forced=bool(given))
 
 
 def _read_text(

@@ -10,15 +10,18 @@ from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from itertools import chain
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import IO, Any
 
-from textprior.runtime.display import printable
+from textprior.runtime.display import printable, quoted
 from textprior.runtime.errors import InputError
+from textprior.runtime.temporary import temporary_folder
 from textprior.table.limits import check_expansion
 
 BLOCK_BYTES = 1 << 20
 _OTHER_ARCHIVES = {
-    b"BZh91AY": "bzip2",
+    **{b"BZh%d1AY" % level: "bzip2" for level in range(1, 10)},
+    b"Rar!\x1a": "rar",
+    b"\x04\x22\x4d\x18": "lz4",
     b"\xfd7zXZ\0": "xz",
     b"\x28\xb5\x2f\xfd": "zstd",
     b"7z\xbc\xaf": "7z",
@@ -49,25 +52,59 @@ def source_name(path: str | os.PathLike[str]) -> str:
 def open_source(path: str | os.PathLike[str]) -> Iterator[Source]:
     """Open a path, or standard input for `-`."""
     name = source_name(path)
+    if str(path) == "-":
+        yield source_of(sys.stdin.buffer, name)
+        return
     with ExitStack() as stack:
         with _as_input_error(name):
-            piped = str(path) == "-"
-            file = sys.stdin.buffer if piped else stack.enter_context(Path(path).open("rb"))
-            start = file.read(2)
-        packed = start == b"\x1f\x8b"
-        blocks = _blocks(_Rewound(start, file), packed, name)
-        head = next(blocks, b"")
-        for magic, kind in _OTHER_ARCHIVES.items():
-            if head.startswith(magic):
-                raise InputError(f"{name} is compressed with {kind}. Unpack it, or use gzip.")
-        on_disk = not piped and not packed and Path(path).is_file()
-        yield Source(name, head, chain([head], blocks), Path(path) if on_disk else None)
+            file = stack.enter_context(Path(path).open("rb"))
+        yield source_of(file, name, Path(path).absolute() if Path(path).is_file() else None)
+
+
+def source_of(file: IO[bytes], name: str, path: Path | None = None) -> Source:
+    with _as_input_error(name):
+        start = file.read(2)
+    packed = start == b"\x1f\x8b"
+    blocks = _blocks(_Rewound(start, file), packed, name)
+    head = next(blocks, b"")
+    for magic, kind in _OTHER_ARCHIVES.items():
+        if head.startswith(magic):
+            raise InputError(f"{name} is compressed with {kind}. Unpack it, or use gzip.")
+    return Source(name, head, chain([head], blocks), None if packed else path)
+
+
+@contextmanager
+def on_disk(source: Source) -> Iterator[Path]:
+    """Some formats keep their index at the end, so a pipe or a .gz is copied out first."""
+    if source.path is not None:
+        yield source.path
+        return
+    with temporary_folder() as folder:
+        with refusing_damage(source.name, "stream"), (folder / "table").open("wb") as file:
+            file.writelines(source.blocks)
+        yield folder / "table"
+
+
+@contextmanager
+def refusing_damage(name: str, kind: str) -> Iterator[None]:
+    """Damaged files make the libraries that read them raise errors of many types, and panic."""
+    from polars.exceptions import PanicException
+
+    try:
+        yield
+    except (InputError, Warning, MemoryError):
+        raise
+    except (Exception, PanicException) as error:
+        raise InputError(
+            f"{name} is not a readable {kind}: {quoted(error, 120)}. "
+            "Copy or save it again, or give its true format with --format."
+        ) from error
 
 
 class _Rewound(io.RawIOBase):
     """A stream with its first bytes put back, since a pipe cannot seek. It counts what is read."""
 
-    def __init__(self, start: bytes, file: BinaryIO) -> None:
+    def __init__(self, start: bytes, file: IO[bytes]) -> None:
         self._start, self._file, self.count = start, file, 0
 
     def read(self, size: int = -1) -> bytes:
