@@ -20,6 +20,7 @@ _KINDS = {
     SquaredHinge: dual_kernels.SQUARED_HINGE,
     Multinomial: dual_kernels.MULTINOMIAL,
 }
+_NO_CLASSES, _NO_SIGNS = np.zeros(0, np.intp), np.zeros((0, 0), np.int8)
 # Give up once this many passes have not halved the gap.
 _PATIENCE = 10
 
@@ -114,7 +115,8 @@ class _State:
             X.indptr,
             X.indices,
             X.data,
-            loss.y,
+            loss.y if isinstance(loss, Multinomial) else _NO_CLASSES,
+            getattr(loss, "signs", _NO_SIGNS),
             loss.weights,
             self.give,
             self.intercept_give,

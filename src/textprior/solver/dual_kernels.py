@@ -25,6 +25,7 @@ def sweep(
     indices: np.ndarray,
     data: np.ndarray,
     y: np.ndarray,
+    signs: np.ndarray,
     weights: np.ndarray,
     give: np.ndarray,
     intercept_give: float,
@@ -37,6 +38,7 @@ def sweep(
 ) -> tuple[float, float]:
     """Update coef, intercept and slopes. Returns the summed loss and gap that the rows met.
 
+    The multinomial loss reads the classes `y`; the others read (rows, n_outputs) `signs`.
     `give` is 1/ridge_j for each feature, or one number for all. The last three are scratch space:
     (5, n_outputs) in float64; (n_outputs,) and (longest row,) in coef's type.
     """
@@ -72,9 +74,12 @@ def sweep(
         if kind == MULTINOMIAL:
             row_loss, row_gap = _solve_multinomial(z, old, y[i], weight * reach, new, logs, damped)
         elif kind == LOGISTIC:
-            row_loss, row_gap = _solve_logistic(z, old, y[i], weight * reach, new)
+            row_loss = row_gap = 0.0
+            for k in range(width):
+                new[k], own_loss, own_gap = _solve_logistic(z[k], old[k], signs[i, k], weight * reach)
+                row_loss, row_gap = row_loss + own_loss, row_gap + own_gap
         else:
-            row_loss, row_gap = _solve_hinge(z, old, y[i] - (width == 1), weight * reach, new)
+            row_loss, row_gap = _solve_hinge(z, old, signs[i], weight * reach, new)
         loss += weight * row_loss
         gap += weight * row_gap
 
@@ -98,11 +103,11 @@ def sweep(
 
 @kernel
 def _solve_hinge(
-    z: np.ndarray, old: np.ndarray, positive: int, reach: float, new: np.ndarray
+    z: np.ndarray, old: np.ndarray, signs: np.ndarray, reach: float, new: np.ndarray
 ) -> tuple[float, float]:
     loss = gap = 0.0
     for k in range(len(z)):
-        sign = 1.0 if k == positive else -1.0
+        sign = signs[k]
         shortfall, size = 1 - sign * z[k], -sign * old[k]
         new[k] = -sign * max(shortfall + reach * size, 0.0) / (0.5 + reach)
         square = max(shortfall, 0.0) ** 2
@@ -113,10 +118,10 @@ def _solve_hinge(
 
 @kernel
 def _solve_logistic(
-    z: np.ndarray, old: np.ndarray, y: int, reach: float, new: np.ndarray
-) -> tuple[float, float]:
-    sign = 2.0 * y - 1
-    margin, before = sign * z[0], -sign * old[0]
+    z: float, old: float, sign: int, reach: float
+) -> tuple[float, float, float]:
+    """For one output, and so it returns a'/weight too."""
+    margin, before = sign * z, -sign * old
     odds = math.exp(-max(margin, -100.0))
     wrong = odds / (1 + odds)
     gap = (wrong - before) ** 2 / max((wrong + before) * (2 - wrong - before) / 2, 1e-30)
@@ -136,8 +141,7 @@ def _solve_logistic(
         if abs(step) < 0.1:
             p *= 1 + (1 - p) * step
             break
-    new[0] = -sign * (p if mirror > 0 else 1 - p)
-    return math.log1p(odds), gap
+    return -sign * (p if mirror > 0 else 1 - p), math.log1p(odds), gap
 
 
 @kernel

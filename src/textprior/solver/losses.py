@@ -7,7 +7,7 @@ from abc import ABC, abstractmethod
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import expit
+from scipy.special import expit, logit
 
 LOSSES = ("logistic", "squared_hinge")
 
@@ -37,7 +37,6 @@ class Loss(ABC):
         self.y = y
         self.weights = weights
         self.n_outputs = n_outputs
-        self.class_totals = np.bincount(y, weights)
 
     @abstractmethod
     def value(self, z: np.ndarray) -> float: ...
@@ -73,12 +72,13 @@ def _entropy(p: np.ndarray) -> np.ndarray:
 
 
 class _MarginLoss(Loss):
-    """A function of sign·z for each output: one class against the rest."""
+    """A function of sign·z for each output: one class against the rest, or one of several labels."""
 
     def __init__(self, y: np.ndarray, weights: np.ndarray, n_outputs: int):
         super().__init__(y, weights, n_outputs)
-        self.positives = np.arange(n_outputs) if n_outputs > 1 else np.array([1])
-        self.signs = np.where(y[:, None] == self.positives, np.int8(1), np.int8(-1))
+        positive = y if y.ndim == 2 else y[:, None] == (np.arange(n_outputs) if n_outputs > 1 else 1)
+        self.signs = np.ascontiguousarray(np.where(positive, np.int8(1), np.int8(-1)))
+        self.shares = np.einsum("i,ik->k", weights, positive) / weights.sum()
 
     def balanced(self, slopes: np.ndarray) -> np.ndarray:
         up, down = np.maximum(slopes, 0), np.minimum(slopes, 0)
@@ -100,7 +100,7 @@ class Logistic(_MarginLoss):
         return self._total(_entropy(wrong) + _entropy(np.maximum(1 - wrong, 0)))
 
     def null_intercept(self) -> np.ndarray:
-        return np.diff(np.log(self.class_totals))
+        return logit(self.shares)
 
 
 class SquaredHinge(_MarginLoss):
@@ -117,12 +117,13 @@ class SquaredHinge(_MarginLoss):
         return self._total(size * (1 - size / 4))
 
     def null_intercept(self) -> np.ndarray:
-        return 2 * self.class_totals[self.positives] / self.class_totals.sum() - 1
+        return 2 * self.shares - 1
 
 
 class Multinomial(Loss):
     def __init__(self, y: np.ndarray, weights: np.ndarray, n_outputs: int):
         super().__init__(y, weights, n_outputs)
+        self.class_totals = np.bincount(y, weights)
         self.truth = (np.arange(len(y)), y)
 
     def value(self, z: np.ndarray) -> float:
@@ -166,4 +167,4 @@ class Multinomial(Loss):
 def make_loss(name: str, y: np.ndarray, weights: np.ndarray, n_outputs: int) -> Loss:
     if name == "squared_hinge":
         return SquaredHinge(y, weights, n_outputs)
-    return (Logistic if n_outputs == 1 else Multinomial)(y, weights, n_outputs)
+    return (Logistic if n_outputs == 1 or y.ndim == 2 else Multinomial)(y, weights, n_outputs)

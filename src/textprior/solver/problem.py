@@ -93,7 +93,8 @@ class Problem:
 
     A float32 or float64 X that is CSR or dense is not copied. Forms derived from it are cached,
     so keep one Problem for a whole path. Classes without weight are left out of the fit:
-    `present` lists the others.
+    `present` lists the others. For several labels a row, y is (n_rows, n_classes) booleans, and a
+    label that every row has is left out too.
     """
 
     def __init__(
@@ -106,15 +107,15 @@ class Problem:
     ):
         X = sparse.csr_array(X) if sparse.issparse(X) else np.asarray(X)
         self.X = X if X.dtype in (np.float32, np.float64) else X.astype(np.float64)
-        self.y = np.asarray(y, dtype=np.intp)
+        self.y = np.asarray(y, dtype=bool if np.ndim(y) == 2 else np.intp)
         self.n_classes = n_classes
         self.weights = np.ones(len(self.y)) if weights is None else np.asarray(weights, dtype=float)
         self.loss = loss
         if loss not in LOSSES:
             raise InputError(f"There is no loss {loss!r}. Choose from: {', '.join(LOSSES)}.")
-        if not self.y.shape == self.weights.shape == X.shape[:1]:
+        if not self.y.shape[:1] == self.weights.shape == X.shape[:1]:
             raise InputError(
-                f"There are {X.shape[0]} rows, {self.y.size} labels and {self.weights.size} "
+                f"There are {X.shape[0]} rows, {len(self.y)} labels and {self.weights.size} "
                 "weights. Give one label and one weight per row."
             )
         _non_negative("Row weights", self.weights)
@@ -124,7 +125,10 @@ class Problem:
             raise InputError(f"Class indices must lie between 0 and {n_classes - 1}.")
         if not np.isfinite((self.X.data if sparse.issparse(X) else self.X).sum(dtype=float)):
             raise InputError("The features hold NaN or infinity. Replace or drop those values.")
-        self.present = np.flatnonzero(np.bincount(self.y, self.weights))
+        if self.y.ndim == 2:
+            self.present = np.flatnonzero(np.ptp(self.y[self.weights > 0].view(np.uint8), axis=0))
+        else:
+            self.present = np.flatnonzero(np.bincount(self.y, self.weights))
 
     @property
     def n_features(self) -> int:
@@ -132,11 +136,13 @@ class Problem:
 
     @property
     def n_outputs(self) -> int:
-        return 1 if self.n_classes == 2 else self.n_classes
+        return 1 if self.n_classes == 2 and self.y.ndim == 1 else self.n_classes
 
     @cached_property
     def fitted_loss(self) -> Loss:
         """The loss over the present classes. Rows of the others weigh nothing in it."""
+        if self.y.ndim == 2:
+            return make_loss(self.loss, self.y[:, self.present], self.weights, len(self.present))
         y = np.searchsorted(self.present, self.y) % len(self.present)
         return make_loss(self.loss, y, self.weights, min(self.n_outputs, len(self.present)))
 

@@ -46,8 +46,8 @@ def solve(
             raise InputError(f"{name} must be above 0, not {value!r}.")
     if max_iter is not None and not (isinstance(max_iter, Integral) and max_iter > 0):
         raise InputError(f"max_iter must be a whole number above 0, not {max_iter!r}.")
-    if len(problem.present) == 1:
-        return _one_class(problem)
+    if len(problem.present) == (1 if problem.y.ndim == 1 else 0):
+        return _constant(problem)
 
     objective = Objective(problem, penalty)
     stop = Stop(tol, max_iter, deadline)
@@ -132,15 +132,20 @@ def _with_absent_classes(problem: Problem, solution: Solution) -> Solution:
     if len(solution.intercept) == problem.n_outputs:
         return solution
     coef = np.zeros((problem.n_features, problem.n_outputs), solution.coef.dtype)
-    intercept = np.full(problem.n_outputs, solution.intercept.min() - ABSENT_MARGIN)
+    intercept = _sure_intercepts(problem) + (solution.intercept.min() if problem.y.ndim == 1 else 0)
     coef[:, problem.present], intercept[problem.present] = solution.coef, solution.intercept
     return replace(solution, coef=coef, intercept=intercept)
 
 
-def _one_class(problem: Problem) -> Solution:
-    intercept = np.full(problem.n_classes, -ABSENT_MARGIN)
+def _constant(problem: Problem) -> Solution:
+    intercept = _sure_intercepts(problem)
     intercept[problem.present] = 0
     coef = np.zeros((problem.n_features, problem.n_outputs), problem.X.dtype)
-    return Solution(
-        coef, np.diff(intercept) if problem.n_classes == 2 else intercept, 0, 0, 0, True
-    )
+    shared = problem.n_outputs < problem.n_classes
+    return Solution(coef, np.diff(intercept) if shared else intercept, 0, 0, 0, True)
+
+
+def _sure_intercepts(problem: Problem) -> np.ndarray:
+    """For the classes that are left out: those of no row, and the labels of every row."""
+    always = problem.y[problem.weights.argmax()] if problem.y.ndim == 2 else False
+    return np.where(always, ABSENT_MARGIN, np.full(problem.n_classes, -ABSENT_MARGIN))
