@@ -51,10 +51,15 @@ def penalties(seed):
 
 def expression(problem, penalty, coef, intercept):
     z = problem.X.astype(float) @ coef + np.ones((len(problem.y), 1)) @ intercept
-    truth = np.eye(problem.n_classes)[problem.y][:, -problem.n_outputs :]
+    several = problem.y.ndim == 2
+    truth = (
+        1.0 * problem.y
+        if several
+        else np.eye(problem.n_classes)[problem.y][:, -problem.n_outputs :]
+    )
     if problem.loss == "squared_hinge":
         losses = cp.sum(cp.square(cp.pos(1 - cp.multiply(2 * truth - 1, z))), axis=1)
-    elif problem.n_classes == 2:
+    elif problem.n_classes == 2 or several:
         losses = cp.sum(cp.logistic(-cp.multiply(2 * truth - 1, z)), axis=1)
     else:
         losses = cp.log_sum_exp(z, axis=1) - cp.sum(cp.multiply(truth, z), axis=1)

@@ -39,6 +39,25 @@ def test_both_solvers_reach_the_optimum_of_cvxpy(n_classes, loss, name):
             assert found.objective * (1 - found.gap) <= minimum * (1 + 1e-7)
 
 
+@pytest.mark.parametrize("name", ONE_PER_METHOD)
+@pytest.mark.parametrize("loss", LOSSES)
+def test_several_labels_reach_the_optimum_of_cvxpy(loss, name):
+    y = np.random.default_rng(0).random((40, 2)) < [0.2, 0.6]
+    problem = same_rows(oracle.random_problem(0, 2, loss), y=y)
+    minimum, _ = oracle.optimum(problem, PENALTIES[name])
+    solution = solve(problem, PENALTIES[name], tol=1e-5)
+    assert solution.objective == pytest.approx(minimum, rel=1e-4)
+
+
+@pytest.mark.parametrize("varied", [0, 1])
+def test_a_label_of_no_row_or_of_every_row_is_certain(varied):
+    y = np.column_stack([np.zeros(40), np.ones(40), np.arange(40) % 2 * varied]) > 0
+    problem = same_rows(oracle.random_problem(0), y=y, n_classes=3)
+    solution = solve(problem, PENALTIES["ridge"])
+    assert solution.intercept[:2].tolist() == [-20, 20] and not solution.coef[:, :2].any()
+    assert solution.coef[:, 2].any() == varied
+
+
 @pytest.mark.parametrize("name", ["lasso", "groups", "lasso+groups", "ridge+groups"])
 @pytest.mark.parametrize("n_classes", [2, 3])
 def test_zeros_are_exact_and_those_of_cvxpy(n_classes, name):

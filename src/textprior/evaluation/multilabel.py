@@ -5,20 +5,20 @@ from typing import Any, ClassVar
 
 import numpy as np
 from scipy import sparse
-from scipy.optimize import minimize
 from scipy.special import expit
 
 from textprior.evaluation.copies import evidence
 from textprior.evaluation.metrics import LEAST_PROBABILITY, f1_scores
 from textprior.evaluation.objective import Objective
+from textprior.evaluation.pooled_logistic import binary_loss, fit_pooled
 from textprior.evaluation.thresholds import Claims
 from textprior.inference.dataset import Dataset
-from textprior.inference.multilabel import SeveralLabels
+from textprior.inference.multilabel import SeveralLabels, rivalry
 from textprior.inference.targets import Target
 
 _CUTOFFS = np.linspace(0.02, 0.8, 40)
 _ROWS_TO_TRUST = 10  # of a label, before its own F1 counts as much as the typical one
-_SLOPE_RIDGE, _INTERCEPT_RIDGE = 50.0, 4.0  # pull each label's calibration to the common one
+_FEWEST_ROWS_TO_COUPLE = 200
 
 
 @dataclass(frozen=True)
@@ -39,12 +39,7 @@ class MultilabelObjective(Objective):
         return np.einsum("i,ij->j", weights, y)
 
     def loss(self, scores: np.ndarray, y: np.ndarray, weights: np.ndarray) -> tuple[float, Any]:
-        """The log loss of (labels, rows) scores, summed over both, and its gradient in them."""
-        small = np.exp(-np.abs(scores).clip(max=40))  # the cap avoids slow denormal numbers
-        wrong = (scores > 0) != y.T
-        losses = np.log1p(small) + wrong * np.abs(scores)
-        slopes = np.where(scores > 0, 1, small) / (1 + small) - y.T
-        return float(losses.sum(axis=0, dtype=np.float64) @ weights), slopes * weights
+        return binary_loss(scores, y, weights)
 
     def measure(self, target: Target, probabilities: np.ndarray, rows: Dataset) -> float:
         """Log loss is the mean over rows and labels."""
@@ -61,9 +56,14 @@ class MultilabelObjective(Objective):
         return max(f1_score(metric, one) for one in counts)
 
     def calibrate(self, scores: np.ndarray, rows: Dataset, class_shares: np.ndarray) -> Target:
-        target = self.uncalibrated()
+        target, size = self.uncalibrated(), len(self.labels)
         weights = rows.w / rows.w.mean() if rows.w.any() else np.ones(len(rows))
-        target.slopes, target.intercepts = self._platt(scores, rows.y, weights)
+        [slopes], shift = fit_pooled([scores.T], rows.y, weights, np.ones(1), np.zeros(size))
+        target.slopes, target.intercepts = slopes, shift
+        if size > 1 and len(rows) >= _FEWEST_ROWS_TO_COUPLE:
+            inputs = [one.T for one in rivalry(target.logits(scores))]
+            prior = np.eye(len(inputs))[0]
+            target.coupling = np.vstack(fit_pooled(inputs, rows.y, weights, prior, np.zeros(size)))
         probabilities = target.probabilities(scores)
         target.cutoffs = _cutoffs(self.metric, probabilities, rows.y, weights)
         return self._with_thresholds(target, probabilities, rows)
@@ -76,37 +76,6 @@ class MultilabelObjective(Objective):
     def _covered(self, claims: Claims, given: Claims, rows: Dataset) -> tuple[Any, Any]:
         """Of the rows that have a label, those that get it."""
         return rows.y.sum(axis=0), given.take(given.correct).counts(len(self.labels))
-
-    def _platt(self, scores: np.ndarray, y: np.ndarray, weights: np.ndarray) -> tuple[Any, Any]:
-        """A slope and an intercept for all labels, from which each departs under a ridge."""
-        labels, weights = scores.shape[1], weights.astype(np.float32)
-        inputs = np.ascontiguousarray(scores.T, np.float32)
-        # About a label's own scores, the slope and the intercept are nearly independent.
-        own = self.class_totals(y, weights)
-        centre = (np.einsum("i,ij,ij->j", weights, y, scores) / (own + 1))[:, None]
-        inputs = inputs - centre.astype(np.float32)
-        ridge = np.array([[1.0, *[_SLOPE_RIDGE] * labels], [0.1, *[_INTERCEPT_RIDGE] * labels]])
-        step = 1 / np.sqrt(ridge + np.append(own.sum(), own))  # puts all on one scale
-
-        def natural(flat: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-            change = flat.reshape(2, -1) * step
-            return change, (change[:, :1] + change[:, 1:])[:, :, None]
-
-        def cost(flat: np.ndarray) -> tuple[float, np.ndarray]:
-            change, (slope, shift) = natural(flat)
-            logits = inputs * np.exp(slope, dtype="f4") + (centre + shift).astype(np.float32)
-            loss, slopes = self.loss(logits, y, weights)
-            each = np.array(
-                [(slopes * inputs).sum(axis=1) * np.exp(slope[:, 0]), slopes.sum(axis=1)]
-            )
-            gradient = np.column_stack([each.sum(axis=1), each]) + ridge * change
-            return loss + float(np.sum(ridge * change**2)) / 2, (gradient * step).ravel()
-
-        start, options = np.zeros(ridge.size), {"maxiter": 30, "ftol": 1e-5}
-        slope, shift = natural(
-            minimize(cost, start, jac=True, method="L-BFGS-B", options=options).x
-        )[1]
-        return np.exp(slope)[:, 0], (centre * (1 - np.exp(slope)) + shift)[:, 0]
 
 
 def label_losses(probabilities: np.ndarray, y: np.ndarray) -> np.ndarray:

@@ -11,8 +11,9 @@ from textprior.inference.targets import Target
 
 @dataclass
 class SeveralLabels(Target):
-    """A label's probability is sigmoid(slope · score + intercept), whatever the others' are.
+    """A label's own logit is slope · score + intercept.
 
+    coupling: (5, labels): the weights of the four `rivalry` terms of those logits, and a constant.
     cutoffs: for each label, the probability from which it is given. Where a `threshold` reaches
     the target precision, that decides instead, and a row with any label is accepted.
     """
@@ -22,14 +23,21 @@ class SeveralLabels(Target):
     slopes: np.ndarray | float = 1.0
     intercepts: np.ndarray | float = 0.0
     cutoffs: np.ndarray | float = 0.5
+    coupling: np.ndarray | None = None
+
+    def logits(self, scores: np.ndarray) -> np.ndarray:
+        """The log odds of each label."""
+        own = np.asarray(scores, np.float64) * self.slopes + self.intercepts
+        if self.coupling is None:
+            return own
+        return (np.array(rivalry(own)) * self.coupling[:-1, None]).sum(axis=0) + self.coupling[-1]
 
     @property
     def _has_threshold(self) -> bool:
         return bool(np.isfinite(self.thresholds).any())
 
     def probabilities(self, scores: np.ndarray) -> np.ndarray:
-        logits = np.asarray(scores, np.float64) * self.slopes + self.intercepts
-        return 1 / (1 + np.exp(-logits.clip(-700, 700)))
+        return _sigmoid(self.logits(scores))
 
     def decide(self, probabilities: np.ndarray) -> np.ndarray:
         """(rows, labels): whether each is given."""
@@ -51,5 +59,19 @@ class SeveralLabels(Target):
         return self.decide(probabilities).any(axis=1) & self._has_threshold
 
     def directions(self, classes: np.ndarray) -> np.ndarray:
-        """(rows, labels): times scores, the label's calibrated logit less its intercept."""
+        """(rows, labels): times scores, the label's own logit less its intercept."""
         return (classes[:, None] == np.arange(len(self.classes))) * np.asarray(self.slopes, float)
+
+
+def rivalry(logits: np.ndarray) -> list[np.ndarray]:
+    """Each label's logit and probability, and the others' log-sum-exp and summed probability.
+
+    Most rows have only a label or two, so a label is likelier where the others are not.
+    """
+    odds, chances = np.exp(logits.clip(-30, 20)), _sigmoid(logits)
+    others = np.log(np.maximum(odds.sum(axis=1, keepdims=True) - odds, 0) + 1e-6)
+    return [logits, chances, others, chances.sum(axis=1, keepdims=True) - chances]
+
+
+def _sigmoid(logits: np.ndarray) -> np.ndarray:
+    return 1 / (1 + np.exp(-logits.clip(-700, 700)))

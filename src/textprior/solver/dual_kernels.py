@@ -76,7 +76,9 @@ def sweep(
         elif kind == LOGISTIC:
             row_loss = row_gap = 0.0
             for k in range(width):
-                new[k], own_loss, own_gap = _solve_logistic(z[k], old[k], signs[i, k], weight * reach)
+                new[k], own_loss, own_gap = _solve_logistic(
+                    z[k], old[k], signs[i, k], weight * reach
+                )
                 row_loss, row_gap = row_loss + own_loss, row_gap + own_gap
         else:
             row_loss, row_gap = _solve_hinge(z, old, signs[i], weight * reach, new)
@@ -117,9 +119,7 @@ def _solve_hinge(
 
 
 @kernel
-def _solve_logistic(
-    z: float, old: float, sign: int, reach: float
-) -> tuple[float, float, float]:
+def _solve_logistic(z: float, old: float, sign: int, reach: float) -> tuple[float, float, float]:
     """For one output, and so it returns a'/weight too."""
     margin, before = sign * z, -sign * old
     odds = math.exp(-max(margin, -100.0))

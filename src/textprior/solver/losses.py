@@ -72,11 +72,13 @@ def _entropy(p: np.ndarray) -> np.ndarray:
 
 
 class _MarginLoss(Loss):
-    """A function of sign·z for each output: one class against the rest, or one of several labels."""
+    """A function of sign·z for each output: a class against the rest, or one of several labels."""
 
     def __init__(self, y: np.ndarray, weights: np.ndarray, n_outputs: int):
         super().__init__(y, weights, n_outputs)
-        positive = y if y.ndim == 2 else y[:, None] == (np.arange(n_outputs) if n_outputs > 1 else 1)
+        positive = (
+            y if y.ndim == 2 else y[:, None] == (np.arange(n_outputs) if n_outputs > 1 else 1)
+        )
         self.signs = np.ascontiguousarray(np.where(positive, np.int8(1), np.int8(-1)))
         self.shares = np.einsum("i,ik->k", weights, positive) / weights.sum()
 

@@ -14,6 +14,7 @@ from textprior.runtime.errors import warn
 from textprior.training.base import Task, Validation
 from textprior.training.plan import Plan
 from textprior.training.trained import Trained
+from textprior.training.units import units_by_class
 
 
 def train(plan: Plan) -> tuple[Trained, Validation]:
@@ -29,7 +30,19 @@ def train(plan: Plan) -> tuple[Trained, Validation]:
     task = replace(plan.task, categories=categories)
     model, validation = plan.trainer.fit(data, plan.dev, task)
     shares = task.objective.class_shares(data)
-    target = task.objective.calibrate(validation.scores, validation.rows, shares)
+    if plan.dev is None and _one_unit_a_class(data):
+        warn(
+            "No class has two rows that a split can part, so nothing could be validated: there is "
+            "no score, and the probabilities are not calibrated. Add rows, or give --dev."
+        )
+        target = replace(
+            task.objective.uncalibrated(), target_precision=task.objective.target_precision
+        )
+        validation = Validation(
+            validation.rows.take(np.arange(0)), validation.scores[:0], "nothing"
+        )
+    else:
+        target = task.objective.calibrate(validation.scores, validation.rows, shares)
     summary = summarize(data, task, target, validation)
     trained = Trained(
         plan.schema, task.labels, plan.config, model, target, categories, seen, summary
@@ -45,23 +58,30 @@ def summarize(data: Dataset, task: Task, target: Target, validation: Validation)
     objective, rows = task.objective, validation.rows
 
     def value(scores: np.ndarray | None) -> Any:
-        if scores is None:
+        if scores is None or not len(scores):
             return None
         return objective.measure(target, target.probabilities(scores), rows)
 
     score, fields = value(validation.scores), {}
-    for name, categories in task.categories.items():
-        blank = validation.blank.get(name)
+    for name in data.metadata:
+        categories, blank = task.categories.get(name), validation.blank.get(name)
         without = value(validation.without.get(name, blank))
-        unseen = validation.unseen.get(name, categories.unseen(rows.fields[name]).mean())
+        missing = (
+            np.isnan(rows.numbers[name])
+            if categories is None
+            else categories.unseen(rows.fields[name])
+        )
+        unseen = validation.unseen.get(name, missing.mean() if len(rows) else 0)
         fields[name] = {
-            "categories": len(categories),
+            "categories": None if categories is None else len(categories),
             "added": None if without is None else objective.sign * (score - without),
             "blank": value(blank),
             "unseen": float(unseen),
         }
     prior = np.broadcast_to(objective.class_shares(data), validation.scores.shape)
     counts = objective.class_totals(data.y, np.ones(len(data))).astype(int)
+    probabilities = target.probabilities(validation.scores)
+    acceptance = objective.acceptance(target, probabilities, rows) if len(rows) else {}
     return {
         "version": version("textprior"),
         "seed": task.seed,
@@ -71,7 +91,11 @@ def summarize(data: Dataset, task: Task, target: Target, validation: Validation)
         "method": validation.method,
         "validation_rows": len(rows),
         "score": score,
-        "majority": objective.measure(objective.uncalibrated(), prior, rows),
+        "majority": objective.measure(objective.uncalibrated(), prior, rows) if len(rows) else None,
         "text_only": value(validation.text_only) if fields else score,
         "fields": fields,
-    } | objective.acceptance(target, target.probabilities(validation.scores), rows)
+    } | acceptance
+
+
+def _one_unit_a_class(data: Dataset) -> bool:
+    return data.y.ndim == 1 and units_by_class(data).max() <= 1

@@ -11,6 +11,7 @@ import pytest
 from tests.neural.transformer.tiny import tiny_encoder
 from textprior import Auto, InputError, TextClassifier, load
 from textprior.inference.featurizers.base import Key
+from textprior.inference.sparse import dense
 from textprior.runtime.budget import Budget
 from textprior.runtime.errors import InputWarning
 from textprior.workflows.demo import synthetic_reviews
@@ -61,7 +62,7 @@ def test_a_vector_is_the_mean_of_the_states(fitted):
 def test_the_parts_still_sum_to_the_score(fitted, classes):
     if classes == 30:
         fitted = with_encoder().fit(ROWS, np.arange(len(ROWS)) % classes)
-    assert abs(fitted.trained_.model.weights[KEY]).max() > 0.001
+    assert abs(dense(fitted.trained_.model.weights[KEY])).max() > 0.001
     for one in fitted.explain(ODD):
         words = sum(text.weights.sum() for text in one.texts)
         fields = sum(field.weight for field in one.fields)

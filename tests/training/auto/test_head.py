@@ -34,7 +34,7 @@ def stacked(classes, rows=200):
         extra = random.random((rows, 2), np.float32)
         views.append(OutOfFoldScores(Term(FIELD, None, class_scores=False), extra))
     data = Dataset({"text": np.full(rows, "")}, {}, y, random.random(rows) + 0.5)
-    return StackerInputs.of(views, data, Objective(LabelSet.fit(y)))
+    return StackerInputs.of(views, data, Folds(y, data.w, Objective(LabelSet.fit(y)), []))
 
 
 def check_gradient(cost, start, steps, budget):

@@ -140,7 +140,7 @@ def test_rows_without_weight_are_as_if_absent():
     frame = reviews(30)
     extra = frame.head(5).with_columns(text=pl.lit("zebra great"), label=pl.lit("bad"))
     weighted = run(QUICK, pl.concat([frame, extra]), sample_weight=[1] * 30 + [0] * 5)[0]
-    assert np.array_equal(weighted.coef, run(QUICK, frame)[0].coef)
+    assert np.array_equal(coef(weighted), coef(run(QUICK, frame)[0]))
 
 
 def test_threads_change_nothing(monkeypatch):
@@ -148,7 +148,7 @@ def test_threads_change_nothing(monkeypatch):
     for threads in "12":
         monkeypatch.setenv("OMP_NUM_THREADS", threads)
         models.append(run(Linear(), noisy(40, 0))[0])
-    assert np.array_equal(models[0].coef, models[1].coef)
+    assert np.array_equal(coef(models[0]), coef(models[1]))
 
 
 def test_a_spent_budget_gives_a_model_of_the_first_setting():

@@ -28,7 +28,7 @@ def collapse(features: Features, terms: list[Term], stack: Stack) -> Scorer:
     gates: dict[Key, list[np.ndarray]] = defaultdict(list)
     for place, term in enumerate(term for term in terms if term.class_scores):
         tables[term.key].append(head.apply(place, contrasts.project(term.weights)))
-        if np.ndim(term.intercept):  # only with many classes, and so with one basis
+        if np.ndim(term.intercept):  # never with few classes, and so with one basis
             bias += head.apply(place, term.intercept)
     start = 0
     for term in (term for term in terms if not term.class_scores):
@@ -39,8 +39,9 @@ def collapse(features: Features, terms: list[Term], stack: Stack) -> Scorer:
     weights, affinities = {}, {}
     for key, parts in tables.items():
         table = _sum(parts, features.blocks[key].width)
-        prune = contrasts.matrix is None and not sparse.issparse(table)
-        weights[key] = compact(_pruned(table) if prune else table)
+        if contrasts.matrix is None and not sparse.issparse(table):
+            table = _pruned(table) if features.train.y.ndim == 1 else _largest(table)
+        weights[key] = compact(table)
         if key.column not in features.train.texts and len(bias) > 1:
             gate = table @ bases.part_keys[:, :, stack.sources.index(key.column)].T
             affinities[key] = compact(_sum([gate, *gates[key]], len(gate)))
@@ -72,8 +73,12 @@ def _sum(tables: list[Any], height: int) -> Any:
 
 def _pruned(table: np.ndarray) -> sparse.csr_array:
     """The largest weights. Moving a row by its median changes no probability, and empties it."""
-    table = table - np.median(table, axis=1, keepdims=True)
-    sizes, least = np.abs(table), 0.0
-    if table.size > _MOST_SPARSE_WEIGHTS:
-        least = np.partition(sizes.ravel(), -_MOST_SPARSE_WEIGHTS)[-_MOST_SPARSE_WEIGHTS]
+    return sparse.csr_array(_largest(table - np.median(table, axis=1, keepdims=True)))
+
+
+def _largest(table: np.ndarray) -> Any:
+    if table.size <= _MOST_SPARSE_WEIGHTS:
+        return table
+    sizes = np.abs(table)
+    least = np.partition(sizes.ravel(), -_MOST_SPARSE_WEIGHTS)[-_MOST_SPARSE_WEIGHTS]
     return sparse.csr_array(table * (sizes > least))

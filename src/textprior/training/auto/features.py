@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from textprior.features.counting import training_block
+from textprior.features.screening import telling_fields
 from textprior.features.vectors import read_vectors
 from textprior.features.vocabulary import fit_characters, fit_phrases, fit_words, with_words
 from textprior.inference.dataset import Dataset
@@ -16,6 +17,7 @@ from textprior.inference.featurizers.category import Category
 from textprior.inference.featurizers.length import Length
 from textprior.inference.featurizers.phrases import GappedPairs, Triples
 from textprior.inference.featurizers.words import Words
+from textprior.runtime.errors import warn
 from textprior.training.auto.config import Auto
 from textprior.training.auto.folds import MANY_CLASSES, Blocks
 from textprior.training.auto.sizes import Sizes
@@ -51,7 +53,9 @@ class Features:
         sides = (self.train, self.blocks), (self.dev, self.dev_blocks)
         for place, (rows, blocks) in enumerate(sides):
             if rows is not None:
-                blocks[featurizer.key] = made[place] if made else training_block(featurizer, rows)
+                blocks[featurizer.key] = (
+                    made[place] if place < len(made) else training_block(featurizer, rows)
+                )
 
     def of(self, *kinds: str) -> Blocks:
         return {key: block for key, block in self.blocks.items() if key.kind in kinds}
@@ -90,8 +94,20 @@ def text_features(features: Features) -> None:
 
 
 def category_features(features: Features) -> None:
-    for name, categories in features.task.categories.items():
-        features.add(Category(name, categories))
+    """Fields that tell nothing are left out: the head would find patterns in so much noise."""
+    train, task = features.train, features.task
+    fields = {name: Category(name, seen) for name, seen in task.categories.items()}
+    blocks = {name: training_block(field, train) for name, field in fields.items()}
+    members = {name: block.values.sign()[train.w > 0] for name, block in blocks.items()}
+    labels = task.objective.indicators(train.y, np.ones(len(train)))[train.w > 0]
+    telling = telling_fields(members, labels)
+    if len(kept := telling[: features.sizes.fields]) < len(telling):
+        warn(
+            f"The time budget allows the {len(kept):,} most telling of {len(telling):,} metadata "
+            "columns. Raise it to use them all."
+        )
+    for name in (name for name in fields if name in kept):
+        features.add(fields[name], blocks[name])
 
 
 def _with_pretrained(vocabularies: list[Words], features: Features) -> list[Words]:

@@ -13,6 +13,7 @@ from textprior.evaluation.splits import Split, cross_validation
 from textprior.inference.dataset import Dataset
 from textprior.inference.featurizers.base import FeatureBlock, Key
 from textprior.runtime.jobs import run_jobs
+from textprior.training.units import units_by_class
 
 MANY_CLASSES = 25  # from here on, the head shares its weights across classes
 _FOLDS = 5
@@ -58,7 +59,7 @@ class Folds:
         """The head needs only so many rows, so a large table does not fit every fold."""
         splits, room = [], most_scored
         # Last first: with times, the latest rows are the most like those to come.
-        for fit, held in reversed(cross_validation(data, _FOLDS, seed)):
+        for fit, held in reversed(cross_validation(data, _fold_count(data), seed)):
             if room >= min(len(held), most_scored / 4):
                 kept = np.sort(np.random.default_rng(seed).permutation(held)[:room])
                 splits.append((fit, kept))
@@ -70,8 +71,36 @@ class Folds:
         return len(self.objective.labels)
 
     @property
+    def exclusive(self) -> bool:
+        """Whether a row has one class, so that adding to all of its scores changes nothing."""
+        return self.y.ndim == 1
+
+    @property
+    def few_classes(self) -> bool:
+        """Whether the head can afford to mix the scores of all classes."""
+        return self.exclusive and self.n_classes < MANY_CLASSES
+
+    @property
+    def has_extras(self) -> bool:
+        """Whether the head takes inputs that are not scores of the classes."""
+        return self.few_classes or not self.exclusive
+
+    @property
     def scored(self) -> np.ndarray:
         return np.concatenate([held for _, held in self.splits])
+
+    @property
+    def learnable(self) -> np.ndarray:
+        """Of `scored`, the rows whose class was among those fitted on.
+
+        The others' own class always scores lowest, and would teach the head to invert the views.
+        """
+        if not self.exclusive:
+            return np.ones(len(self.scored), bool)
+        seen = (np.bincount(self.y, self.weights_of(fit)) > 0 for fit, _ in self.splits)
+        return np.concatenate(
+            [s[self.y[held]] for s, (_, held) in zip(seen, self.splits, strict=True)]
+        )
 
     def weights_of(self, rows: np.ndarray) -> np.ndarray:
         """Weights that are zero outside these rows, so that all folds share one matrix."""
@@ -107,6 +136,13 @@ def held_scores(learner: Learner, blocks: Blocks, folds: Folds, split: Split) ->
     terms = learner(folds.weights_of(split[0]))
     held = {key: blocks[key].take(split[1]) for key in {term.key for term in terms}}
     return [term.score(held) for term in terms]
+
+
+def _fold_count(data: Dataset) -> int:
+    """With a few rows a class, each fold holds one: else a held row's class is the smallest."""
+    if data.y.ndim == 2 or data.times is not None or data.groups is not None:
+        return _FOLDS
+    return int(np.clip(np.median(units_by_class(data)[data.y]), 2, _FOLDS))
 
 
 def _fit(learner: Learner, blocks: Blocks, folds: Folds, split: Split | None) -> list[Any]:

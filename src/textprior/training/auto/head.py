@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from textprior.evaluation.pooled_logistic import fit_pooled
 from textprior.runtime.budget import Budget
 from textprior.training.auto.descent import Arrays, descend
 from textprior.training.auto.stacker_inputs import StackerInputs
@@ -18,7 +19,7 @@ _STEPS = 40
 class Head:
     """values = Σ_j scores_j @ mix_j + extras @ extra + bias
 
-    mix: (terms, contrasts, contrasts), or one number a term when classes are many.
+    mix: for each term, a (contrasts, contrasts) matrix, a factor for each contrast, or one number.
     """
 
     mix: np.ndarray
@@ -27,7 +28,7 @@ class Head:
 
     def apply(self, term: int, values: Any) -> Any:
         """Of (rows, contrasts). It is linear, so it serves for weights as for scores."""
-        return values * self.mix[term] if self.mix.ndim == 1 else values @ self.mix[term]
+        return values * self.mix[term] if self.mix.ndim < 3 else values @ self.mix[term]
 
     def parts(self, inputs: StackerInputs) -> np.ndarray:
         """(contrasts, sources, rows): what each text column and field adds to the bias."""
@@ -96,6 +97,16 @@ def fit_head(inputs: StackerInputs, *, ordered: bool, cross_ridge: float, budget
     mix, extra = np.split(cross.T, [n_contrasts * n_terms])
     mix = mix.reshape(n_contrasts, n_terms, n_contrasts).transpose(1, 0, 2)
     return Head(np.ascontiguousarray(mix), extra, bias - cross @ centre)
+
+
+def fit_multilabel_head(inputs: StackerInputs, budget: Budget) -> Head:
+    """Each term gets a weight that all labels share, from which each may depart."""
+    terms = inputs.scores.shape[1]
+    columns = [*inputs.scores.transpose(1, 0, 2), *inputs.extras]
+    prior = np.append(inputs.prior_weights, np.zeros(len(inputs.extras)))
+    found = fit_pooled(columns, inputs.y, inputs.weights, prior, None, lambda: budget.expired)
+    mix, bias = (part.astype(np.float32) for part in found)
+    return Head(mix[:terms], mix[terms:], bias)
 
 
 def _tie(per_contrast: np.ndarray, ordered: bool, combine: Any) -> np.ndarray:

@@ -19,6 +19,7 @@ from textprior.training.base import Task
 _MOST_FEATURES, _MOST_WEIGHTS = 400_000, 20_000_000  # of one block; features × classes
 _MOST_HEAD_ROWS, _MOST_HEAD_CELLS = 40_000, 2_000_000  # rows × classes
 _HEAD_CELLS_A_SECOND = 10_000  # of a time budget
+_FIELDS_A_SECOND, _FEWEST_FIELDS = 1.0, 6
 _PROBE_ROWS = 1_000
 
 
@@ -27,6 +28,7 @@ class Sizes:
     features: int  # words and pairs of each text column
     phrases: bool
     head_rows: int
+    fields: int
 
     @classmethod
     def of(cls, train: Dataset, task: Task) -> Self:
@@ -34,7 +36,9 @@ class Sizes:
         cells = min(_MOST_HEAD_CELLS, task.budget.remaining * _HEAD_CELLS_A_SECOND)
         head_rows = min(_MOST_HEAD_ROWS, max(500, int(cells) // task.n_classes))
         head_rows = len(train) if task.score_all else head_rows
-        return cls(features, task.n_classes < MANY_CLASSES, head_rows)
+        phrases = task.n_classes < MANY_CLASSES or train.y.ndim == 2
+        fields = min(len(train.fields), _FEWEST_FIELDS + task.budget.remaining * _FIELDS_A_SECOND)
+        return cls(features, phrases, head_rows, int(fields))
 
 
 def check_memory(train: Dataset, task: Task, more: int = 0) -> int:
@@ -82,7 +86,7 @@ def affordable_rows(train: Dataset, task: Task) -> Dataset:
     share = 0.4 * task.budget.remaining / ((time.monotonic() - started) * len(train) / count)
     if share >= 1:
         return train
-    kept = holdout(train, max(share, _PROBE_ROWS / len(train)), task.seed)[1]
+    kept = holdout(train, 1 - max(share, _PROBE_ROWS / len(train)), task.seed)[0]
     warn(
         f"The time budget allows training on {len(kept):,} of the {len(train):,} rows. "
         "Raise it to use them all."

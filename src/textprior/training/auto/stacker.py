@@ -14,7 +14,7 @@ from textprior.runtime.jobs import run_in_threads
 from textprior.training.auto.bases import Bases, fit_bases
 from textprior.training.auto.features import Features
 from textprior.training.auto.folds import Folds, OutOfFoldScores
-from textprior.training.auto.head import Head, fit_head
+from textprior.training.auto.head import Head, fit_head, fit_multilabel_head
 from textprior.training.auto.stacker_inputs import StackerInputs
 from textprior.training.base import Task, Validation
 
@@ -78,7 +78,8 @@ class Stacker:
             splits, method = [(training, np.arange(len(dev)) + len(rows))], "dev rows"
             rows, blocks = rows.followed_by(dev), features.dev_blocks
             views = [replace(v, scores=np.vstack([v.scores, v.term.score(blocks)])) for v in views]
-        inputs = StackerInputs.of(views, rows, task.objective)
+        inputs = StackerInputs.of(views, rows, folds)
+        inputs.weights[training] *= folds.learnable
         return cls(inputs, rows, training, splits, method, unseen, task)
 
     def fit(self, budget: Budget) -> tuple[Stack, Validation]:
@@ -134,8 +135,9 @@ class Stacker:
             inputs.sources[place]: np.arange(len(is_field)) == place
             for place in np.flatnonzero(is_field)
         }
+        unused = dict.fromkeys((name for name in self.rows.metadata if name not in only), scores)
         if not only:
-            return Validation(self._held_rows(), scores, self.method)
+            return Validation(self._held_rows(), scores, self.method, scores, unused)
 
         def refitted(dropped: np.ndarray) -> np.ndarray:
             if spare.expired or inputs.contrasts.matrix is None:  # with many classes, too slow
@@ -143,7 +145,11 @@ class Stacker:
             rest = inputs.without(dropped)
             return self._scores(self._cross_fit(replace(form, bases=False), rest, Budget()), rest)
 
-        blank = {name: self._scores(fits, inputs.blank(mask)) for name, mask in only.items()}
+        blank = unused | {
+            name: self._scores(fits, inputs.blank(mask))
+            for name, mask in only.items()
+            if len(only) <= _MOST_FIELDS_TO_REFIT or not spare.expired
+        }
         text_only = refitted(is_field)
         without = dict.fromkeys(only, text_only) if len(only) == 1 else {}
         if 1 < len(only) <= _MOST_FIELDS_TO_REFIT:
@@ -165,6 +171,8 @@ class Stacker:
         rows, head = job
         seed = self.task.seed
         inputs = inputs.take(rows).with_dropout(seed)
+        if inputs.y.ndim == 2:
+            head = fit_multilabel_head(inputs, budget)
         head = head or fit_head(
             inputs, ordered=form.ordered, cross_ridge=form.cross_ridge, budget=budget
         )

@@ -8,7 +8,7 @@ import numpy as np
 from textprior.evaluation.objective import Objective
 from textprior.inference.contrasts import ClassContrasts
 from textprior.inference.dataset import Dataset
-from textprior.training.auto.folds import MANY_CLASSES, OutOfFoldScores
+from textprior.training.auto.folds import Folds, OutOfFoldScores
 
 _DROPPED_SHARE, _DROPPED_WEIGHT = 0.3, 0.5
 
@@ -34,17 +34,18 @@ class StackerInputs:
     weights: np.ndarray
 
     @classmethod
-    def of(cls, views: list[OutOfFoldScores], rows: Dataset, objective: Objective) -> Self:
-        classes = len(objective.labels)
+    def of(cls, views: list[OutOfFoldScores], rows: Dataset, folds: Folds) -> Self:
         contrasts = (
-            ClassContrasts.polynomial(classes) if classes < MANY_CLASSES else ClassContrasts()
+            ClassContrasts.polynomial(folds.n_classes) if folds.few_classes else ClassContrasts()
         )
         sources = list(dict.fromkeys(view.term.key.column for view in views))
         scored = [view for view in views if view.term.class_scores]
         extras = [view for view in views if not view.term.class_scores]
-        centred = (s.scores - s.scores.mean(axis=1, keepdims=True) for s in scored)
+        centred = (
+            s.scores - s.scores.mean(axis=1, keepdims=True) * folds.exclusive for s in scored
+        )
         return cls(
-            objective,
+            folds.objective,
             contrasts,
             sources,
             np.array([source not in rows.texts for source in sources]),

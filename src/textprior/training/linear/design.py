@@ -48,7 +48,11 @@ class Design:
         spans = {
             name: slice(*ends) for name, ends in zip(blocks, pairwise(edges.tolist()), strict=True)
         }
-        shared = np.array([[-0.5], [0.5]], np.float32) if task.n_classes == 2 else None
+        shared = (
+            np.array([[-0.5], [0.5]], np.float32)
+            if task.n_classes == 2 and data.y.ndim == 1
+            else None
+        )
         return cls(texts, dict(fields), spans, ClassContrasts(shared))
 
     @cached_property
@@ -74,10 +78,6 @@ class Design:
         word = self.texts[name].name(column - span.start)
         return word if len(self.texts) == 1 else f"{name}: {word}"
 
-    def centred(self, coef: np.ndarray) -> np.ndarray:
-        """Weights less their mean over the classes, which changes no probability."""
-        return coef - coef.mean(axis=1, keepdims=True) if self.contrasts.matrix is None else coef
-
     def scorer(self, coef: np.ndarray, intercept: np.ndarray, notes: dict[str, Any]) -> Scorer:
         featurizers = {one.key: one for one in self.featurizers}
         weights = {key: coef[self.spans[key.column]].astype(np.float32) for key in featurizers}
@@ -92,7 +92,7 @@ def _fit_words(data: Dataset, column: str, features: str, n_classes: int) -> Wor
     words = fit_words(column, tokens, room)
     counts = to_scipy(words.counts(tokens))
     idf = inverse_frequency(counts)
-    if n_classes > 2:  # what follows gains a point with two classes, and nothing with more
+    if n_classes > 2 or data.y.ndim == 2:  # what follows gains only with two classes
         return replace(words, weighting="tfidf", idf=idf)
     idf *= np.sqrt(_leaning(counts.sign(), data))
     return replace(words, weighting="binary tfidf", idf=idf)

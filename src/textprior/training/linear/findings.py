@@ -26,9 +26,10 @@ def findings(setup: Setup, coef: np.ndarray) -> dict[str, Any]:
     """
     design, X = setup.design, setup.problem.X
     spread = np.sqrt(np.bincount(X.indices, X.data**2, X.shape[1]) / X.shape[0])
-    weights = (design.contrasts.restore(design.centred(coef)) * spread[:, None])[
-        : design.n_text_features
-    ]
+    weights = design.contrasts.restore(coef)
+    if setup.problem.y.ndim == 1:  # what all classes share changes no probability
+        weights = weights - weights.mean(axis=1, keepdims=True)
+    weights = (weights * spread[:, None])[: design.n_text_features]
     found: dict[str, Any] = {"top_words": [_top_words(design, column) for column in weights.T]}
     if (members := setup.structure.members) is not None:
         found["groups"] = _groups(design, members, np.square(coef, dtype=np.float64).sum(axis=1))

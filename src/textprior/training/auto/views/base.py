@@ -10,7 +10,6 @@ import numpy as np
 from textprior.runtime.budget import Budget, OutOfTime
 from textprior.training.auto.features import Features
 from textprior.training.auto.folds import (
-    MANY_CLASSES,
     Folds,
     HeldScores,
     Learner,
@@ -72,7 +71,7 @@ def fit_views(views: Sequence[View], inputs: ViewInputs) -> list[OutOfFoldScores
 
 def text_length(inputs: ViewInputs) -> list[OutOfFoldScores]:
     """Nothing is learnt here: the head weighs the length itself."""
-    if inputs.folds.n_classes >= MANY_CLASSES:
+    if not inputs.folds.has_extras:
         return []
     unit, rows = np.ones((1, 1), np.float32), inputs.folds.scored
     return [

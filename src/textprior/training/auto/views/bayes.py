@@ -38,8 +38,13 @@ class NaiveBayes:
         terms = []
         for key, block in self.blocks.items():
             totals = feature_totals(block, self.folds.indicators(weights))
+            overall = (
+                None
+                if self.folds.exclusive
+                else feature_totals(block, weights[:, None].astype("f4"))
+            )
             for smoothing in _SMOOTHING:
-                ratios = self.scale * log_ratios(totals, smoothing)
+                ratios = self.scale * log_ratios(totals, smoothing, overall)
                 terms.append(Term(key, ratios, prior_weight=self.prior_weight))
         return terms
 
@@ -50,13 +55,24 @@ def feature_totals(block: FeatureBlock, per_row: Any) -> np.ndarray:
     return dense(totals if block.expansion is None else block.expansion.T @ totals)
 
 
-def log_ratios(totals: np.ndarray, smoothing: float) -> np.ndarray:
+def log_ratios(totals: np.ndarray, smoothing: float, overall: Any = None) -> np.ndarray:
     """log(1 + total / (smoothing · classes · class's share)), from (features, classes) totals.
 
     Smoothing in proportion to a class's share leaves an unseen feature at zero for every class,
-    however skewed they are.
+    however skewed they are. With the (features, 1) `overall` totals of all rows, each label is
+    set against the rows that lack it.
     """
-    return np.log1p(totals / (smoothing * totals.shape[1] * class_shares(totals)))
+    pseudo = smoothing * totals.shape[1]
+    if overall is None:
+        return np.log1p(totals / (pseudo * class_shares(totals)))
+    return log_odds(totals, overall, totals.sum(axis=0) / (overall.sum() + 1e-6), pseudo)
+
+
+def log_odds(totals: np.ndarray, overall: np.ndarray, shares: np.ndarray, pseudo: float) -> Any:
+    """How far `totals` out of `overall`, shrunk to `shares`, move each label's log odds."""
+    shares = shares.clip(1e-6, 1 - 1e-6).astype(np.float32)
+    rest = np.maximum(overall - totals, 0) / (pseudo * (1 - shares))
+    return np.log((1 + totals / (pseudo * shares)) / (1 + rest))
 
 
 def class_shares(totals: np.ndarray) -> np.ndarray:

@@ -6,10 +6,8 @@ from typing import NamedTuple, Self
 
 import numpy as np
 from scipy import sparse
-from scipy.special import softmax
+from scipy.optimize import minimize_scalar
 
-from textprior.evaluation.calibration import fit_temperature
-from textprior.evaluation.metrics import measure
 from textprior.features.counting import inverse_frequency
 from textprior.inference.featurizers.base import Key
 from textprior.runtime.budget import Budget
@@ -17,7 +15,6 @@ from textprior.runtime.jobs import run_jobs
 from textprior.solver.problem import Groups, Penalty, Problem
 from textprior.solver.solve import solve
 from textprior.training.auto.folds import (
-    MANY_CLASSES,
     Folds,
     HeldScores,
     OutOfFoldScores,
@@ -30,14 +27,16 @@ from textprior.training.auto.views.bayes import class_shares, log_ratios
 _GAP = 2e-2  # closer to the optimum scores no better
 _FIELD_SCALE = 0.7
 _TUNING_ROWS = 3_000
-_RIDGE_STEP, _RIDGE_RANGE = 4, (0.02, 2.0)
+_RIDGE_STEP = 4
+_RIDGES = {"logistic": (0.02, 0.125, 2.0), "squared_hinge": (0.2, 1.0, 16.0)}  # least, usual, most
 _MOST_CHAR_CELLS = 40_000_000  # of the matrix of rows by n-grams
 _MOST_CHAR_WORK = 5e8  # cells × classes
 
 
 def words_and_fields(inputs: ViewInputs) -> list[OutOfFoldScores]:
     ridge = inputs.once(tuned_ridge)
-    return inputs.cross_fit(replace(ridge.learner, prior_weight=0.5), ridge.scores)
+    weight = 0.5 if inputs.folds.exclusive else 3.0  # a margin of 1 is a logit of several
+    return inputs.cross_fit(replace(ridge.learner, prior_weight=weight), ridge.scores)
 
 
 def telling_words(inputs: ViewInputs) -> list[OutOfFoldScores]:
@@ -71,6 +70,7 @@ class Logistic:
     folds: Folds
     budget: Budget
     penalty: Penalty
+    loss: str
     by_class_contrast: bool = False
     prior_weight: float = 0.0
 
@@ -88,28 +88,30 @@ class Logistic:
         ]
         edges = np.cumsum([0, *(part.shape[1] for part in parts)])
         matrix = parts[0] if len(parts) == 1 else sparse.hstack(parts, format="csr")
-        return cls(
-            list(blocks), is_text, edges, matrix, inputs.folds, inputs.budget, Penalty(l2=0.125)
-        )
+        # The hinge ignores the easy rows, of which each of several labels has thousands.
+        loss = "logistic" if inputs.folds.exclusive else "squared_hinge"
+        fit = inputs.folds, inputs.budget, Penalty(l2=_RIDGES[loss][1]), loss
+        return cls(list(blocks), is_text, edges, matrix, *fit)
 
     def __call__(self, weights: np.ndarray) -> list[Term]:
         self.budget.check()
         folds, X = self.folds, self.matrix
         scale = self._unit_rows(self._contrast(weights)) if self.by_class_contrast else self._idf
         X = sparse.csr_array((X.data * scale[X.indices], X.indices, X.indptr), shape=X.shape)
-        problem = Problem(X, folds.y, folds.n_classes, weights)
+        problem = Problem(X, folds.y, folds.n_classes, weights, self.loss)
         found = solve(problem, self.penalty, tol=_GAP, deadline=self.budget.deadline, warn=False)
         self.budget.check()
         coef: np.ndarray = found.coef * scale[:, None]
-        if folds.n_classes == 2:
+        if problem.n_outputs < folds.n_classes:
             coef = coef * np.array([-0.5, 0.5], np.float32)
         terms = [
             Term(key, coef[start:end], prior_weight=self.prior_weight)
             for key, start, end in zip(self.keys, self.edges, self.edges[1:], strict=False)
         ]
-        if folds.n_classes >= MANY_CLASSES:  # with fewer, the head fits its own intercepts
-            least = found.intercept[problem.present].min() - 1
-            terms[0] = replace(terms[0], intercept=np.maximum(found.intercept, least))
+        if not folds.few_classes:  # with few, the head fits its own intercepts
+            fitted = found.intercept[problem.present] if len(problem.present) else np.zeros(1)
+            intercept = found.intercept.clip(fitted.min() - 1, max(fitted.max(), 0) + 1)
+            terms[0] = replace(terms[0], intercept=intercept)
         return terms
 
     def with_groups(self, groups: dict[Key, list[np.ndarray]], strength: float) -> Self:
@@ -156,20 +158,26 @@ class Trial(NamedTuple):
         splits = folds.splits[: np.searchsorted(sizes, _TUNING_ROWS) + 1]
         parts = list(run_jobs(partial(held_scores, learner, inputs.features.blocks, folds), splits))
         scores = np.concatenate([np.sum(terms, axis=0) for terms in parts])
-        if folds.n_classes < MANY_CLASSES:
+        if folds.few_classes:
             prior = np.log(folds.objective.class_totals(folds.y, folds.weights) + 0.5)
             scores += prior - scores.mean(axis=0)
         rows = folds.scored[: len(scores)]
-        y, weights = folds.y[rows], folds.weights[rows]
-        probabilities = softmax(scores / fit_temperature(scores, y, weights), axis=1)
-        return cls(learner, parts, measure("log_loss", probabilities, y, weights=weights))
+        y, weights = folds.y[rows], folds.weights[rows] * folds.learnable[: len(rows)]
+        values = np.ascontiguousarray(scores.T)
+
+        def loss(log_scale: float) -> float:
+            return folds.objective.loss(values * np.float32(np.exp(log_scale)), y, weights)[0]
+
+        best = minimize_scalar(loss, bounds=(-2, 3), options={"xatol": 0.02})
+        return cls(learner, parts, best.fun)
 
 
 def tuned_ridge(inputs: ViewInputs) -> Trial:
     """Walk from the usual ridge in whichever direction lowers the held-out loss."""
     best = first = Trial.of(Logistic.over(inputs, "words", "category"), inputs)
+    least, _, most = _RIDGES[first.learner.loss]
     for step in (_RIDGE_STEP, 1 / _RIDGE_STEP):
-        while _RIDGE_RANGE[0] <= (l2 := best.learner.penalty.l2 * step) <= _RIDGE_RANGE[1]:
+        while least <= (l2 := best.learner.penalty.l2 * step) <= most:
             other = Trial.of(replace(best.learner, penalty=Penalty(l2=l2)), inputs)
             if other.loss >= best.loss:
                 break

@@ -8,8 +8,9 @@ from scipy import sparse
 from textprior.evaluation.splits import Split, fold_numbers
 from textprior.inference.dataset import Dataset
 from textprior.inference.featurizers.base import Key
-from textprior.training.auto.folds import MANY_CLASSES, Folds, OutOfFoldScores, Term
+from textprior.training.auto.folds import Folds, OutOfFoldScores, Term
 from textprior.training.auto.views.base import ViewInputs
+from textprior.training.auto.views.bayes import log_odds
 
 # Most categories have few rows, so each row left out matters: counting is cheap enough for many
 # folds. Leaving out single rows would not do: the total minus a row's own label shows that label.
@@ -51,14 +52,17 @@ def _terms(key: Key, members: sparse.csr_array, folds: Folds, weights: np.ndarra
     """
     counts = members @ folds.indicators(weights)
     totals = folds.objective.class_totals(folds.y, weights) + 0.5
-    shares = (totals / totals.sum()).astype(np.float32)
+    rows = members @ weights.astype(np.float32)
     terms = []
     for pseudo_rows in _PSEUDO_ROWS:
-        offsets = counts.copy()
-        offsets.data = np.log1p(counts.data / (pseudo_rows * shares[counts.indices]))
+        if folds.exclusive:
+            offsets, shares = counts.copy(), (totals / totals.sum()).astype(np.float32)
+            offsets.data = np.log1p(counts.data / (pseudo_rows * shares[counts.indices]))
+        else:
+            shares = totals / (weights.sum() + 1)
+            offsets = log_odds(counts.toarray(), rows[:, None], shares, pseudo_rows)
         terms.append(Term(key, offsets, prior_weight=0.15))
-    if folds.n_classes < MANY_CLASSES:
-        rows = members @ weights.astype(np.float32)
+    if folds.has_extras:
         support = np.column_stack([np.log1p(rows), np.minimum(rows, 1)])
         terms.append(Term(key, support, class_scores=False))
     return terms
