@@ -2,14 +2,14 @@ import math
 
 import pytest
 
-from textprior.runtime import jobs, memory
+from textprior.runtime import cores, memory
 from textprior.runtime.cgroups import cpu_quota, memory_quota
 
 NO_LIMIT = "9223372036854771712"
 
 
 @pytest.mark.parametrize(
-    ("own", "files", "cores", "size"),
+    ("own", "files", "cpus", "size"),
     [
         ("0::/", {"cpu.max": "150000 100000", "memory.max": "500"}, 1.5, 500),
         ("0::/", {"cpu.max": "max 100000", "memory.max": "max"}, math.inf, math.inf),
@@ -44,12 +44,12 @@ NO_LIMIT = "9223372036854771712"
     ],
     ids=["container", "unlimited", "nested", "version 1", "version 1, mounted at its own group"],
 )
-def test_the_tightest_limit_above_the_process_holds(tmp_path, own, files, cores, size):
+def test_the_tightest_limit_above_the_process_holds(tmp_path, own, files, cpus, size):
     files = {f"sys/fs/cgroup/{name}": text for name, text in files.items()}
     for name, text in (files | {"proc/self/cgroup": own}).items():
         (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
         (tmp_path / name).write_text(f"{text}\n")
-    assert (cpu_quota(tmp_path), memory_quota(tmp_path)) == (cores, size)
+    assert (cpu_quota(tmp_path), memory_quota(tmp_path)) == (cpus, size)
 
 
 def test_a_system_without_control_groups_has_no_quota(tmp_path):
@@ -58,9 +58,9 @@ def test_a_system_without_control_groups_has_no_quota(tmp_path):
 
 def test_quotas_set_the_threads_and_the_memory(monkeypatch):
     monkeypatch.delenv("OMP_NUM_THREADS", raising=False)
-    monkeypatch.setattr(jobs.os, "sched_getaffinity", lambda process: range(64), raising=False)
+    monkeypatch.setattr(cores.os, "sched_getaffinity", lambda process: range(64), raising=False)
     for quota, threads in [(0.1, 1), (4, 4), (math.inf, 64)]:
-        monkeypatch.setattr(jobs, "_cpu_quota", lambda quota=quota: quota)
-        assert jobs.thread_count() == threads
+        monkeypatch.setattr(cores, "_cpu_quota", lambda quota=quota: quota)
+        assert cores.thread_count() == threads
     monkeypatch.setattr(memory, "memory_quota", lambda: 1234)
     assert memory.memory_limit() == 1234

@@ -1,6 +1,6 @@
 import asyncio
 
-from textprior.serve.batching import Batcher
+from textprior.serve.batching import BATCH_COST, Batcher, slices
 
 
 def all_at_once(*requests):
@@ -25,8 +25,14 @@ def test_requests_with_one_option_share_a_call():
 
 
 def test_a_large_request_is_a_batch_by_itself():
-    _, calls = all_at_once(([1], 1), ([1] * 600, 1), ([1], 1), ([1], 1))
+    _, calls = all_at_once(([1], 1, 9), ([1] * 600, 1, BATCH_COST), ([1], 1, 9), ([1], 1, 9))
     assert list(map(len, calls)) == [1, 600, 2]
+
+
+def test_a_request_is_cut_into_slices_that_fit_a_batch():
+    half = BATCH_COST // 2
+    found = slices(list("abcde"), [half, half, 1, 3 * BATCH_COST, 1])
+    assert ["".join(rows) for rows, _ in found] == ["ab", "c", "d", "e"]
 
 
 def test_one_requests_failure_stays_its_own():

@@ -1,17 +1,15 @@
 """Where independent jobs run: in threads, or on the cluster that `use_cluster` chose."""
 
-import os
 import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sized
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from contextvars import ContextVar
-from functools import cache
 from itertools import chain, islice
 from typing import TypeVar
 
-from textprior.runtime.cgroups import cpu_quota
+from textprior.runtime.cores import thread_count
 from textprior.runtime.threads import one_blas_thread
 
 Item = TypeVar("Item")
@@ -19,16 +17,6 @@ Result = TypeVar("Result")
 
 remote_runner: ContextVar[Callable[..., Iterator] | None] = ContextVar("runner", default=None)
 _worker = threading.local()
-_cpu_quota = cache(cpu_quota)
-
-
-def thread_count() -> int:
-    """The cores that this process may use, or OMP_NUM_THREADS where that is set."""
-    asked = os.environ.get("OMP_NUM_THREADS", "")
-    if asked.isdigit() and int(asked) > 0:
-        return int(asked)
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-    return max(1, round(min(cores or 1, _cpu_quota())))
 
 
 def run_jobs(

@@ -1,66 +1,67 @@
 """The routes."""
 
 import asyncio
-import json
-import re
 import secrets
+import time
+from collections.abc import AsyncIterator
+from functools import partial
 from importlib.metadata import version
 from typing import Annotated, Any
 
 from fastapi import APIRouter, Depends, FastAPI, Request, Response
+from fastapi.responses import StreamingResponse
 from fastapi.security import HTTPAuthorizationCredentials, HTTPBearer
-from starlette.requests import ClientDisconnect
 
 from textprior.classifier import TextClassifier
-from textprior.runtime.display import quoted
 from textprior.runtime.errors import InputError
-from textprior.serve.batching import Batcher
-from textprior.serve.openapi import explain_operation, predict_operation
-from textprior.serve.requests import (
-    MAX_ANSWER_VALUES,
-    MAX_EXPLAINED_ROWS,
-    MAX_ROWS,
-    Refusal,
-    Row,
-    parse_rows,
-    read_body,
-)
+from textprior.serve import limits
+from textprior.serve.admission import Admission
+from textprior.serve.answering import Answerer, to_json
+from textprior.serve.metrics import Metrics
+from textprior.serve.page import page
+from textprior.serve.parsing import parse_top
+from textprior.serve.schema import TOP, Refusal, answer_body, operation
+
+_JSON = "application/json"
+_ROUTES = {"/", "/predict", "/explain", "/model", "/metrics", "/health", "/openapi.json"}
+_HEADERS = {
+    401: {"WWW-Authenticate": "Bearer"},
+    408: {"Connection": "close"},
+    503: {"Retry-After": "1"},
+}
+_BYTES_A_WRITE = 1_000_000
 
 
 def create_app(classifier: TextClassifier, token: str | None = None) -> FastAPI:
-    """The server for one model. With a token, every route but /health asks for it."""
+    """The server for one model. With a token, every route but / and /health asks for it."""
     trained = classifier.trained_
-
-    def predicted(rows: list[Row], top: int | None = None) -> list[Row]:
-        data = trained.schema.dataset(rows)
-        return trained.predictions(trained.probabilities(data), top).to_dicts()
-
-    def explained(rows: list[Row]) -> list[Row]:
-        pairs = zip(classifier.explain(rows), predicted(rows), strict=True)
-        return [explanation.to_dict() | prediction for explanation, prediction in pairs]
-
-    batcher, one_explanation = Batcher(predicted), asyncio.Lock()
+    metrics = Metrics(trained)
+    answerer, answers = Answerer(trained, metrics), answer_body(trained.target)
+    to_predict = Admission(limits.WAITING_PREDICTIONS)
+    to_explain = Admission(limits.WAITING_EXPLANATIONS)
+    top = {"parameters": [{"name": "top", "in": "query", "schema": TOP.json_schema()}]}
     routes = APIRouter(dependencies=[] if token is None else [_asks_for(token)])
 
-    @routes.post("/predict", openapi_extra=predict_operation(trained))
+    @routes.post("/predict", openapi_extra=operation(answerer.parse_predicted.body, answers) | top)
     async def predict(request: Request) -> Response:
         """One prediction for each row, in order."""
-        top = _top(request)
-        rows = parse_rows(await read_body(request), trained.schema, MAX_ROWS)
-        _check_answer_size(len(rows), len(trained.labels), top)
-        return _json({"rows": await batcher(rows, top) if rows else []})
+        answer = partial(answerer.predict, parse_top(request.query_params.get("top")))
+        return _rows(await to_predict(request, answer))
 
-    @routes.post("/explain", openapi_extra=explain_operation(trained))
+    @routes.post("/explain", openapi_extra=operation(answerer.parse_explained.body, answers))
     async def explain(request: Request) -> Response:
         """Each row's prediction, and the words and metadata behind it."""
-        rows = parse_rows(await read_body(request), trained.schema, MAX_EXPLAINED_ROWS)
-        async with one_explanation:
-            return _json({"rows": await asyncio.to_thread(explained, rows) if rows else []})
+        return _rows(await to_explain(request, answerer.explain))
 
     @routes.get("/model")
     async def model() -> Response:
         """The model's columns, its classes and how it was trained."""
-        return _json(trained.describe())
+        return Response(to_json(trained.describe()), media_type=_JSON)
+
+    @routes.get("/metrics", response_class=Response)
+    def prometheus() -> Response:
+        """Requests, latency, predicted classes, confidence, and blank or unseen fields."""
+        return Response(metrics.text(), media_type="text/plain; version=0.0.4")
 
     app = FastAPI(
         title="textprior",
@@ -68,18 +69,47 @@ def create_app(classifier: TextClassifier, token: str | None = None) -> FastAPI:
         # FastAPI's own schema route would not ask for the token, and its page cannot send one.
         openapi_url="/openapi.json" if token is None else None,
         redoc_url=None,
-        exception_handlers=dict.fromkeys((Refusal, InputError, ClientDisconnect), _refuse),
+        exception_handlers=dict.fromkeys((Refusal, InputError), _refuse),
     )
     if token is not None:
         routes.add_api_route("/openapi.json", lambda: app.openapi(), include_in_schema=False)
     app.include_router(routes)
+    app.add_middleware(_Counted, metrics=metrics)
+    app.add_api_route("/", page, include_in_schema=False)
 
     @app.get("/health")
     async def health() -> Response:
         """Answers once the model is loaded."""
-        return _json({"status": "ok"})
+        return Response(to_json({"status": "ok"}), media_type=_JSON)
 
     return app
+
+
+class _Counted:
+    """Counts and times each request, and answers one that a shutdown cuts short."""
+
+    def __init__(self, app: Any, metrics: Metrics) -> None:
+        self._app, self._metrics = app, metrics
+
+    async def __call__(self, scope: Any, receive: Any, send: Any) -> None:
+        if scope["type"] != "http":
+            return await self._app(scope, receive, send)
+        started, status = time.perf_counter(), None
+
+        def noting(message: Any) -> Any:
+            nonlocal status
+            status = message.get("status", status)
+            return send(message)
+
+        try:
+            await self._app(scope, receive, noting)
+        except asyncio.CancelledError:
+            if status is None:
+                refusal = Refusal(503, "The server is stopping. Send the request again.")
+                await (await _refuse(None, refusal))(scope, receive, noting)
+        finally:
+            route = scope["path"] if scope["path"] in _ROUTES else "other"
+            self._metrics.count_request(route, status or 500, time.perf_counter() - started)
 
 
 def _asks_for(token: str) -> Any:
@@ -92,32 +122,22 @@ def _asks_for(token: str) -> Any:
     return Depends(check)
 
 
-def _top(request: Request) -> int | None:
-    top = request.query_params.get("top")
-    if top is not None and not re.fullmatch("[1-9][0-9]{0,8}", top):
-        raise Refusal(422, f"top is {quoted(top)}. Give a whole number from 1.", field="top")
-    return None if top is None else int(top)
-
-
-def _check_answer_size(rows: int, classes: int, top: int | None) -> None:
-    if rows * min(classes, top or classes) > MAX_ANSWER_VALUES:
-        raise Refusal(
-            413,
-            f"The answer would pass the limit of {MAX_ANSWER_VALUES:,} probabilities. "
-            "Send fewer rows, or ask for fewer labels, as in ?top=3.",
-            field="rows",
-        )
-
-
-async def _refuse(request: Request, error: Exception) -> Response:
+async def _refuse(request: Request | None, error: Exception) -> Response:
     refusal = error if isinstance(error, Refusal) else Refusal(422, str(error))
-    response = _json(refusal.body, refusal.status)
-    if refusal.status == 401:
-        response.headers["WWW-Authenticate"] = "Bearer"
-    return response
+    body = to_json(refusal.problem.model_dump())
+    return Response(body, refusal.status, _HEADERS.get(refusal.status), _JSON)
 
 
-def _json(content: Any, status: int = 200) -> Response:
-    # ASCII, since an echoed text may hold half of a surrogate pair, which UTF-8 cannot.
-    body = json.dumps(content, separators=(",", ":"), allow_nan=False)
-    return Response(body, status, media_type="application/json")
+def _rows(rows: list[bytes]) -> Response:
+    """A large answer is written as the client reads it, so that it is never held twice."""
+    size = sum(map(len, rows)) + len(rows) - 1 + len(b'{"rows":[]}')
+    if size <= _BYTES_A_WRITE:
+        return Response(b'{"rows":[%b]}' % b",".join(rows), media_type=_JSON)
+
+    async def parts() -> AsyncIterator[bytes]:
+        step = max(1, len(rows) * _BYTES_A_WRITE // size)
+        for start in range(0, len(rows), step):
+            yield (b"," if start else b'{"rows":[') + b",".join(rows[start : start + step])
+        yield b"]}"
+
+    return StreamingResponse(parts(), headers={"Content-Length": str(size)}, media_type=_JSON)

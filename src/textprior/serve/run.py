@@ -1,51 +1,82 @@
 """Starting the server."""
 
 import ipaddress
+import multiprocessing
 import os
 import re
+import shutil
+import signal
 import socket
+import threading
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 from textprior.classifier import load
+from textprior.runtime.cores import thread_count
 from textprior.runtime.errors import InputError, require_extra, warn
-from textprior.runtime.jobs import thread_count
+from textprior.runtime.temporary import temporary_folder
+from textprior.serve.limits import SHUTDOWN_SECONDS
 
 TOKEN_VARIABLE = "TEXTPRIOR_TOKEN"
 _MODEL_VARIABLE = "_TEXTPRIOR_SERVED_MODEL"  # uvicorn's workers take no arguments
+_METRICS_VARIABLE = "PROMETHEUS_MULTIPROC_DIR"  # where they keep their counts
 
 
 def serve(
     model_path: str | os.PathLike[str], host: str = "127.0.0.1", port: int = 8000, workers: int = 1
 ) -> None:
     """Answer requests until the process is told to stop."""
-    require_extra("serve", "fastapi", "uvicorn")
+    require_extra("serve", "fastapi", "httptools", "prometheus_client", "uvicorn")
     import uvicorn
 
+    from textprior.serve.app import create_app
+    from textprior.serve.connection import Connection
+
     token = _token()
-    app = _load_app(model_path)  # a bad model is refused here, once, and not by every worker
+    classifier = load(model_path)  # a bad model is refused here, once, and not by every worker
     _check_address(host, port)
     if token is None and not _is_loopback(host):
         warn(
             f"Listening on {host!r} with no token: anyone who can reach this machine can use the "
             f"model. Set {TOKEN_VARIABLE}, or leave out --host."
         )
-    if workers > 1:
-        app = f"{__name__}:{_worker_app.__name__}"
-        os.environ[_MODEL_VARIABLE] = str(Path(model_path).resolve())
-        for variable in ("POLARS_MAX_THREADS", "OMP_NUM_THREADS"):
-            os.environ.setdefault(variable, str(max(1, thread_count() // workers)))
-    uvicorn.run(app, host=host, port=port, workers=workers, factory=workers > 1, access_log=False)
+    run = partial(
+        uvicorn.run,
+        host=host,
+        port=port,
+        workers=workers,
+        http=Connection,
+        ws="none",
+        access_log=False,
+        proxy_headers=False,  # nothing here reads the client's address
+        timeout_graceful_shutdown=SHUTDOWN_SECONDS,
+    )
+    if workers == 1:
+        return run(create_app(classifier, token))
+    del classifier
+    os.environ[_MODEL_VARIABLE] = str(Path(model_path).resolve())
+    for variable in ("POLARS_MAX_THREADS", "OMP_NUM_THREADS"):
+        os.environ.setdefault(variable, str(max(1, thread_count() // workers)))
+    with temporary_folder() as folder:
+        os.environ[_METRICS_VARIABLE] = str(folder)
+        run(f"{__name__}:{_worker_app.__name__}", factory=True)
 
 
 def _worker_app() -> Any:
-    return _load_app(os.environ[_MODEL_VARIABLE])
-
-
-def _load_app(model_path: str | os.PathLike[str]) -> Any:
     from textprior.serve.app import create_app
 
-    return create_app(load(model_path), _token())
+    threading.Thread(target=_stop_with_parent, daemon=True).start()
+    return create_app(load(os.environ[_MODEL_VARIABLE]), _token())
+
+
+def _stop_with_parent() -> None:
+    """A parent that is killed cannot stop its workers, nor tidy up after them."""
+    parent = multiprocessing.parent_process()
+    assert parent is not None
+    parent.join()
+    shutil.rmtree(os.environ[_METRICS_VARIABLE], ignore_errors=True)
+    signal.raise_signal(signal.SIGTERM)
 
 
 def _token() -> str | None:

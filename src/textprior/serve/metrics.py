@@ -1,0 +1,65 @@
+"""What /metrics counts: requests, and enough about the rows to see a model drift."""
+
+import collections
+import os
+from functools import cache
+from itertools import chain
+from typing import Any
+
+import numpy as np
+from prometheus_client import CollectorRegistry, Counter, Histogram, generate_latest
+from prometheus_client.multiprocess import MultiProcessCollector
+
+from textprior.inference.dataset import Dataset
+from textprior.inference.targets import label_name
+from textprior.training.trained import Trained
+
+_SECONDS = (0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30)
+_CONFIDENCES = (0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 0.95, 0.99, 1)
+
+
+class Metrics:
+    """No label takes its value from a request, so the number of series is fixed."""
+
+    def __init__(self, trained: Trained) -> None:
+        self._registry = CollectorRegistry()
+        self._categories = trained.categories
+        own: dict[str, Any] = {"namespace": "textprior", "registry": self._registry}
+        requests = Counter("requests", "Requests answered.", ["route", "status"], **own)
+        seconds = Histogram("request_seconds", "Latency.", ["route"], buckets=_SECONDS, **own)
+        classes = Counter("predictions", "Rows given each label.", ["label"], **own)
+        blank = Counter("blank_fields", "Rows with no value.", ["field"], **own)
+        unseen = Counter("unseen_fields", "Rows with only ids new to the model.", ["field"], **own)
+        self._rows = Counter("rows", "Rows predicted.", **own)
+        self._confidence = Histogram("confidence", "Of each row.", buckets=_CONFIDENCES, **own)
+        self._requests, self._seconds = cache(requests.labels), cache(seconds.labels)
+        self._classes = {one: classes.labels(label_name(one)) for one in trained.target.classes}
+        self._blank = {name: blank.labels(name) for name in trained.schema.columns}
+        self._unseen = {name: unseen.labels(name) for name in trained.schema.meta}
+
+    def count_request(self, route: str, status: int, seconds: float) -> None:
+        self._requests(route, status).inc()
+        self._seconds(route).observe(seconds)
+
+    def count_rows(self, data: Dataset, predictions: list, confidences: list[float]) -> None:
+        self._rows.inc(len(data))
+        labels = chain(*predictions) if isinstance(predictions[0], list) else predictions
+        for label, count in collections.Counter(labels).items():
+            self._classes[label].inc(count)
+        for confidence in confidences:
+            self._confidence.observe(confidence)
+        for name, texts in data.texts.items():
+            self._blank[name].inc(sum(not text or text.isspace() for text in texts))
+        for name, cells in data.fields.items():
+            known, filled = self._categories[name].index.keys(), list(filter(None, cells))
+            self._blank[name].inc(len(cells) - len(filled))
+            self._unseen[name].inc(sum(map(known.isdisjoint, filled)))
+        for name, values in data.numbers.items():
+            self._blank[name].inc(int(np.isnan(values).sum()))
+
+    def text(self) -> bytes:
+        """In Prometheus' format, summed over the workers."""
+        if "PROMETHEUS_MULTIPROC_DIR" not in os.environ:
+            return generate_latest(self._registry)
+        MultiProcessCollector(of_all := CollectorRegistry())
+        return generate_latest(of_all)

@@ -1,0 +1,207 @@
+// Whatever comes from the user or the model enters the page as a text node, never as markup.
+"use strict";
+
+const SHOWN_CLASSES = 8;
+const FAINTEST_MARK = 0.12; // of the strongest word's weight
+const DATE_HINTS = { iso: "as 2024-03-31", epoch: "in seconds", "epoch-ms": "in milliseconds", sheet: "as a day number" };
+
+const byId = (id) => document.getElementById(id);
+const inputs = new Map(); // column → its control
+let token = null;
+let pending = null;
+
+function element(tag, properties, ...children) {
+  const made = Object.assign(document.createElement(tag), properties);
+  made.append(...children);
+  return made;
+}
+
+const isolated = (text) => element("bdi", {}, String(text));
+const quiet = (...children) => element("p", { className: "quiet" }, ...children);
+const percent = (share) => `${(100 * share).toFixed(1)}%`;
+const signed = (weight) => (weight <= -0.005 ? "−" : "+") + Math.abs(weight).toFixed(2);
+
+// Routes are relative, so that the page works under a proxy's prefix.
+async function call(route, options) {
+  const headers = { "Content-Type": "application/json" };
+  if (token !== null) headers.Authorization = `Bearer ${token}`;
+  const response = await fetch(route, { ...options, headers });
+  const body = await response.json().catch(() => null);
+  if (response.ok && body) return body;
+  throw { status: response.status, detail: `The server answered ${response.status}.`, ...body };
+}
+
+function fail(problem) {
+  let message = problem.detail ?? "The server cannot be reached. Check that it is running.";
+  if (problem.status === 401) {
+    message = token === null ? "" : "That token is wrong.";
+    byId("row").hidden = true;
+    byId("unlock").hidden = false;
+    byId("token").select();
+    byId("token").focus();
+  }
+  byId("error").textContent = message.replace(/^In rows\[0\], the/, "The");
+  inputs.get(problem.field)?.setAttribute("aria-invalid", "true");
+  inputs.get(problem.field)?.focus();
+}
+
+function control(tag, column, hint, properties) {
+  const id = `column-${inputs.size}`;
+  const input = element(tag, { id, dir: "auto", ...properties });
+  inputs.set(column, input);
+  const note = element("span", { className: "quiet" }, hint && ` ${hint}`);
+  return element("div", {}, element("label", { htmlFor: id }, isolated(column), note), input);
+}
+
+function buildForm({ kind, classes, columns }) {
+  const { text, meta } = columns;
+  const separators = new Map(Object.entries(columns.multi));
+  const field = (column, hint) => control("input", column, hint, { autocapitalize: "off", spellcheck: false });
+  const rows = text.length > 1 ? 3 : 6;
+  byId("texts").append(...text.map((column) => control("textarea", column, "", { rows })));
+  byId("fields").append(
+    ...meta.map((column) => field(column, separators.has(column) ? `as a${separators.get(column)}b` : "")),
+    ...Object.entries(columns.number ?? {}).map(([column, mark]) => field(column, `as 12${mark}5`)),
+    ...Object.entries(columns.date ?? {}).map(([column, form]) => field(column, DATE_HINTS[form] ?? `as ${form}`)),
+  );
+  const blanks = inputs.size > text.length ? " Leave a field blank if you do not know it." : "";
+  byId("about").textContent = `This ${kind} model has ${classes.length} labels.${blanks}`;
+}
+
+async function connect() {
+  try {
+    const model = await call("model");
+    if (!inputs.size) buildForm(model);
+    byId("unlock").hidden = true;
+    byId("row").hidden = false;
+    byId("error").textContent = "";
+    inputs.values().next().value.focus();
+  } catch (problem) {
+    fail(problem);
+  }
+}
+
+// Each row is { name, share of the bar (negative for against), figure, given }.
+function bars(rows) {
+  const table = element("table", {});
+  for (const { name, share, figure, given } of rows) {
+    const bar = element("div", { className: share < 0 ? "bar against" : "bar" });
+    bar.style.width = percent(Math.abs(share));
+    const cells = [element("th", { scope: "row" }, ...name), element("td", {}, bar), element("td", {}, figure)];
+    table.append(element("tr", { className: given ? "given" : "" }, ...cells));
+  }
+  return table;
+}
+
+function probabilities(answer, given) {
+  const rows = Object.entries(answer.probabilities)
+    .map(([name, share]) => ({ name: [isolated(name)], share, figure: percent(share), given: given.includes(name) }))
+    .sort((one, other) => other.given - one.given || other.share - one.share);
+  const rest = rows.splice(Math.max(SHOWN_CLASSES, given.length));
+  const more = element("details", {}, element("summary", {}, `${rest.length} more`), bars(rest));
+  return [element("h3", {}, "Probabilities"), bars(rows), rest.length ? more : ""];
+}
+
+function marked({ text, words }, strongest, floor) {
+  const characters = Array.from(text); // positions count code points
+  const passage = element("p", { className: "marked", dir: "auto", tabIndex: 0 });
+  let at = 0;
+  for (const { start, end, weight } of words) {
+    const strength = (Math.abs(weight) - floor) / (strongest - floor || 1);
+    if (strength < FAINTEST_MARK || end <= at) continue;
+    const from = Math.max(start, at); // a tokenizer may cut one character into several tokens
+    const word = characters.slice(from, end).join("");
+    const mark = element("mark", { className: weight < 0 ? "against" : "", title: signed(weight) }, word);
+    mark.style.setProperty("--depth", (0.1 + 0.45 * strength).toFixed(2));
+    passage.append(characters.slice(at, from).join(""), mark);
+    at = end;
+  }
+  passage.append(characters.slice(at).join(""));
+  return passage;
+}
+
+function reasons(why, label, kind) {
+  const attention = kind === "attention";
+  const weights = why.texts.flatMap(({ words }) => words.map(({ weight }) => Math.abs(weight))).sort((a, b) => a - b);
+  // Every word gets some attention; only more than most get is worth a mark.
+  const floor = attention && weights.length > 1 ? weights[(weights.length - 1) >> 1] : 0;
+  const passages = why.texts.filter(({ text }) => text.trim()).flatMap((text) => [
+    why.texts.length > 1 ? quiet(isolated(text.column)) : "",
+    marked(text, weights.at(-1), floor),
+  ]);
+  const key = attention
+    ? quiet(element("mark", {}, "Marked"), " words got the most attention, which is not proof that they were the cause.")
+    : quiet("Words speak ", element("mark", {}, "for"), " or ", element("mark", { className: "against" }, "against"), " it.");
+
+  const parts = Object.entries(why.fields).map(([column, { values, seen, weight }]) => [
+    column, values.length ? values.join(", ") + (seen ? "" : " (unseen)") : "(blank)", weight,
+  ]);
+  if (!attention) {
+    const total = (words) => words.reduce((sum, { weight }) => sum + weight, 0);
+    parts.unshift(...why.texts.map(({ column, words }) => [column, "all words", total(words)]));
+    parts.push(["base", "any row", why.base]);
+  }
+  const largest = Math.max(...parts.map(([, , weight]) => Math.abs(weight))) || 1;
+  const rows = parts.map(([column, value, weight]) => ({
+    name: [isolated(column), " ", element("bdi", { className: "quiet" }, value)],
+    share: weight / largest,
+    figure: signed(weight),
+  }));
+  const title = element("h3", {}, why.given === false ? "Why not " : "Why ", isolated(label));
+  return [title, ...passages, passages.length ? key : quiet("The text is empty."), bars(rows)];
+}
+
+function show(answer) {
+  const several = Array.isArray(answer.prediction);
+  const explained = [answer, ...(answer.other_labels ?? [])];
+  // JSON drops the ".0" of a label such as 2.0, which the keys of `probabilities` keep.
+  const names = Object.keys(answer.probabilities);
+  const nameOf = (label) => names.find((name) => name === String(label)) ?? names.find((name) => Number(name) === label);
+  const given = [answer.prediction].flat().map(nameOf);
+  const title = given.length ? given.flatMap((name, place) => [place ? ", " : "", isolated(name)]) : ["No label"];
+  const notes = [`Confidence ${percent(answer.confidence)}${several ? " that this whole answer is right" : ""}.`];
+  if ("expected" in answer) notes.push(`Expected value ${answer.expected.toFixed(2)}.`);
+  if ("accepted" in answer) notes.push(answer.accepted ? "Accepted." : "Not accepted: under the threshold.");
+  byId("verdict").replaceChildren(element("h2", {}, ...title), element("p", {}, notes.join(" ")));
+  byId("details").replaceChildren(
+    ...probabilities(answer, given),
+    ...explained.flatMap((why) => reasons(why, why.label ?? given[0], answer.kind)),
+  );
+  if (byId("answer").offsetTop > byId("ask").offsetTop) byId("answer").scrollIntoView(); // on a phone
+}
+
+async function predict() {
+  pending?.abort();
+  const { signal } = (pending = new AbortController());
+  const row = Object.fromEntries([...inputs].map(([column, { value }]) => [column, value || null]));
+  for (const input of inputs.values()) input.removeAttribute("aria-invalid");
+  byId("error").textContent = "";
+  byId("answer").setAttribute("aria-busy", "true");
+  try {
+    show((await call("explain", { method: "POST", body: JSON.stringify({ rows: [row] }), signal })).rows[0]);
+  } catch (problem) {
+    if (signal.aborted) return;
+    byId("verdict").replaceChildren(); // an earlier answer must not pass for this row's
+    byId("details").replaceChildren();
+    fail(problem);
+  }
+  byId("answer").removeAttribute("aria-busy");
+}
+
+byId("unlock").addEventListener("submit", (event) => {
+  event.preventDefault();
+  token = byId("token").value.trim();
+  if (/^[!-~]+$/.test(token)) connect();
+  else fail({ status: 401, detail: "" }); // no header could carry it
+});
+byId("row").addEventListener("submit", (event) => {
+  event.preventDefault();
+  predict();
+});
+byId("row").addEventListener("keydown", (event) => {
+  if (event.key === "Enter" && (event.ctrlKey || event.metaKey)) {
+    event.preventDefault();
+    predict();
+  }
+});
+connect();
