@@ -87,6 +87,14 @@ def test_json_lines_may_change_keys_and_types(tmp_path):
     assert read_table([path]).rows() == [("a", "2"), ("\ufffd", None), ("c", "007"), (None, None)]
 
 
+def test_a_list_column_may_start_late_or_change_type(tmp_path):
+    paths = [tmp_path / name for name in ("a.jsonl", "b.jsonl", "c.jsonl")]
+    for path, tags in zip(paths, [None, [1, 2], ["x"]], strict=True):
+        path.write_text(json.dumps({"text": "t", "tags": tags}))
+    assert read_table(paths[:2])["tags"].to_list() == [None, [1, 2]]
+    assert read_table(paths)["tags"].to_list() == [None, ["1", "2"], ["x"]]
+
+
 def test_fasttext_refuses_several_labels(read):
     with pytest.raises(InputError, match="line 2: it has several labels, 'a', 'b'"):
         read("__label__a x\n__label__a __label__b y\n", "d.txt")

@@ -69,7 +69,8 @@ def convert(column: pl.Series, kind: pl.DataType) -> pl.Series:
         return column
     if kind == pl.String:
         return _strings(column.to_list(), column.name)
-    return (_lists(column.to_list(), column.name) if kind == pl.List else column).cast(kind)
+    strings = kind == pl.List(pl.String)
+    return _lists(column.to_list(), column.name) if strings else column.cast(kind)
 
 
 def concat(frames: Sequence[pl.DataFrame]) -> pl.DataFrame:

@@ -132,8 +132,7 @@ def label_series(values: Any, name: str = "label") -> pl.Series:
     A frame of 0/1 columns becomes a Struct, and a dense or sparse matrix an Array.
     """
     if isinstance(values, Mapping) or (hasattr(values, "columns") and len(values.shape) == 2):
-        columns = values.to_dict() if isinstance(values, pl.DataFrame) else dict(values.items())
-        frame = as_frame(columns)
+        frame = as_frame(dict(values.items())) if hasattr(values, "items") else pl.DataFrame(values)
         if frame.width != 1 or all(tidy(cell).lower() in _FLAGS for cell in frame.to_series()):
             return frame.to_struct(name)
         return frame.to_series()

@@ -28,8 +28,14 @@ class Quoting:
     def starts_quoted(self, text: str) -> bool:
         return bool(self._quoted(text + self.separator))
 
-    def leaves_open(self, text: str) -> bool:
-        return bool(self._cells_or_rest(text + self.separator)[-1][1])
+    def split_closed(self, text: str) -> list[str] | None:
+        """`split`, or None if the text ends inside a quoted cell."""
+        if (quote := self.quote) not in text:
+            return text.split(self.separator)
+        found = self._cells_or_rest(text + self.separator)
+        if found[-1][1]:
+            return None
+        return [inside.replace(2 * quote, quote) if inside else bare for inside, _, bare in found]
 
     def fits(self, text: str, width: int) -> bool:
         """Whether it has `width` cells, and each that starts with a quote is well quoted."""

@@ -39,9 +39,8 @@ class Records:
         quoting, number = self._quoting, 0
         while (line := self._next_line()) is not None:
             number, more = number + 1, 0
-            cells = quoting.split(line)
-            if quoting.quote in line and quoting.leaves_open(line):
-                cells, more = self._across_lines(line, cells, number)
+            if (cells := quoting.split_closed(line)) is None:
+                cells, more = self._across_lines(line, number)
             if not more and self.width and (len(cells) != self.width or '\\"' in line):
                 cells = foreign_cells(line, number, quoting, self.width, self._reading) or cells
             self._recent.append(cells)
@@ -51,9 +50,10 @@ class Records:
     def _next_line(self) -> str | None:
         return self._ahead.popleft() if self._ahead else next(self._lines, None)
 
-    def _across_lines(self, first: str, alone: list[str], number: int) -> tuple[list[str], int]:
+    def _across_lines(self, first: str, number: int) -> tuple[list[str], int]:
         """The cells of a row that leaves a quote open, and how many more lines it takes."""
         taken, closed = self._until_closed(first, number)
+        alone = self._quoting.split(first)
         joined = self._quoting.split("\n".join([first, *taken])) if closed else []
         if closed and (len(alone) != self.width or len(joined) >= self.width):
             if not self._are_rows(alone, taken, joined):
@@ -76,7 +76,7 @@ class Records:
             if quoting.quote in line.replace(2 * quoting.quote, ""):
                 if not quoting.starts_quoted(quoting.quote + line):
                     break
-                if not quoting.leaves_open(quoting.quote + line):
+                if quoting.split_closed(quoting.quote + line):
                     return taken, True
                 closings += 1
         return taken, False
