@@ -86,7 +86,10 @@ def _names(cells: Sequence[str], reading: Reading) -> list[str]:
                 f"{reading.name} has two columns named {quoted(name)}. Rename one. {NO_HEADER}"
             )
         if count > 1 and reading.wants(name):
-            warn(f"{reading.name} has {count} columns named {quoted(name)}; a row takes them all.")
+            warn(
+                f"{reading.name} has {count} columns named {quoted(name)}, so each row takes all "
+                "their values. If they mean different things, rename them."
+            )
     return names
 
 
