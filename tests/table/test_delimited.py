@@ -96,6 +96,12 @@ def test_a_few_foreign_lines_among_many_english_ones(read):
         assert read(content.encode("cp1251"))["text"][-1] == "Доставка ужасная"
 
 
+@pytest.mark.parametrize("rows", [0, 2_000])
+def test_cells_padded_with_nul_are_still_utf8(read, rows):
+    texts = ["plain\0\0\0\0"] * rows + ["café".ljust(40, "\0")] * 20
+    assert read("text\n" + "\n".join(texts))["text"].to_list() == texts
+
+
 def test_a_letter_cut_by_the_end_of_a_block(read):
     text = "x" * (2**20 - 6) + "é"
     assert read(f"text\n{text}\n")["text"][0] == text

@@ -33,8 +33,7 @@ def decode(
         wide = not started and _WIDE.match(block)
         if decoder is None and (wide or not block.isascii()):
             block += next(blocks, b"")  # so that the first letter is not cut in two
-            has_lines = not wide and b"\0" not in block[:32]
-            encoding = _detect(_sample(block) if has_lines else block, name, announce)
+            encoding = _detect(block if wide else _sample(block), name, announce)
             decoder = _decoder(encoding)
         try:
             text = block.decode() if decoder is None else decoder.decode(block, final=not block)
@@ -79,6 +78,8 @@ def _decoder(encoding: str) -> codecs.IncrementalDecoder:
 
 def _sample(block: bytes) -> bytes:
     """The first line, and those that are not ASCII: many others would hide their language."""
+    if b"\0" in block[:32] and not block[:1_000].isascii():  # a binary file has no lines
+        return block
     lines = block.splitlines(keepends=True)
     found = ((line, _HIGH.search(line)) for line in lines)
     telling = (line[max(0, high.start() - 200) :] for line, high in found if high)
