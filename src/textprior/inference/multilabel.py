@@ -43,10 +43,10 @@ class SeveralLabels(Target):
         """(rows, labels): whether each is given."""
         return probabilities >= (self.thresholds if self._has_threshold else self.cutoffs)
 
-    def predict(self, probabilities: np.ndarray) -> np.ndarray:
+    def labels_of(self, decided: np.ndarray) -> np.ndarray:
         """A list of labels for each row, in the order of `classes`."""
-        given: list[list] = [[] for _ in probabilities]
-        rows, labels = np.nonzero(self.decide(probabilities))
+        given: list[list] = [[] for _ in decided]
+        rows, labels = np.nonzero(decided)
         for row, label in zip(rows.tolist(), labels.tolist(), strict=True):
             given[row].append(self.classes[label])
         return objects(given)
@@ -54,6 +54,10 @@ class SeveralLabels(Target):
     def confidence(self, probabilities: np.ndarray) -> np.ndarray:
         """The chance that the whole list is right, were the labels independent."""
         return np.where(self.decide(probabilities), probabilities, 1 - probabilities).prod(axis=1)
+
+    def uncertainty(self, probabilities: np.ndarray) -> np.ndarray:
+        """The chance that the likeliest list is wrong."""
+        return 1 - np.maximum(probabilities, 1 - probabilities).prod(axis=1)
 
     def accepted(self, probabilities: np.ndarray) -> np.ndarray:
         return self.decide(probabilities).any(axis=1) & self._has_threshold

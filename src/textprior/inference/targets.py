@@ -53,7 +53,10 @@ class Target:
 
     def predict(self, probabilities: np.ndarray) -> np.ndarray:
         """`decide`, as labels."""
-        return np.array(self.classes)[self.decide(probabilities)]
+        return self.labels_of(self.decide(probabilities))
+
+    def labels_of(self, decided: np.ndarray) -> np.ndarray:
+        return np.array(self.classes)[decided]
 
     def rank(self, probabilities: np.ndarray, top: int) -> np.ndarray:
         """Each row's `top` classes, the predicted one first."""
@@ -63,6 +66,11 @@ class Target:
 
     def confidence(self, probabilities: np.ndarray) -> np.ndarray:
         return probabilities[np.arange(len(probabilities)), self.decide(probabilities)]
+
+    def uncertainty(self, probabilities: np.ndarray) -> np.ndarray:
+        """From 0 to 1, which is a tie between the two best classes."""
+        best = np.partition(self._preference(probabilities), -2, axis=1)
+        return 1 - (best[:, -1] - best[:, -2]) / best.sum(axis=1)
 
     def accepted(self, probabilities: np.ndarray) -> np.ndarray:
         return self.confidence(probabilities) >= self.thresholds[self.decide(probabilities)]

@@ -1,0 +1,49 @@
+"""What a model accepts for its target precision, as `train` and `calibrate` print it."""
+
+from typing import Any
+
+from textprior.runtime.display import listed
+from textprior.runtime.layout import table
+
+_MOST_CLASSES = 20
+
+
+def acceptance_lines(result: dict[str, Any], rows: str = "validation rows") -> list[str]:
+    """From `Trained.describe()`. `rows` names those on which the thresholds were set."""
+    target, summary = result["target_precision"], result["training"]
+    if target is None:
+        return []
+    if summary.get("precision") is None:
+        return ["", f"No threshold reaches a precision of {target:g}, so no row is accepted."]
+    rule = (
+        " in each class, predictions are accepted from their class's threshold"
+        if result["threshold"] is None
+        else f", predictions with a confidence of {result['threshold']:.3f} or more are accepted"
+    )
+    # Those that need attention first: under the target, or else seldom accepted.
+    classes = sorted(
+        summary.get("by_class", []),
+        key=lambda one: (min(_or(one["precision"], target), target), _or(one["coverage"], 1)),
+    )
+    header = ("Class", "Rows", "Threshold", "Coverage", "Precision")
+    lines = [
+        "",
+        f"For a precision of {target:g}{rule}:",
+        f"{summary['coverage']:.1%} of the {rows}, of which {summary['precision']:.1%} were right.",
+        "",
+        *table([header, *map(_class_row, classes[:_MOST_CLASSES])]),
+    ]
+    if len(classes) > _MOST_CLASSES:
+        lines.append(f"  and {len(classes) - _MOST_CLASSES:,} more, which --json lists")
+    if few := [one["label"] for one in classes if one["too_few"]]:
+        lines.append(f"Too few rows to judge: {listed(few, _MOST_CLASSES)}.")
+    return lines
+
+
+def _class_row(one: dict[str, Any]) -> list[str]:
+    styles = {"rows": ",", "threshold": ".3f", "coverage": ".1%", "precision": ".1%"}
+    return [one["label"], *("-" if one[k] is None else format(one[k], styles[k]) for k in styles)]
+
+
+def _or(value: float | None, default: float) -> float:
+    return default if value is None else value
