@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from textprior.evaluation.copies import crossing, repeated_rows
+from textprior.evaluation.copies import crossing, evidence
 from textprior.evaluation.leaks import fingerprints
 from textprior.evaluation.splits import cross_validation
 from textprior.inference.keys import KeyIndex
@@ -24,10 +24,11 @@ def out_of_fold(plan: Plan) -> tuple[np.ndarray, Target]:
     `auto` cross-validates anyway, so one fit of it does. Other models are fitted for each fold.
     """
     data, task = plan.train, plan.task
-    if (distinct := len(data) - repeated_rows(data)) < _FEWEST_ROWS:
+    counts = task.objective.class_totals(data.y, evidence(data))
+    if counts[counts > 1.001].sum() < _FEWEST_ROWS:
         raise InputError(
-            f"Too few rows to judge one by the others: {distinct} are labelled and distinct. "
-            f"Give at least {_FEWEST_ROWS}."
+            f"Too few rows to judge one by the others. Give at least {_FEWEST_ROWS} different "
+            "texts, with two or more for each label."
         )
     probabilities = np.zeros((len(data), task.n_classes))
     todo = np.ones(len(data), dtype=bool)
