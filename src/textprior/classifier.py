@@ -3,8 +3,6 @@
 import os
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from numbers import Integral, Real
-from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
@@ -12,73 +10,60 @@ from sklearn.base import BaseEstimator, ClassifierMixin, clone
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
+from textprior.analysis.accuracy import accuracy
 from textprior.analysis.drift import FEWEST_ROWS, Drift
 from textprior.analysis.explaining import WhatIf, explain
 from textprior.analysis.inspection import inspection
 from textprior.analysis.result import EvaluationResult, evaluate
-from textprior.evaluation.objective import Objective
 from textprior.explanation.result import Explanations
-from textprior.inference.schema import Schema
 from textprior.kinds import KINDS, restore, trainer_of
 from textprior.runtime.archive import read_archive, write_archive
-from textprior.runtime.budget import Budget
 from textprior.runtime.errors import InputError
-from textprior.runtime.progress import Progress
-from textprior.training.base import Config, Task, Validation
-from textprior.training.plan import Plan, class_weights, dev_rows, training_rows
+from textprior.training.base import Validation
+from textprior.training.codes import for_codes, warn_of_class_order
+from textprior.training.plan import Plan, beside_earlier, plan_fit, plan_refit
+from textprior.training.rows import Rows
+from textprior.training.settings import Settings, check_settings, chosen, taken_over
 from textprior.training.train import train
 from textprior.training.trained import Trained, as_json
+from textprior.training.weights import written_duration
+
+FilePath = str | os.PathLike[str]
+
+_SCORED_BEFORE_REFIT = ("rows", "metric", "method", "validation_rows", "score", "majority")
 
 
-class TextClassifier(ClassifierMixin, BaseEstimator):
-    """Classify texts, with the help of their categorical metadata.
+class TextClassifier(Settings, ClassifierMixin, BaseEstimator):
+    """Classify texts, with the help of their metadata.
 
     Frames may be pandas or polars, a list of dicts, or a list of strings.
 
     Parameters
     ----------
     text : The text column, or several.
-    meta : The metadata columns. A column of lists is multi-valued.
+    meta : The categorical columns. A column of lists is multi-valued.
     multi : Column → separator, for multi-valued metadata held as text. Implies `meta`.
+    number : The columns of numbers, or column → decimal mark.
+    date : The columns of dates, or column → format. None is ISO, or the one format that fits.
+    multilabel : For any number of labels a row: True for lists or 0/1 columns, or a separator.
     model : `Auto()`, which is the default, or another model's configuration.
     vectors : A file of word vectors: GloVe, word2vec or `.vec`.
-    metric : What tuning optimises: "accuracy", "macro_f1", "log_loss" or "rmse".
+    metric : What tuning optimises: "accuracy", "macro_f1", "log_loss" or "rmse". With several
+        labels a row, the default stands for "micro_f1".
     order : The labels from lowest to highest. Numeric labels are ordered without it.
     class_weight : "balanced", or label → weight.
     target_precision : Pick the confidence threshold at which predictions are this often right.
+    per_class : Make `target_precision` hold for each predicted class.
+    half_life : With `times`, the age at which a row counts half: "90d", or a `timedelta`.
+    sort_classes : True sorts `classes_` as NumPy would, which scikit-learn's scorers assume. False
+        keeps the labels' own order. None does too, but warns where the two differ.
     time_budget : Seconds after which `fit` returns the best model so far.
     random_state : The seed; None draws one.
     verbose : Show progress on standard error.
     """
 
-    def __init__(
-        self,
-        text: str | Sequence[str] = "text",
-        meta: str | Sequence[str] | None = None,
-        *,
-        multi: Mapping[str, str] | None = None,
-        model: Config | None = None,
-        vectors: str | os.PathLike[str] | None = None,
-        metric: str = "accuracy",
-        order: Sequence[Any] | None = None,
-        class_weight: str | Mapping[Any, float] | None = None,
-        target_precision: float | None = None,
-        time_budget: float | None = None,
-        random_state: int | None = 0,
-        verbose: bool = False,
-    ) -> None:
-        self.text = text
-        self.meta = meta
-        self.multi = multi
-        self.model = model
-        self.vectors = vectors
-        self.metric = metric
-        self.order = order
-        self.class_weight = class_weight
-        self.target_precision = target_precision
-        self.time_budget = time_budget
-        self.random_state = random_state
-        self.verbose = verbose
+    trained_: Trained
+    _taken: Mapping[str, Any] = {}  # the parameters that the fit used in place of these
 
     def fit(
         self,
@@ -89,7 +74,11 @@ class TextClassifier(ClassifierMixin, BaseEstimator):
         dev: tuple[Any, Any] | None = None,
         *,
         times: Any = None,
-        checkpoint: str | os.PathLike[str] | None = None,
+        checkpoint: FilePath | None = None,
+        unlabelled: Any = None,
+        ignore_label: Sequence[Any] = (),
+        like: "TextClassifier | FilePath | None" = None,
+        refit: bool = False,
         X: Any = None,
         y: Any = None,
     ) -> Self:
@@ -97,19 +86,29 @@ class TextClassifier(ClassifierMixin, BaseEstimator):
 
         `dev`, a (frame, labels) pair, only selects and calibrates; a `Pipeline` does not
         transform it. Without it, splits of `frame` do that job: rows of one of the `groups` stay
-        together, or with `times`, later rows validate earlier ones. A neural model writes to
-        `checkpoint` as it trains, and goes on from that file if it exists.
+        together, or with `times`, later rows validate earlier ones. `refit` fits again with the
+        dev rows, once they are scored. `unlabelled` is a frame of more rows to learn from.
+        `like`, a fitted model or its file, gives every parameter that is at its default here.
+        A neural model writes to `checkpoint` as it trains, and goes on from it if it exists.
         """
         if (X is not None and frame is not None) or (y is not None and labels is not None):
             raise InputError("X is another name for frame, and y for labels. Pass each once.")
         frame, labels = frame if X is None else X, labels if y is None else y
-        self._fit(self._plan(frame, labels, sample_weight, groups, dev, times, checkpoint))
+        rows = {"sample_weight": sample_weight, "groups": groups, "times": times}
+        rows["ignore_label"] = ignore_label if np.ndim(ignore_label) else [ignore_label]
+        plan = self._plan(
+            frame, labels, dev=dev, unlabelled=unlabelled, like=like, checkpoint=checkpoint, **rows
+        )
+        if refit and dev is not None:
+            self._fit_twice(plan, [Rows(frame, labels, **rows), Rows(*dev)])
+        else:
+            self._fit(plan)
         return self
 
     @property
     def classes_(self) -> np.ndarray:
         """The labels, in the order of `predict_proba`'s columns."""
-        return self._fitted().labels.classes
+        return self._fitted().labels.classes[self._columns()]
 
     @property
     def feature_names_in_(self) -> np.ndarray:
@@ -123,31 +122,41 @@ class TextClassifier(ClassifierMixin, BaseEstimator):
 
     @property
     def threshold_(self) -> float | None:
-        """The confidence from which predictions reach `target_precision`, if any does."""
+        """The confidence from which predictions reach `target_precision`, if one does for all."""
         return self._fitted().target.threshold
 
     def predict(self, frame: Any) -> np.ndarray:
-        """One label a row, of the type that went in."""
-        return self._fitted().target.predict(self.predict_proba(frame))
+        """One label a row, of the type that went in; or with `multilabel`, a list a row.
+
+        Labels that went in as a 0/1 matrix with no names come out as one.
+        """
+        probabilities, trained = self._probabilities(frame), self.trained_
+        if trained.summary.get("label_matrix"):
+            return trained.target.decide(probabilities).astype(int)
+        return trained.target.predict(probabilities)
 
     def predict_proba(self, frame: Any) -> np.ndarray:
         """Calibrated probabilities, (rows, classes)."""
-        trained = self._fitted()
-        data = trained.schema.dataset(frame)
-        if len(data) >= FEWEST_ROWS:
-            drift = Drift(trained)
-            drift.add(data)
-            drift.warn()
-        return trained.probabilities(data)
+        return self._probabilities(frame)[:, self._columns()]
 
-    def predict_table(self, frame: Any, *, top: int | None = None) -> Any:
-        """The columns that `textprior predict` writes: pandas for pandas, and otherwise polars."""
-        probabilities = self.predict_proba(frame)
+    def predict_table(
+        self, frame: Any, *, top: int | None = None, threshold: float | None = None
+    ) -> Any:
+        """The columns that `textprior predict` writes: pandas for pandas, and otherwise polars.
+
+        `threshold` overrides the model's own.
+        """
+        trained = self._answering(threshold)
+        probabilities = self._probabilities(frame)
         if not hasattr(frame, "iloc"):
-            return self.trained_.predictions(probabilities, top)
+            return trained.predictions(probabilities, top)
         import pandas as pd
 
-        return pd.DataFrame(self.trained_.target.columns(probabilities, top), index=frame.index)
+        return pd.DataFrame(trained.target.columns(probabilities, top), index=frame.index)
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """The accuracy of `evaluate`; with `multilabel`, the share of rows that are all right."""
+        return accuracy(self._fitted(), Rows(X, y, sample_weight))
 
     def evaluate(
         self,
@@ -156,34 +165,41 @@ class TextClassifier(ClassifierMixin, BaseEstimator):
         *,
         top: int | None = None,
         against: "TextClassifier | None" = None,
+        by: str | Sequence[str] | None = None,
     ) -> EvaluationResult:
         """The scores of `textprior evaluate`: to print, or for `to_dict()` and `report(path)`.
 
         `top` also scores the best so many labels, and `against` a second model on the same rows.
+        `by` names a column of `frame`, or several, to score each slice of.
         """
         if not isinstance(against, TextClassifier | None):
             raise InputError("against must be a fitted TextClassifier. Open a file with load().")
         models = [one._fitted() for one in (self, against) if one is not None]
         names = ["this model", "the other model"][: len(models)]
-        return evaluate(models, [(frame, labels)], names, "the given rows", top=top)
+        rows = [(frame, self._labels(frame, labels))]
+        return evaluate(models, rows, names, "the given rows", top=top, by=by)
 
     def inspect(self) -> dict[str, Any]:
         """What the model learnt and how it was trained, as `textprior inspect --json` prints it."""
         return inspection(self._fitted())
 
-    def explain(self, frame: Any, what_if: WhatIf | None = None) -> Explanations:
+    def explain(
+        self, frame: Any, what_if: WhatIf | None = None, *, versus: Any = None
+    ) -> Explanations:
         """Why each row gets its prediction: a list to print, show in a notebook, or `to_dict()`.
 
         `what_if`, such as `{"user": "u17"}` or a list of those, adds each text under that metadata.
+        `versus`, a label, asks why the prediction and not that one.
         """
         trained = self._fitted()
-        return explain(trained, trained.schema.dataset(frame), what_if)
+        return explain(trained, trained.schema.dataset(frame), what_if, versus)
 
-    def save(self, path: str | os.PathLike[str]) -> None:
+    def save(self, path: FilePath) -> None:
         """Write one file that holds all that prediction needs."""
-        settings = self.get_params(deep=False) | {"model": None}
-        if isinstance(self.class_weight, Mapping):  # JSON would turn its keys into strings
-            settings["class_weight"] = list(self.class_weight.items())
+        settings = self._settings() | {"model": None}
+        if isinstance(weights := settings["class_weight"], Mapping):  # JSON's keys are strings
+            settings["class_weight"] = list(weights.items())
+        settings["half_life"] = written_duration(settings["half_life"])
         write_archive(path, {"settings": as_json(settings), "trained": self._fitted().state()})
 
     def set_params(self, **params: Any) -> Self:
@@ -195,74 +211,87 @@ class TextClassifier(ClassifierMixin, BaseEstimator):
         tags = super().__sklearn_tags__()
         tags.input_tags.string = True
         tags.input_tags.two_d_array = False
+        tags.classifier_tags.multi_label = bool(self.multilabel)
         return tags
 
     def _fitted(self) -> Trained:
         check_is_fitted(self, "trained_")
         return self.trained_
 
+    def _settings(self) -> dict[str, Any]:
+        return self.get_params(deep=False) | dict(self._taken)
+
+    def _columns(self) -> np.ndarray | slice:
+        """The model's classes in the order that users see."""
+        if self._taken.get("sort_classes", self.sort_classes):
+            return np.argsort(self.trained_.labels.classes, kind="stable")
+        return slice(None)
+
+    def _answering(self, threshold: float | None) -> Trained:
+        trained = self._fitted()
+        if threshold is None:
+            return trained
+        return replace(trained, target=trained.target.with_threshold(threshold))
+
+    def _probabilities(self, frame: Any) -> np.ndarray:
+        trained = self._fitted()
+        data = trained.schema.dataset(frame)
+        if len(data) >= FEWEST_ROWS:
+            drift = Drift(trained)
+            drift.add(data)
+            drift.warn()
+        return trained.probabilities(data)
+
+    def _labels(self, frame: Any, labels: Any) -> Any:
+        return Rows(frame, labels).checked_labels(self._fitted().labels.multilabel)
+
     def _plan(
         self,
         frame: Any,
         labels: Any,
-        sample_weight: Any = None,
-        groups: Any = None,
+        *,
         dev: tuple[Any, Any] | None = None,
-        times: Any = None,
-        checkpoint: str | os.PathLike[str] | None = None,
+        unlabelled: Any = None,
+        like: "TextClassifier | FilePath | None" = None,
+        checkpoint: FilePath | None = None,
+        **about_rows: Any,
     ) -> Plan:
         """Check everything and read the rows, but fit nothing."""
-        self._check_settings()
-        budget = Budget(self.time_budget)
-        schema = Schema.of(self.text, self.meta, self.multi)
-        data, label_set = training_rows(
-            schema,
-            frame,
-            labels,
-            order=self.order,
-            weights=sample_weight,
-            groups=groups,
-            times=times,
-        )
-        objective = Objective(label_set, self.metric, self.target_precision)
-        held = None if dev is None else dev_rows(schema, dev, label_set)
-        if self.class_weight is not None:
-            factors = class_weights(self.class_weight, data, label_set)
-            data = replace(data, weights=data.w * factors[data.y])
-            held = None if held is None else replace(held, weights=factors[held.y])
-        seed = np.random.randint(2**31) if self.random_state is None else self.random_state
-        task = Task(
-            objective,
-            vectors=None if self.vectors is None else Path(self.vectors),
-            seed=int(seed),
-            budget=budget,
-            progress=Progress(self.verbose),
-            checkpoint=None if checkpoint is None else Path(checkpoint),
-        )
-        config = KINDS["auto"]() if self.model is None else clone(self.model)
-        trainer = trainer_of(config)
-        return Plan(config, trainer, schema, data, held, task, trainer.check_memory(data, task))
+        earlier = like if isinstance(like, TextClassifier | None) else load(like)
+        taken = {} if earlier is None else earlier._under(chosen(self))
+        settings = Settings(**self.get_params(deep=False) | taken)
+        check_settings(settings)
+        taken |= for_codes(settings, labels)
+        model = KINDS["auto"]() if settings.model is None else clone(settings.model)
+        settings = replace(settings, **taken | {"model": model})
+        rows = Rows(frame, labels, **about_rows)
+        plan = plan_fit(settings, trainer_of, rows, dev, unlabelled, checkpoint)
+        warn_of_class_order(settings, plan.task.labels)
+        plan = replace(plan, taken=taken)
+        return plan if earlier is None else beside_earlier(plan, earlier.trained_.labels)
+
+    def _under(self, given: Mapping[str, Any]) -> dict[str, Any]:
+        """This model's parameters for a new one, but for those that are `given`."""
+        return taken_over(self._settings(), self._fitted().schema, given)
 
     def _fit(self, plan: Plan) -> Validation:
         self.trained_, validation = train(plan)
+        self.trained_.summary.update(plan.notes)
+        self._taken = plan.taken
         return validation
 
-    def _check_settings(self) -> None:
-        if self.model is not None and not isinstance(self.model, Config):
-            choices = ", ".join(f"{kind.__name__}()" for kind in KINDS.values())
-            raise InputError(f"model is {self.model!r}. Pass one of: {choices}.")
-        if self.vectors is not None and not Path(self.vectors).is_file():
-            raise InputError(f"There is no file of word vectors at {self.vectors}. Check the path.")
-        target, seconds, seed = self.target_precision, self.time_budget, self.random_state
-        if target is not None and not (isinstance(target, Real) and 0 < target < 1):
-            raise InputError(f"The target precision is {target!r}. Give a share such as 0.95.")
-        if seconds is not None and not (isinstance(seconds, Real) and seconds > 0):
-            raise InputError(f"The time budget is {seconds!r}. Give a number of seconds above 0.")
-        if seed is not None and not (isinstance(seed, Integral) and 0 <= int(seed) < 2**31):
-            raise InputError(f"The seed is {seed!r}. Give a whole number from 0 to {2**31 - 1}.")
+    def _fit_twice(self, plan: Plan, parts: list[Rows]) -> tuple[Trained, Validation, Validation]:
+        """Fit by `plan`, then on all `parts`. Gives the first model, and both validations."""
+        again = plan_refit(plan, parts)
+        half = replace(plan.task, budget=plan.task.budget.share(0.45))
+        before, first = self._fit(replace(plan, task=half)), self.trained_
+        plan.task.progress.note(f"Fitting again, on all {len(again.train):,} rows...")
+        after = self._fit(again)
+        self.trained_.summary["before_refit"] = {k: first.summary[k] for k in _SCORED_BEFORE_REFIT}
+        return first, before, after
 
 
-def load(path: str | os.PathLike[str]) -> TextClassifier:
+def load(path: FilePath) -> TextClassifier:
     """Open a model that `TextClassifier.save` or `textprior train` wrote."""
     state = read_archive(path)
     try:

@@ -1,9 +1,16 @@
 import numpy as np
 import polars as pl
 
-from textprior.workflows.comparison import Column, Comparison, with_test_rows
+from textprior import TextClassifier
+from textprior.workflows import holdout
+from textprior.workflows.comparison import Column, Comparison
 
 FRAME = pl.DataFrame({"row": range(100), "label": ["a"] * 80 + ["b"] * 20})
+FRAME = FRAME.with_columns(text=pl.Series([f"w{row}" for row in range(100)]))
+
+
+def with_test_rows(frame, labels, test, seed, options):
+    return holdout.with_test_rows(TextClassifier(random_state=seed), (frame, labels), test, options)
 
 
 def test_cells_follow_their_columns_formats():
@@ -35,3 +42,10 @@ def test_no_test_row_lacks_a_label():
     assert with_test_rows(FRAME, labels, None, 0, {})[1][1].null_count() == 0
     train, test, _ = with_test_rows(FRAME, labels, (FRAME, labels), 0, {})
     assert (len(train[0]), len(test[0])) == (100, 50)
+
+
+def test_copies_are_held_out_together():
+    twice = pl.concat([FRAME, FRAME.with_columns(pl.col("text").str.to_uppercase())])
+    train, test, _ = with_test_rows(twice, twice["label"], None, 0, {})
+    assert len(test[0]) == 40
+    assert not set(train[0]["row"]) & set(test[0]["row"])

@@ -111,7 +111,7 @@ def test_rows_are_written_before_the_rest_are_read(predict, monkeypatch):
             events.append(len(frame))
             yield frame
 
-    def writing(frames, _):
+    def writing(frames, _, raw):
         for frame in frames:
             events.append(-len(frame))
 

@@ -1,23 +1,21 @@
 """The commands, and how a run ends: 0, 2 for the user's mistake, or 1 for ours."""
 
-import io
-import sys
-import warnings
 from collections.abc import Sequence
 
 import typer
 
 from textprior.cli import compare, demo, evaluate, explain, inspect, predict, serve, train
 from textprior.cli.options import with_option_groups
-from textprior.cli.terminal import note
-from textprior.runtime.display import printable
-from textprior.runtime.errors import InputError, InputWarning
+from textprior.cli.process import checked_output, plain_warnings
+from textprior.cli.terminal import message, note
+from textprior.runtime.errors import InputError
+from textprior.runtime.limits import within_limits
 
 _CLOSED_PIPE = 141  # what a shell reports for a program that SIGPIPE ended
 
 # Plain help: rich's takes longer to import than all the rest.
 app = typer.Typer(
-    help="Classify text that comes with categorical metadata.",
+    help="Classify text, with the help of its metadata.",
     add_completion=False,
     no_args_is_help=True,
     rich_markup_mode=None,
@@ -40,34 +38,29 @@ for _command in _COMMANDS:
 
 def main(arguments: Sequence[str] | None = None) -> int:
     """Run one command, and return its exit status. A fault of ours is left to raise."""
-    if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(errors="backslashreplace")
     try:
-        with warnings.catch_warnings():
-            warnings.simplefilter("always", InputWarning)
-            warnings.showwarning = _WarningPrinter()
-            app(arguments, prog_name="textprior")
+        with within_limits(own_process=arguments is None), checked_output(), plain_warnings():
+            return app(arguments, prog_name="textprior", standalone_mode=False) or 0
+    except typer.TyperException as error:
+        _refuse_usage(error)
     except InputError as error:
-        print(f"Error: {printable(str(error))}", file=sys.stderr)
-        return 2
+        message("Error", error)
     except MemoryError:
-        print("Error: out of memory. Use fewer rows, or a machine with more.", file=sys.stderr)
-        return 2
+        message("Error", "out of memory. Use fewer rows, or a machine with more.")
+    except BrokenPipeError:
+        return _CLOSED_PIPE
     except SystemExit as stop:
         # typer silences a closed pipe, but gives it the status that we keep for our own faults.
         return (
             _CLOSED_PIPE if isinstance(stop.__context__, BrokenPipeError) else int(stop.code or 0)
         )
-    return 0
+    return 2
 
 
-class _WarningPrinter:
-    """Print each distinct warning once, as a plain line."""
-
-    def __init__(self) -> None:
-        self.printed: set[str] = set()
-
-    def __call__(self, message: Warning | str, *details: object, **more: object) -> None:
-        if str(message) not in self.printed:
-            self.printed.add(str(message))
-            note(f"Warning: {message}")
+def _refuse_usage(error: typer.TyperException) -> None:
+    cause, context = error.format_message(), getattr(error, "ctx", None)
+    if cause.startswith("Usage:"):  # no command was given, and this is the help
+        note(cause)
+    else:
+        command = context.command_path if context else "textprior"
+        message("Error", f"{cause}{'.' * (cause[-1] not in '.?')} See `{command} --help`.")

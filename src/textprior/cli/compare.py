@@ -15,8 +15,8 @@ from textprior.cli.options import (
     check_outputs,
     option,
 )
+from textprior.cli.preview_lines import preview_lines
 from textprior.cli.terminal import announce_report, is_lead_process, note, say, say_json
-from textprior.cli.training_lines import preview_lines
 from textprior.runtime.errors import InputError
 from textprior.runtime.layout import table
 
@@ -46,12 +46,12 @@ def compare(
     """Train a suite of models, and score them side by side."""
     if test is not None and fitting.holdout is not None:
         raise InputError("--test and --holdout both choose the rows to score. Give one.")
-    check_outputs([report], [*data, test, fitting.dev, fitting.vectors])
+    check_outputs([report], [*data, test, *fitting.files])
 
     from textprior.analysis.reporting import source_name, write_page
     from textprior.report.page import comparison_page
     from textprior.runtime.cluster import use_cluster
-    from textprior.workflows.comparison import TEST_SHARE
+    from textprior.workflows.holdout import TEST_SHARE
     from textprior.workflows.preview import preview_of
 
     if test is None and fitting.holdout is None:

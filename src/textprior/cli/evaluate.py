@@ -34,16 +34,13 @@ def evaluate(
     from textprior.analysis import result
     from textprior.analysis.slice_columns import split_format
     from textprior.classifier import load
-    from textprior.table.read import read_batches
-    from textprior.workflows.training import named_column
+    from textprior.workflows.labelled import labelled_batches
 
     names = [model] if against is None else [model, against]
     models = [load(path).trained_ for path in names]
-    label = label or models[0].summary.get("label_column", "label")
     wanted = [name for one in models for name in one.schema.columns]
     wanted += [split_format(given)[0] for given in by or []]
-    frames = read_batches(data, reading.options, wanted=[*wanted, label])
-    batches = ((frame, named_column(frame, label, "--label")) for frame in frames)
+    batches = labelled_batches(models[0], data, reading.options, label, wanted)
     scores = result.evaluate(
         models, batches, names, data, top=top, by=by, for_report=report is not None
     )

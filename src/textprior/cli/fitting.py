@@ -1,35 +1,60 @@
-"""The options that `train` and `compare` share, and the run that they describe."""
+"""The options that `train`, `compare` and `audit` share, and the run that they describe."""
 
-import json
-import re
 from collections.abc import Sequence
-from contextlib import suppress
 from dataclasses import dataclass
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
-from textprior.cli.options import Reading, option, split_list, split_pair
+from textprior.cli.models import build_config, parse_value
+from textprior.cli.options import (
+    Reading,
+    name_and_value,
+    named_values,
+    option,
+    split_list,
+    split_pair,
+)
 from textprior.cli.terminal import is_lead_process
-from textprior.runtime.errors import InputError
+from textprior.runtime.display import quoted
+from textprior.runtime.errors import InputError, warn
 
 if TYPE_CHECKING:
-    from textprior.training.base import Config
-    from textprior.workflows.training import Selection, Training
+    from textprior.classifier import TextClassifier
+    from textprior.workflows.training import Training
 
-_NUMBER = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?")
+__all__ = ["Fitting", "parse_value"]
+
+_PLAIN = ("vectors", "metric", "class_weight", "target_precision", "half_life", "time_budget")
 
 
 @dataclass(frozen=True)
 class Fitting:
+    """None is an option that was not given, which `--like` may supply."""
+
     text: Annotated[
         list[str] | None, option(value="COL", help="A text column; repeatable.  [default: text]")
     ] = None
-    label: Annotated[str, option(value="COL", help="The label column.")] = "label"
+    label: Annotated[
+        list[str] | None, option(value="COL", help="The label column.  [default: label]")
+    ] = None
+    labels: Annotated[
+        list[str] | None,
+        option(
+            value="COL[=SEP]|A,B,C", help="Several labels a row: lists, tags=';' or 0/1 columns."
+        ),
+    ] = None
     meta: Annotated[
-        list[str] | None, option(value="COL,COL", help="Metadata columns, such as user,product.")
+        list[str] | None, option(value="COL,COL", help="Categorical columns, such as user,product.")
     ] = None
     multi: Annotated[
         list[str] | None,
         option(value="COL=SEP", help="Metadata with several values in a cell, as in tags=';'."),
+    ] = None
+    number: Annotated[
+        list[str] | None, option(value="COL,COL", help="Columns of numbers, such as price,age.")
+    ] = None
+    date: Annotated[
+        list[str] | None, option(value="COL[=FORMAT]", help="A column of dates; repeatable.")
     ] = None
     weight: Annotated[str | None, option(value="COL", help="A column of row weights.")] = None
     ignore_label: Annotated[
@@ -38,6 +63,9 @@ class Fitting:
     skip_empty: Annotated[bool, option("--skip-empty", help="Leave out rows with no text.")] = False
     dev: Annotated[
         str | None, option(value="FILE", help="Rows that only select and calibrate the model.")
+    ] = None
+    unlabelled: Annotated[
+        str | None, option(value="FILE", help="More rows to learn from, with no labels.")
     ] = None
     holdout: Annotated[
         float | None, option(value="SHARE", help="Set this share aside, and score it at the end.")
@@ -49,15 +77,28 @@ class Fitting:
         str | None,
         option(value="COL[=FORMAT]", help="Validate on later rows. FORMAT is as in %m/%d/%y."),
     ] = None
+    half_life: Annotated[
+        str | None, option(value="DURATION", help="The age at which a row counts half, as in 90d.")
+    ] = None
     metric: Annotated[
-        str, option(value="NAME", help="What to optimise: accuracy, macro_f1, log_loss or rmse.")
-    ] = "accuracy"
+        str | None,
+        option(value="NAME", help="accuracy (micro_f1 with --labels), macro_f1, log_loss or rmse."),
+    ] = None
     order: Annotated[str | None, option(value="A,B,C", help="The labels, lowest first.")] = None
     class_weight: Annotated[
         str | None, option(value="balanced", help="Give every class the same total weight.")
     ] = None
     target_precision: Annotated[
         float | None, option(value="P", help="Accept only predictions that are this often right.")
+    ] = None
+    per_class: Annotated[
+        bool, option("--per-class", help="Make the target precision hold for each class.")
+    ] = False
+    like: Annotated[
+        Path | None, option(value="MODEL", help="Take the options not given from this model.")
+    ] = None
+    quality: Annotated[
+        str | None, option(value="fast|high", help="high adds a pretrained encoder, a download.")
     ] = None
     model: Annotated[
         str | None,
@@ -76,85 +117,113 @@ class Fitting:
     time_budget: Annotated[
         float | None, option(value="SECONDS", help="Stop by then, with the best model so far.")
     ] = None
-    seed: Annotated[int, option(value="N", min=0, help="The random seed.")] = 0
+    seed: Annotated[int | None, option(value="N", min=0, help="The random seed.  [default: 0]")] = (
+        None
+    )
+
+    @property
+    def files(self) -> list[str | None]:
+        """Those that no output may replace. The model of --like may be."""
+        return [self.dev, self.unlabelled, self.vectors]
 
     def prepare(
-        self, data: Sequence[str], reading: Reading, test: str | None = None, kind: str = "auto"
+        self,
+        data: Sequence[str],
+        reading: Reading,
+        test: str | None = None,
+        kind: str = "",
+        wanted: Sequence[str] = (),
     ) -> "Training":
-        """Read the tables. `kind` is the model where --model names none."""
+        """Read the tables. `kind` is the model where --model names none; `wanted`, more columns."""
+        from textprior.classifier import load
+        from textprior.workflows.labelled import named_column
+        from textprior.workflows.selection import Selection, remembered
+        from textprior.workflows.tables import read_training
+
+        earlier = None if self.like is None else load(self.like)
+        classifier = self._classifier(kind, earlier)
+        given = self._selection()
+        trained = None if earlier is None else earlier.trained_
+        before = {} if trained is None else remembered(trained)
+        if given.keys() & {"split_by", "split_by_time"}:
+            before |= {"split_by": None, "split_by_time": None}
+        selection = Selection(**before | given, kept=wanted)
+        if self.split_by and self.half_life is None:
+            classifier.half_life = None  # the earlier model's went with its times
+        paths = {"dev": self.dev, "test": test, "unlabelled": self.unlabelled}
+        training = read_training(classifier, selection, data, paths, reading.options, trained)
+        for name, mark in map(name_and_value, self.multi or []):
+            if mark is None and not named_column(training.table, name, "--multi").dtype.is_nested():
+                split_pair(name, "--multi", "tags=';'")  # only lists need no separator
+        return training
+
+    def _classifier(self, kind: str, earlier: "TextClassifier | None") -> "TextClassifier":
         from textprior.classifier import TextClassifier
-        from textprior.inference.schema import Schema
-        from textprior.table.read import read_table
-        from textprior.workflows.training import Training
+        from textprior.training.settings import check_settings
 
-        classifier = TextClassifier(
-            text=self.text or "text",
-            meta=split_list(self.meta),
-            multi=dict(split_pair(pair, "--multi", "tags=';'") for pair in self.multi or []),
-            model=build_config(self.model or kind, self.preset, self.settings or []),
-            vectors=self.vectors,
-            metric=self.metric,
-            order=split_list(self.order) or None,
-            class_weight=self.class_weight,
-            target_precision=self.target_precision,
-            time_budget=self.time_budget,
-            random_state=self.seed,
-            verbose=is_lead_process(),
-        )
-        classifier._check_settings()
-        schema = Schema.of(classifier.text, classifier.meta, classifier.multi)
-        wanted = [*schema.columns, self.label]
-        frame = read_table(data, reading.options, wanted)
-        dev_frame, test_frame = (
-            None if path is None else read_table([path], reading.options, wanted)
-            for path in (self.dev, test)
-        )
-        return Training(classifier, self._selection(frame.columns), frame, dev_frame, test_frame)
+        model = None if earlier is None else earlier.model
+        kind = self.model or kind or ("auto" if model is None or self.quality else model.kind)
+        options = {
+            "text": self.text,
+            "meta": self.meta and split_list(self.meta),
+            "multi": self.multi and dict(map(_separator, self.multi)),
+            "number": self.number and named_values(self.number),
+            "date": self.date and named_values(self.date),
+            "multilabel": self._labels()[1],
+            "model": build_config(kind, self.preset, self.settings or [], self.quality, model),
+            "per_class": self.per_class or None,
+            "random_state": self.seed,
+        } | {name: getattr(self, name) for name in _PLAIN}
+        given = {name: value for name, value in options.items() if value is not None}
+        # An empty value turns off what the earlier model had.
+        given |= {name: None for name in _PLAIN if given.get(name) == "" and name != "metric"}
+        if self.order is not None:
+            given["order"] = split_list(self.order) or None
+        settings = given if earlier is None else earlier._under(given)
+        classifier = TextClassifier(**settings, sort_classes=False, verbose=is_lead_process())
+        check_settings(classifier)
+        if classifier.multilabel and self.metric == "accuracy":
+            raise InputError(
+                "--metric accuracy is for one label a row. Choose micro_f1, macro_f1 or log_loss."
+            )
+        return classifier
 
-    def _selection(self, columns: list[str]) -> "Selection":
-        from textprior.workflows.training import Selection
+    def _labels(self) -> tuple[list[str], bool | str | None]:
+        """The label columns, and `multilabel`."""
+        if self.label and self.labels:
+            raise InputError("--label is for one label a row, and --labels for several. Give one.")
+        if not self.labels:
+            return (self.label[-1:], False) if self.label else ([], None)
+        named = named_values(self.labels)
+        marks = [mark for mark in named.values() if mark is not None]
+        if not named or (marks and len(named) > 1):
+            raise InputError(
+                "--labels takes a column of lists, one with its separator (tags=';'), or a 0/1 "
+                "column for each label (A,B,C). Give one of these."
+            )
+        return list(named), marks[0] if marks else True
 
-        time, time_format = self.split_by_time, None
-        if time is not None and "=" in time and time not in columns:
-            time, time_format = split_pair(time, "--split-by-time", "'date=%m/%d/%y'")
-        return Selection(
-            label=self.label,
-            weight=self.weight,
-            ignore_labels=self.ignore_label or (),
-            skip_empty=self.skip_empty,
-            holdout=self.holdout,
-            split_by=self.split_by,
-            split_by_time=time,
-            time_format=time_format,
-        )
+    def _selection(self) -> dict[str, Any]:
+        """The fields of a `Selection` that were given."""
+        if len(labels := list(dict.fromkeys(self.label or []))) > 1 and self.label:
+            warn(
+                f"--label is given more than once, and only the last, {quoted(self.label[-1])}, is "
+                "used. Train a model for each; or, if they are 0/1 columns, use --labels A,B."
+            )
+        given = {
+            "labels": self._labels()[0],
+            "not_metadata": labels,
+            "weight": self.weight,
+            "ignore_labels": self.ignore_label,
+            "skip_empty": self.skip_empty,
+            "split_by": self.split_by,
+        }
+        found: dict[str, Any] = {name: value for name, value in given.items() if value}
+        if self.split_by_time:
+            found["split_by_time"], found["time_format"] = name_and_value(self.split_by_time)
+        return found | {"holdout": self.holdout}
 
 
-def build_config(kind: str, preset: str | None, pairs: Sequence[str]) -> "Config":
-    from textprior.kinds import KINDS
-
-    if kind not in KINDS:
-        raise InputError(f"There is no model {kind!r}. Choose one of: {', '.join(KINDS)}.")
-    written = (split_pair(pair, "--set", "penalty=lsi") for pair in pairs)
-    settings = {key.replace("-", "_"): parse_value(value) for key, value in written}
-    config = KINDS[kind]().set_params(**settings)
-    if preset is None:
-        return config
-    if preset != "paper":
-        raise InputError(f"There is no preset {preset!r}. The only one is: paper.")
-    if not hasattr(config, "paper"):
-        raise InputError(f"No paper gives settings for {kind}. Add --model linear or bilstm.")
-    return config.paper(**settings)
-
-
-def parse_value(text: str) -> Any:
-    """A number, true, false, null, JSON or a list with commas; anything else is a word."""
-    text = text.strip()
-    if _NUMBER.fullmatch(text):
-        return int(text) if text.lstrip("+-").isdigit() else float(text)
-    if text in ("true", "false", "null", "True", "False"):
-        return json.loads(text.lower())
-    if text.startswith(("[", "{", '"')):
-        with suppress(ValueError, RecursionError):
-            return json.loads(text)
-        raise InputError(f'--set got {text!r}, which is not JSON. Write a list as a,b or ["a"].')
-    return [parse_value(item) for item in split_list(text)] if "," in text else text
+def _separator(pair: str) -> tuple[str, str]:
+    name, mark = name_and_value(pair)
+    return name, ";" if mark is None else mark

@@ -1,8 +1,10 @@
 """Options that several commands share."""
 
+import csv
 import functools
 import inspect
 import os
+import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, fields, is_dataclass
 from pathlib import Path
@@ -10,12 +12,15 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from textprior.runtime.display import quoted
 from textprior.runtime.errors import InputError
 
 if TYPE_CHECKING:
     from textprior.table.read import ReadOptions
 
 _TABLES = "a table, a folder per class, or - for standard input"
+_NAME_AND_VALUE = re.compile(r'((?:"[^"]*"|[^=])*)(.*)', re.DOTALL)
+_QUOTED = re.compile(r'(?:"[^"]*")+')
 
 
 def option(*names: str, value: str | None = None, help: str, **more: Any) -> Any:
@@ -29,6 +34,7 @@ Tables = Annotated[list[str], typer.Argument(metavar="DATA", help=f"Each is {_TA
 AsJson = Annotated[bool, option("--json", help="Print the result as JSON.")]
 DryRun = Annotated[bool, option("--dry-run", help="Show the data and the memory needed, and stop.")]
 Report = Annotated[Path | None, option(value="FILE.html", help="Also write an HTML report.")]
+Raw = Annotated[bool, option("--raw", help="In CSV, do not mark cells that look like formulas.")]
 Cluster = Annotated[str | None, option(value="ADDRESS", help="A Dask scheduler to run jobs on.")]
 
 
@@ -62,17 +68,41 @@ class Reading:
 
 
 def split_list(values: str | list[str] | None) -> list[str]:
-    """The items of `A,B`, or of a repeated option."""
+    """The items of `A,B`, or of a repeated option. As in CSV, `"A,B"` is one item."""
     given = [values] if isinstance(values, str) else values or []
-    return [item.strip() for value in given for item in value.split(",") if item.strip()]
+    rows = (row for value in given for row in csv.reader([value], skipinitialspace=True))
+    try:
+        return [item.strip() for row in rows for item in row if item.strip()]
+    except csv.Error:
+        raise InputError(
+            f"Cannot read the list {quoted(','.join(given))}. Separate its items with commas, and "
+            "put one that has a comma or a line break in double quotes: 'a,\"b, c\"'."
+        ) from None
 
 
 def split_pair(pair: str, flag: str, example: str) -> tuple[str, str]:
     """The two sides of `NAME=VALUE`."""
-    name, equals, value = pair.partition("=")
-    if not equals or not name.strip():
+    name, value = name_and_value(pair)
+    if value is None or not name:
         raise InputError(f"{flag} got {pair!r}, but takes NAME=VALUE, as in {flag} {example}.")
-    return name.strip(), value
+    return name, value
+
+
+def name_and_value(text: str) -> tuple[str, str | None]:
+    """The sides of `NAME[=VALUE]`. A name in double quotes may hold `=` itself."""
+    name, value = _NAME_AND_VALUE.findall(text)[0]
+    if _QUOTED.fullmatch(name := name.strip()):
+        name = name[1:-1].replace('""', '"').strip()
+    return name, value[1:] if value else None
+
+
+def named_values(values: list[str] | None) -> dict[str, str | None]:
+    """The items of a repeated option that takes `A,B` or `NAME=VALUE`."""
+    found: dict[str, str | None] = {}
+    for given in values or []:
+        name, value = name_and_value(given)
+        found |= dict.fromkeys(split_list(given)) if value is None else {name: value}
+    return found
 
 
 def check_outputs(outputs: Sequence[Path | None], inputs: Sequence[Path | str | None]) -> None:

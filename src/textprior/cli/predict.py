@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Annotated
 
-from textprior.cli.options import Cluster, Model, Reading, Tables, option, split_list
+from textprior.cli.options import Cluster, Model, Raw, Reading, Tables, option, split_list
 
 
 def predict(
@@ -12,7 +12,7 @@ def predict(
     *,
     output: Annotated[
         Path | None,
-        option("-o", "--output", value="FILE", help="Write here, in the extension's format."),
+        option("-o", "--output", value="FILE", help="Write here: csv, jsonl, parquet, xlsx..."),
     ] = None,
     keep: Annotated[
         list[str] | None, option(value="COL,COL", help="Input columns to copy to the output.")
@@ -20,6 +20,10 @@ def predict(
     top: Annotated[
         int | None, option(value="K", min=1, help="Give the K best labels, not every class.")
     ] = None,
+    threshold: Annotated[
+        float | None, option(value="P", help="Accept from this confidence, not the model's own.")
+    ] = None,
+    raw: Raw = False,
     cluster: Cluster = None,
     reading: Reading,
 ) -> None:
@@ -31,4 +35,13 @@ def predict(
     from textprior.workflows.prediction import predict_files
 
     with use_cluster(cluster):
-        predict_files(model, data, output, read=reading.options, keep=split_list(keep), top=top)
+        predict_files(
+            model,
+            data,
+            output,
+            read=reading.options,
+            keep=split_list(keep),
+            top=top,
+            threshold=threshold,
+            raw=raw,
+        )

@@ -4,6 +4,7 @@ import json
 import os
 import shlex
 import sys
+from contextlib import suppress
 from typing import Any
 
 from textprior.runtime.display import printable
@@ -24,6 +25,13 @@ def note(*lines: str) -> None:
     """Print what is not a result, on standard error."""
     if is_lead_process():
         print(printable("\n".join(lines)), file=sys.stderr, flush=True)
+
+
+def message(kind: str, text: object) -> None:
+    """Print a "Warning" or an "Error" as one line, whatever a library or a file name put in it."""
+    line = " ".join(part.strip() for part in str(text).split("\n") if part.strip())
+    with suppress(OSError):  # on a full disk, the exit status is all that can be said
+        print(printable(f"{kind}: {line}"), file=sys.stderr, flush=True)
 
 
 def show(*parts: Any) -> None:

@@ -1,6 +1,7 @@
 """`textprior train`."""
 
 from dataclasses import replace
+from itertools import count
 from pathlib import Path
 from typing import Annotated
 
@@ -15,8 +16,9 @@ from textprior.cli.options import (
     check_outputs,
     option,
 )
+from textprior.cli.preview_lines import preview_lines
 from textprior.cli.terminal import announce_report, is_lead_process, note, say, say_json
-from textprior.cli.training_lines import next_lines, preview_lines, summary_lines
+from textprior.cli.training_lines import like_lines, next_lines, summary_lines
 from textprior.runtime.budget import Budget
 from textprior.runtime.errors import InputError, warn
 
@@ -28,6 +30,9 @@ def train(
         Path | None, option("-o", "--output", value="MODEL", help="The model file to write.")
     ] = None,
     fitting: Fitting,
+    refit: Annotated[
+        bool, option("--refit", help="Once they are scored, fit on dev and held-out rows too.")
+    ] = False,
     resume: Annotated[
         bool, option("--resume", help="Go on from the checkpoint of a neural run that was killed.")
     ] = False,
@@ -41,51 +46,60 @@ def train(
     budget = Budget(fitting.time_budget)  # loading the libraries and the rows counts too
     if output is None and not dry_run:
         raise InputError("Say where to save the model, as in -o model.tprior.")
-    check_outputs([output, report], [*data, fitting.dev, fitting.vectors])
+    check_outputs([output, report], [*data, *fitting.files])
+    check_outputs([report], [fitting.like])
 
     from textprior.analysis.reporting import report_validation
     from textprior.analysis.result import evaluate
     from textprior.runtime.cluster import use_cluster
     from textprior.workflows.preview import preview_of
+    from textprior.workflows.succession import on_fresh_rows
 
     training = fitting.prepare(data, reading)
     checkpoint = _checkpoint_of(output)
     plan = training.plan(checkpoint=checkpoint)
+    if fitting.time_budget is not None:
+        plan = replace(plan, task=replace(plan.task, budget=budget))
     preview = preview_of(training, plan)
     (note if as_json else say)(*preview_lines(preview, memory=dry_run))
+    if refit and training.dev is None and training.test is None:
+        warn("--refit has no --dev or --holdout rows to add, so there is one fit.")
+        refit = False
     if dry_run or output is None:
         if as_json:
             say_json({"data": preview})
         return
 
-    if resume and not (checkpoint and checkpoint.exists()):
-        warn("There is no checkpoint to resume from, so training starts from the beginning.")
-    if checkpoint and not resume:
-        checkpoint.unlink(missing_ok=True)
+    _make_ready(checkpoint, resume)
     with use_cluster(cluster):
-        validation = training.fit(replace(plan, task=replace(plan.task, budget=budget)))
+        scored, validation = training.fit(plan, refit)
     if not is_lead_process():
         return
     training.classifier.save(output)
     if checkpoint:
         checkpoint.unlink(missing_ok=True)
 
-    trained = training.classifier.trained_
-    result = {"model": str(output), **trained.describe(), "data": preview}
+    result = {"model": str(output), **training.classifier.trained_.describe(), "data": preview}
+    lines = ["", *summary_lines(result)]
     if training.test is not None:
-        held_out = evaluate([trained], [training.test], [output], None, for_report=bool(report))
+        held_out = evaluate([scored], [training.test], [output], None, for_report=bool(report))
         result["holdout"] = held_out.to_dict()
+        lines += ["", *["Before the refit:"] * refit, str(held_out)]
         if report is not None:
             held_out.report(report)
     elif report is not None:
-        report_validation(report, trained, validation, output, dev=plan.dev is not None)
+        report_validation(report, scored, validation, output, dev=plan.dev is not None)
+    if training.earlier is not None:
+        result["like"] = {"model": str(fitting.like), "holdout": None}
+        result["like"] |= {key: plan.notes[key] for key in ("new_classes", "lost_classes")}
+        if training.test is not None:
+            both = on_fresh_rows(scored, training.earlier, training.test, [output, fitting.like])
+            result["like"]["holdout"] = both and both.to_dict()
+        lines += ["", *like_lines(result)]
     if as_json:
         say_json(result)
     else:
-        say("", *summary_lines(result))
-        if "holdout" in result:
-            say("", str(held_out))
-        say("", *next_lines(output))
+        say(*lines, "", *next_lines(result))
     announce_report(report, as_json)
 
 
@@ -94,3 +108,17 @@ def _checkpoint_of(output: Path | None) -> Path | None:
     if output is None or (output.exists() and not output.is_file()):
         return None
     return output.with_name(f"{output.name}.checkpoint")
+
+
+def _make_ready(checkpoint: Path | None, resume: bool) -> None:
+    """A checkpoint may hold days of work, so one that is not asked for is kept out of the way."""
+    if checkpoint is None or not checkpoint.exists():
+        if resume:
+            warn("There is no checkpoint to resume from, so training starts from the beginning.")
+    elif not resume and is_lead_process():
+        names = (checkpoint.with_name(f"{checkpoint.name}.old{n or ''}") for n in count())
+        aside = checkpoint.rename(next(name for name in names if not name.exists()))
+        warn(
+            f"Training starts afresh, and the checkpoint of an earlier run is now {aside}. To go "
+            f"on from it, stop this run, rename it back to {checkpoint.name} and add --resume."
+        )

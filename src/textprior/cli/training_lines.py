@@ -1,39 +1,30 @@
-"""What `train` prints before the fit, and after it."""
+"""What `train` prints after the fit. A `result` is its JSON."""
 
-from pathlib import Path
 from typing import Any
 
 from textprior.cli.terminal import command
-from textprior.runtime.display import counted
-from textprior.runtime.layout import one_line, table
+from textprior.runtime.display import counted, listed
+from textprior.runtime.layout import table
 
-_MOST_CLASSES = 20
-_MOST_CANDIDATES = 12
-
-
-def preview_lines(preview: dict[str, Any], memory: bool = False) -> list[str]:
-    from textprior.runtime.memory import memory_limit, show_bytes
-
-    lines = [*table(_facts(preview), left=2, width=200), "", *_class_lines(preview["classes"]), ""]
-    for sample in preview["samples"]:
-        lines.append(f"  Sample of class {one_line(sample['label'], 40)}")
-        cells = sample["texts"] | {name: ", ".join(ids) for name, ids in sample["meta"].items()}
-        lines += ["  " + line for line in table(cells.items(), left=2, width=64)]
-    if candidates := list(preview["candidates"].items())[:_MOST_CANDIDATES]:
-        named = (f"{one_line(name, 30)} ({counted(size, 'value')})" for name, size in candidates)
-        lines += [
-            "",
-            f"Candidates for --meta: {', '.join(named)}.",
-            "Use only columns that are known when you predict: any other leaks the label.",
-        ]
-    if memory:
-        needed, limit = show_bytes(preview["memory"]), show_bytes(memory_limit())
-        lines += ["", f"Training needs about {needed} of memory, and there is {limit}."]
-    return lines
+# Below these, knowledge from outside the table is worth the most.
+_SMALL_TABLE, _SHORT_TEXT = 5_000, 30
 
 
 def summary_lines(result: dict[str, Any]) -> list[str]:
     summary = result["training"]
+    lines = []
+    if (before := summary.get("before_refit")) and before["score"] is not None:
+        lines += [
+            f"Before the refit, on {counted(before['rows'], 'row')}: {before['metric']} "
+            f"{before['score']:.3f} ({before['method']}). The saved model has {summary['rows']:,}.",
+            "",
+        ]
+    if summary["score"] is None:
+        return [
+            *lines,
+            "Nothing could be validated, so there is no score: no row can be held out while its "
+            "class keeps one to learn from. Add rows, or score other rows with evaluate.",
+        ]
     fields = summary["fields"]
     since = f", from {summary['validated_from']} on" if "validated_from" in summary else ""
     rows = counted(summary["validation_rows"], "row")
@@ -61,64 +52,41 @@ def summary_lines(result: dict[str, Any]) -> list[str]:
     return lines
 
 
-def next_lines(model: Path) -> list[str]:
+def like_lines(result: dict[str, Any]) -> list[str]:
+    like = result["like"]
+    changes = {"New": like["new_classes"], "Gone": like["lost_classes"]}
+    lines = [f"  {what}: {listed(names, 20)}" for what, names in changes.items() if names]
+    lines.insert(0, f"Classes since {like['model']}:{'' if lines else ' the same.'}")
+    if new := like["holdout"]:
+        old, test = new["against"], new["sign_test"]
+        keys = [key for key in ("accuracy", "micro_f1", "macro_f1", "log_loss") if key in new]
+        scores = [(key, f"{new[key]:.3f}", f"{old[key]:.3f}") for key in keys]
+        lines += [
+            "",
+            f"On the {counted(new['rows'], 'held-out row')} that neither model trained on",
+            *table([("", "This model", "The earlier"), *scores]),
+            f"Only this model is right on {test['wins']:,}, and only the earlier on "
+            f"{test['losses']:,} (sign test, p = {min(test['p_better'], test['p_worse']):.3g}).",
+        ]
+    return lines
+
+
+def next_lines(result: dict[str, Any]) -> list[str]:
+    model, data, lines = result["model"], result["data"], []
+    small, short = data["rows"] < _SMALL_TABLE, data["median_words"] < _SHORT_TEXT
+    if data["quality"] == "fast" and (small or short):
+        lines += [
+            f"{'The table is small' if small else 'The texts are short'}, so --quality high is "
+            "likely to be more accurate. It downloads a pretrained encoder, and is slower.",
+            "",
+        ]
     return [
+        *lines,
         f"Saved {model}. Next:",
         f"  {command('predict', model, 'NEW_ROWS', '-o', 'predictions.csv')}",
         f"  {command('evaluate', model, 'TEST_ROWS', '--report', 'report.html')}",
         f"  {command('inspect', model)}",
     ]
-
-
-def _facts(preview: dict[str, Any]) -> list[tuple[str, str]]:
-    columns, split, left_out = preview["columns"], preview["split"] or {}, preview["left_out"]
-    multi = columns["multi"]
-    meta = (
-        f"{name} (split at {multi[name]!r})" if name in multi else name for name in columns["meta"]
-    )
-    facts = {
-        "Model": preview["model"],
-        "Rows": _counts(
-            (preview["rows"], "to train on"),
-            (preview["dev_rows"], "dev"),
-            (preview["held_out_rows"], "held out"),
-        ),
-        "Left out": _counts(
-            (left_out["ignored_labels"], "with an ignored label"),
-            (left_out["empty_texts"], "with no text"),
-        ),
-        "Text": ", ".join(columns["text"]),
-        "Label": columns["label"],
-        "Metadata": ", ".join(meta) or "none",
-        "Weights": columns["weight"],
-    }
-    if "by" in split:
-        facts["Split"] = f"by {split['by']}, in {counted(split['groups'], 'group')}"
-    elif split:
-        cut = f"; held out from {split['cut']} on" if split["cut"] else ""
-        facts["Split"] = (
-            f"by {split['by_time']}: training is {split['first']} to {split['last']}{cut}"
-        )
-    return [(name, value) for name, value in facts.items() if value]
-
-
-def _counts(*parts: tuple[int, str]) -> str:
-    return ", ".join(f"{count:,} {what}" for count, what in parts if count)
-
-
-def _class_lines(classes: list[dict[str, Any]]) -> list[str]:
-    total = sum(one["rows"] for one in classes)
-    if len(classes) > _MOST_CLASSES:
-        largest = sorted(classes, key=lambda one: -one["rows"])
-        classes, rest = largest[: _MOST_CLASSES - 1], largest[_MOST_CLASSES - 1 :]
-        sums = {key: sum(one[key] for one in rest) for key in ("rows", "empty_texts")}
-        classes.append({"label": f"({len(rest):,} more)", **sums})
-    width = 4 if any(one["empty_texts"] for one in classes) else 3
-    rows = [
-        (one["label"], f"{one['rows']:,}", f"{one['rows'] / total:.1%}", f"{one['empty_texts']:,}")
-        for one in classes
-    ]
-    return table(row[:width] for row in [("Class", "Rows", "Share", "Empty texts"), *rows])
 
 
 def _field_row(name: str, field: dict[str, Any]) -> tuple[str, ...]:

@@ -1,19 +1,39 @@
 """Users' rows and settings, checked and made ready to fit."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass, replace
+import os
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 import polars as pl
 
+from textprior.evaluation.copies import repeated_rows, with_copies
+from textprior.evaluation.multilabel import MultilabelObjective
+from textprior.evaluation.objective import Objective
 from textprior.inference.dataset import Dataset
 from textprior.inference.schema import Schema
+from textprior.runtime.budget import Budget
+from textprior.runtime.display import listed
 from textprior.runtime.errors import InputError, warn
-from textprior.table.columns import read_groups, read_times, read_weights
-from textprior.table.frames import as_series
-from textprior.table.labels import LabelSet, is_empty
+from textprior.runtime.progress import Progress
+from textprior.table.columns import holds_dates
+from textprior.table.labels import LabelSet, Spellings
+from textprior.table.measurements import measurement_hints
+from textprior.table.multilabels import label_series
 from textprior.training.base import Config, Task, Trainer
+from textprior.training.repeats import (
+    copies_in_training,
+    warn_of_label_sets,
+    warn_of_later_copies,
+    with_copies_apart,
+)
+from textprior.training.rows import Rows, aligned, dev_rows, joined, training_rows
+from textprior.training.settings import Settings, schema_of
+from textprior.training.weights import age_weights, class_weights
+
+__all__ = ["Plan", "aligned", "beside_earlier", "plan_fit", "plan_refit"]
 
 
 @dataclass(frozen=True)
@@ -27,91 +47,116 @@ class Plan:
     dev: Dataset | None
     task: Task
     memory: int  # estimated peak bytes
+    settings: Settings
+    positions: np.ndarray  # of the `train` rows in the frame that was given
+    notes: dict[str, Any]  # for the model's summary
+    taken: dict[str, Any] = field(default_factory=dict)  # settings in place of the classifier's
 
 
-def training_rows(
-    schema: Schema,
-    frame: Any,
-    labels: Any,
-    *,
-    order: Any,
-    weights: Any,
-    groups: Any,
-    times: Any,
-) -> tuple[Dataset, LabelSet]:
-    """The rows that have a label, and their classes."""
-    if groups is not None and times is not None:
-        raise InputError("Rows can be split by group or by time, not both. Leave one out.")
-    data = schema.dataset(frame)
-    if weights is not None:
-        column = aligned(weights, "weights", data)
-        data = replace(data, weights=read_weights(column, column.name))
-    if groups is not None:
-        data = replace(data, groups=read_groups(aligned(groups, "groups", data)))
-    if times is not None:
-        column = aligned(times, "times", data)
-        data = replace(data, times=read_times(column, column.name))
-    data, column = _labelled(data, labels, "training")
-    label_set = LabelSet.fit(column, order=order, column=column.name)
-    data = replace(data, labels=label_set.encode(column))
-    if np.count_nonzero(np.bincount(data.y, data.w)) < 2:
-        raise InputError("Fewer than two classes have any weight. Give more rows a weight above 0.")
-    return data, label_set
+def plan_fit(
+    settings: Settings,
+    trainer_of: Callable[[Config], Trainer],
+    rows: Rows,
+    dev: Any = None,
+    unlabelled: Any = None,
+    checkpoint: str | os.PathLike[str] | None = None,
+) -> Plan:
+    """Check everything and read the rows, but fit nothing."""
+    config, budget = settings.model, Budget(settings.time_budget)
+    assert config is not None
+    schema = schema_of(settings).settled(rows.frame)
+    data, label_set, positions = training_rows(schema, rows, settings)
+    objective = _objective(settings, label_set)
+    held = None if dev is None else dev_rows(schema, dev, label_set)
+    if settings.half_life is not None:
+        dates = rows.times is not None and holds_dates(rows.times)
+        data = replace(data, weights=data.w * age_weights(settings.half_life, data.times, dates))
+    if settings.class_weight is not None:
+        factors = class_weights(settings.class_weight, data, label_set)
+        data = replace(data, weights=data.w * factors[data.y])
+        held = None if held is None else replace(held, weights=factors[held.y])
+    # Last, because these keep their tokens for the fit, which `replace` would drop.
+    data = with_copies_apart(data)
+    held = held if held is None or data.copies is None else with_copies(held)
+    seed = np.random.randint(2**31) if settings.random_state is None else settings.random_state
+    task = Task(
+        objective,
+        vectors=None if settings.vectors is None else Path(settings.vectors),
+        seed=int(seed),
+        budget=budget,
+        progress=Progress(settings.verbose),
+        checkpoint=None if checkpoint is None else Path(checkpoint),
+        unlabelled=None if unlabelled is None else _pool(schema, unlabelled, config),
+    )
+    notes = _notes(rows, data, held)
+    trainer = trainer_of(config)
+    memory = trainer.check_memory(data, task)
+    return Plan(config, trainer, schema, data, held, task, memory, settings, positions, notes)
 
 
-def dev_rows(schema: Schema, dev: Any, label_set: LabelSet) -> Dataset:
-    """The dev rows that can guide a choice: those of a class that training has."""
-    if not isinstance(dev, tuple | list) or len(dev) != 2:
-        raise InputError("dev must be a pair. Pass dev=(dev_frame, dev_labels).")
-    data, column = _labelled(schema.dataset(dev[0]), dev[1], "dev")
-    data = replace(data, labels=label_set.encode(column))
-    known = np.flatnonzero(data.y >= 0)
-    if not len(known):
-        raise InputError("No dev row has a label that training has. Check the dev labels.")
-    if len(known) < len(data):
-        warn(
-            f"{len(data) - len(known):,} dev rows have a class that training lacks. They are "
-            "left out of validation; `evaluate` counts such rows as errors."
-        )
-    return data.take(known)
+def plan_refit(plan: Plan, parts: Sequence[Rows]) -> Plan:
+    """The same fit on the rows of all `parts`, which validates on splits of them."""
+    schema, task = plan.schema, plan.task
+    settings = replace(plan.settings, number=schema.number, date=schema.date)
+    again = plan_fit(settings, lambda _: plan.trainer, joined(schema, parts, settings.multilabel))
+    task = replace(task, objective=again.task.objective, checkpoint=None)
+    notes = {name: note for name, note in plan.notes.items() if name != "dev_copies"}
+    notes["copies"] = again.notes["copies"]
+    return replace(again, task=task, notes=notes, taken=plan.taken)
 
 
-def class_weights(setting: Any, train: Dataset, label_set: LabelSet) -> np.ndarray:
-    """One factor for each class, from "balanced" or a mapping of label to weight."""
-    if isinstance(setting, Mapping):
-        places = label_set.encode(as_series(list(setting), "class_weight"))
-        if (places < 0).any():
-            unknown = list(setting)[int(np.argmin(places))]
-            raise InputError(f"class_weight names {unknown!r}, which is no label. Remove it.")
-        factors = np.ones(len(label_set))
-        factors[places] = read_weights(as_series(list(setting.values()), "weight"), "class_weight")
-        return factors
-    if setting != "balanced":
-        raise InputError(f"The class weight is {setting!r}. Give 'balanced', or leave it out.")
-    totals = np.bincount(train.y, train.w, len(label_set))
-    return np.divide(totals[totals > 0].mean(), totals, out=np.ones(len(totals)), where=totals > 0)
+def beside_earlier(plan: Plan, earlier: LabelSet) -> Plan:
+    """With a note, and a warning, of the classes that came or went since an `earlier` model."""
+    changes = {}
+    for key, these, those, verb in (
+        ("new_classes", plan.task.labels, earlier, "are new since the earlier model"),
+        ("lost_classes", earlier, plan.task.labels, "of the earlier model have no rows now"),
+    ):
+        known = Spellings(those.names)
+        changes[key] = [name for name in these.names if known.find(name) < 0]
+        if changes[key]:
+            warn(f"These classes {verb}: {listed(changes[key])}.")
+    return replace(plan, notes=plan.notes | changes)
 
 
-def aligned(values: Any, name: str, data: Dataset) -> pl.Series:
-    own_name = getattr(values, "name", None)
-    column = as_series(values, own_name if isinstance(own_name, str) and own_name else name)
-    if len(column) != len(data):
+def _objective(settings: Settings, labels: LabelSet) -> Objective:
+    kind = MultilabelObjective if labels.multilabel else Objective
+    # The parameter's default stands for the default of either kind.
+    metric = kind.metric if settings.metric == Settings.metric else settings.metric
+    if metric not in kind.metrics and metric in Objective.metrics + MultilabelObjective.metrics:
         raise InputError(
-            f"There are {len(data):,} rows but {len(column):,} {name}. Give one for each row."
+            f"--metric {metric} is for {'one label' if labels.multilabel else 'several labels'} "
+            f"a row. Choose one of: {', '.join(kind.metrics)}."
         )
-    return column
+    return kind(labels, metric, settings.target_precision, bool(settings.per_class))
 
 
-def _labelled(data: Dataset, labels: Any, role: str) -> tuple[Dataset, pl.Series]:
-    if labels is None or isinstance(labels, str):
-        raise InputError(
-            "Pass the labels themselves, one for each row: fit(frame, frame['label'])."
-        )
-    column = aligned(labels, "labels", data)
-    kept = np.flatnonzero(~np.asarray(is_empty(column)))
-    if not len(kept):
-        raise InputError(f"No {role} row has a label. Check the label column, {column.name!r}.")
-    if len(kept) == len(data):
-        return data, column
-    warn(f"{len(data) - len(kept):,} {role} rows have an empty label and are left out.")
-    return data.take(kept), column.gather(kept)
+def _pool(schema: Schema, frame: Any, config: Config) -> Dataset:
+    if config.kind != "auto":
+        raise InputError(f"Only auto learns from --unlabelled rows, and this is {config.kind}.")
+    try:
+        pool = schema.dataset(frame)
+    except InputError as error:
+        raise InputError(f"In the unlabelled rows: {error}") from error
+    if not len(pool):
+        raise InputError("There are no unlabelled rows. Check that table, or leave it out.")
+    return pool
+
+
+def _notes(rows: Rows, data: Dataset, dev: Dataset | None) -> dict[str, Any]:
+    """Warn of what the rows suggest, and give what the model's summary keeps of them."""
+    for hint in measurement_hints(data):
+        warn(hint)
+    warn_of_label_sets(data)
+    notes: dict[str, Any] = {"copies": repeated_rows(data)}
+    if dev is None:
+        warn_of_later_copies(data)
+    else:
+        notes["dev_copies"] = copies_in_training(data, dev, "dev")
+    if isinstance(name := getattr(rows.labels, "name", None), str) and name:
+        notes["label_name"] = name
+    if data.y.ndim > 1 and label_series(rows.labels).dtype == pl.Array:
+        notes["label_matrix"] = True
+    if len(rows.ignore_label):
+        notes["ignored_labels"] = list(map(str, rows.ignore_label))
+    return notes

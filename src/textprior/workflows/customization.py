@@ -8,6 +8,7 @@ import numpy as np
 import polars as pl
 from sklearn.base import clone
 
+from textprior.analysis.accuracy import right_rows
 from textprior.classifier import TextClassifier
 from textprior.evaluation.metrics import measure
 from textprior.evaluation.significance import sign_test
@@ -16,7 +17,9 @@ from textprior.neural.config import INTERRUPTED, SITES, TooLargeError
 from textprior.runtime.errors import InputError
 from textprior.runtime.jobs import run_jobs
 from textprior.runtime.progress import Progress
-from textprior.workflows.comparison import Column, Comparison, Labelled, with_test_rows
+from textprior.training.settings import check_settings
+from textprior.workflows.comparison import EXACT_MATCH, Column, Comparison
+from textprior.workflows.holdout import Labelled, with_test_rows
 
 Variant = tuple[str, str]
 """A site and a method."""
@@ -50,17 +53,17 @@ def compare_customization(
 
     Those are `test`, or else rows held out of `frame`. A time budget is shared among the fits.
     """
-    classifier._check_settings()
+    check_settings(classifier)
     model = BiLSTM() if classifier.model is None else classifier.model
     if not isinstance(model, BiLSTM):
         raise InputError("This suite compares forms of the BiLSTM. Use --model bilstm.")
     model._check()
-    if not (classifier.meta or classifier.multi):
+    if not (classifier.meta or classifier.multi or classifier.number or classifier.date):
         raise InputError("Customization needs metadata. Name its columns with --meta.")
     if seeds < 1:
         raise InputError(f"The number of seeds is {seeds}. Give 1 or more.")
     first_seed = classifier.random_state or 0
-    train, test, options = with_test_rows(frame, labels, test, first_seed, fit_options)
+    train, test, options = with_test_rows(classifier, (frame, labels), test, fit_options)
     jobs = [(variant, (first_seed + n) % 2**31) for variant in VARIANTS for n in range(seeds)]
     seconds = classifier.time_budget and classifier.time_budget / len(jobs)
     template = clone(classifier).set_params(model=model, time_budget=seconds, verbose=False)
@@ -70,7 +73,10 @@ def compare_customization(
         for (variant, seed), result in zip(jobs, run_jobs(run, jobs, at_once=1), strict=True):
             results[variant].append(result)
             advance(f"{_name(variant)}, seed {seed}")
-    return tabulate(results)
+    table = tabulate(results)
+    if classifier.multilabel:
+        table.notes.append(EXACT_MATCH)
+    return table
 
 
 def fit_variant(
@@ -97,7 +103,7 @@ def fit_variant(
     predicted, y = trained.target.decide(probabilities), trained.labels.encode(test[1])
     result = {
         "parameters": facts["parameters"] - chosen["words"] * chosen["word_dim"],
-        "correct": (predicted == y).tolist(),
+        "correct": right_rows(trained, probabilities, test[1]).tolist(),
         "validation": trained.summary["score"],
         "settings": chosen,
     }
@@ -154,7 +160,7 @@ def _row(variant: Variant, runs: Sequence[dict[str, Any]]) -> dict[str, Any]:
         row["accuracy"], row["accuracies"] = float(np.mean(each)), each
         row["spread"] = float(np.std(each, ddof=1)) if len(runs) > 1 else None
         for key in ("rmse", "label_rmse", "validation"):
-            if key in runs[0]:
+            if runs[0].get(key) is not None:
                 row[key] = float(np.mean([run[key] for run in runs]))
         row["settings"] = [run["settings"] for run in runs]
     return row

@@ -8,13 +8,16 @@ import numpy as np
 import polars as pl
 from sklearn.base import clone
 
+from textprior.analysis.accuracy import right_rows
 from textprior.classifier import TextClassifier
 from textprior.evaluation.significance import sign_test
 from textprior.runtime.errors import InputError
 from textprior.runtime.jobs import run_jobs
 from textprior.runtime.progress import Progress
 from textprior.training.linear.config import STRENGTHS, TERMS, Linear
-from textprior.workflows.comparison import Column, Comparison, Labelled, with_test_rows
+from textprior.training.settings import check_settings
+from textprior.workflows.comparison import EXACT_MATCH, Column, Comparison
+from textprior.workflows.holdout import Labelled, with_test_rows
 
 _COLUMNS = [
     Column("penalty", "Penalty"),
@@ -40,8 +43,7 @@ def compare_penalties(
     `word_groups`. A time budget is shared among the penalties.
     """
     variants = _variants(classifier)
-    seed = classifier.random_state or 0
-    train, test, options = with_test_rows(frame, labels, test, seed, fit_options)
+    train, test, options = with_test_rows(classifier, (frame, labels), test, fit_options)
     run = partial(_run, train, test, options | {"dev": dev})
     rows, correct = [], {}
     with Progress(classifier.verbose).bar("Comparing penalties", len(variants)) as advance:
@@ -56,6 +58,8 @@ def compare_penalties(
         "Seconds include building the groups and tuning.",
         "p is from a one-sided sign test on the rows that only one of the two gets right.",
     ]
+    if classifier.multilabel:
+        notes.append(EXACT_MATCH)
     return Comparison(
         f"Penalties, on {len(test[1]):,} test rows", _COLUMNS, rows, "accuracy", notes=notes
     )
@@ -63,7 +67,7 @@ def compare_penalties(
 
 def _variants(classifier: TextClassifier) -> list[TextClassifier]:
     """One classifier a penalty, each keeping those of the template's settings that it has."""
-    classifier._check_settings()
+    check_settings(classifier)
     template = Linear() if classifier.model is None else classifier.model
     if not isinstance(template, Linear):
         raise InputError("The penalties belong to the linear model. Use --model linear.")
@@ -89,8 +93,7 @@ def _run(
     started = time.perf_counter()
     trained = clone(classifier).fit(*train, **options).trained_
     seconds = time.perf_counter() - started
-    predicted = trained.target.decide(trained.probabilities(trained.schema.dataset(test[0])))
-    correct = predicted == trained.labels.encode(test[1])
+    correct = right_rows(trained, trained.probabilities(trained.schema.dataset(test[0])), test[1])
     facts = trained.model.describe()
     row = {
         "penalty": facts["settings"]["penalty"],

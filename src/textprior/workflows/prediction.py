@@ -3,6 +3,7 @@
 import os
 from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
@@ -21,6 +22,7 @@ from textprior.table.read import ReadOptions, read_batches
 from textprior.table.source import source_name
 from textprior.table.write import check_output, write_batches
 from textprior.training.trained import Trained
+from textprior.workflows.labelled import label_names
 
 FilePath = str | os.PathLike[str]
 Batch = tuple[Dataset, list[pl.Series]]
@@ -38,16 +40,18 @@ def predict_files(
     read: ReadOptions,
     keep: Sequence[str] = (),
     top: int | None = None,
+    threshold: float | None = None,
+    raw: bool = False,
 ) -> None:
     """Write one row for each row of the files, in order. With no `output`, print CSV."""
     check_output(output)
     _check_paths(model_path, paths, output)
-    trained = load(model_path).trained_
+    trained = load(model_path)._answering(threshold)
     keep = list({fold(name): name for name in keep}.values())
     _check_kept(keep, trained, top)
     drift = Drift(trained)
     batches = _batches(trained, paths, read, keep)
-    write_batches(_predictions(trained, batches, top, drift), output)
+    write_batches(_predictions(trained, batches, top, drift), output, raw=raw)
     if not drift.rows:
         warn("There are no rows to predict, so the output has none.")
     for line in drift.notes():
@@ -80,14 +84,17 @@ def _batches(
     schema = trained.schema
     rows = min(ROWS_A_BATCH, _PROBABILITIES_A_BATCH // len(trained.labels))
     spellings: dict[str, str] = {}  # the first file's, so that every batch has the same header
+    if trained.labels.multilabel:  # the input may be a labelled file
+        read = replace(read, labels=label_names(trained)[-1])
     for path in paths:
+        first_row = 1
         for frame in read_batches(path, read, rows, wanted=[*schema.columns, *keep]):
             try:
-                data = schema.dataset(frame)
+                data = schema.dataset(frame, first_row)
                 found = {name: find_column(frame.columns, name) for name in keep}
             except InputError as error:
                 raise InputError(f"{source_name(path)}: {error}") from error
-            spellings = spellings or found
+            spellings, first_row = spellings or found, first_row + len(frame)
             yield data, [frame[found[name]].alias(spellings[name]) for name in keep]
 
 

@@ -1,43 +1,35 @@
 """From a user's table to the rows that a fit takes."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import polars as pl
 
 from textprior.classifier import TextClassifier
-from textprior.inference.rows import find_column, fold
+from textprior.inference.rows import fold
 from textprior.inference.schema import Schema
 from textprior.runtime.display import counted, quoted
 from textprior.runtime.errors import InputError, warn
 from textprior.table.columns import read_times, read_weights, show_time
 from textprior.table.labels import matches
 from textprior.training.base import Validation
-from textprior.training.plan import Plan
-from textprior.workflows.comparison import Labelled, with_test_rows
-
-
-@dataclass(frozen=True)
-class Selection:
-    """Which columns label and steer training, and which rows take part."""
-
-    label: str = "label"
-    weight: str | None = None
-    ignore_labels: Sequence[str] = ()
-    skip_empty: bool = False
-    holdout: float | None = None
-    split_by: str | None = None
-    split_by_time: str | None = None
-    time_format: str | None = None
+from textprior.training.plan import Plan, beside_earlier
+from textprior.training.rows import Rows, as_dates, time_series
+from textprior.training.settings import schema_of
+from textprior.training.trained import Trained
+from textprior.workflows.holdout import Labelled, fit_options, held_out
+from textprior.workflows.labelled import named_column
+from textprior.workflows.selection import Selection
 
 
 class Training:
     """One run of a classifier on a table.
 
     table: as it was given. train, dev, test: the rows in each role, with their labels.
-    fit_options: `sample_weight`, `groups` and `times` of the train rows, where they were asked for.
+    positions: the place in `table` of each train row.
+    fit_options: the other arguments of `fit`, such as the `groups` of the train rows.
+    earlier: the model of `--like`.
     """
 
     def __init__(
@@ -47,121 +39,119 @@ class Training:
         frame: pl.DataFrame,
         dev: pl.DataFrame | None = None,
         test: pl.DataFrame | None = None,
+        unlabelled: pl.DataFrame | None = None,
+        earlier: Trained | None = None,
     ) -> None:
         self.classifier, self.selection, self.table = classifier, selection, frame
-        self.schema = Schema.of(classifier.text, classifier.meta, classifier.multi)
-        self._check_columns()
-        # Read before any row is dropped, so that an error gives the row's place in the file.
-        steering = self._steering_columns()
-        kept, self.left_out = self._kept(frame)
-        self.fit_options: dict[str, Any] = {
-            name: column.filter(kept) for name, column in steering.items()
-        }
-        self._times = np.asarray(self.fit_options.get("times", []))
-        self.train = self._labelled(frame.filter(kept))
+        self.earlier, self.schema = earlier, self._settled(schema_of(classifier))
+        labels = selection.labels_in(frame, "--labels" if classifier.multilabel else "--label")
+        for value in () if classifier.multilabel else selection.ignore_labels:
+            if not matches(labels, [value]).any():
+                warn(f"No row has the label {quoted(value)}, which --ignore-label names.")
+        self.positions, self.left_out = self._kept(frame, labels)
+        rows = self._whole = self._rows(frame, labels).take(self.positions)
         self.dev = None if dev is None else self._scored_rows(dev, "--dev")
         self.test = None if test is None else self._scored_rows(test, "--test")
         if selection.holdout is not None:
-            self._hold_out(selection.holdout)
+            kept, held = held_out(classifier, rows, selection.holdout)
+            self.test, self.positions = (rows.frame[held], rows.labels[held]), self.positions[kept]
+            rows = rows.take(kept)
+        self.train: Labelled = rows.frame, rows.labels
+        self.fit_options = fit_options(rows)
+        if unlabelled is not None:
+            self.fit_options["unlabelled"] = unlabelled
 
     def plan(self, **options: Any) -> Plan:
-        frame, labels = self.train
-        return self.classifier._plan(frame, labels, dev=self.dev, **self.fit_options, **options)
+        plan = self.classifier._plan(*self.train, dev=self.dev, **self.fit_options, **options)
+        plan = replace(plan, notes=plan.notes | self.selection.notes())
+        return plan if self.earlier is None else beside_earlier(plan, self.earlier.labels)
 
-    def fit(self, plan: Plan) -> Validation:
-        """Fit, and record in the model what `evaluate` needs in order to read like files."""
-        validation = self.classifier._fit(plan)
-        trained = self.classifier.trained_
-        summary = trained.summary
-        if plan.dev is not None and (shared := int(trained.in_training(plan.dev).sum())):
-            warn(
-                f"{shared:,} of the {len(plan.dev):,} dev rows ({shared / len(plan.dev):.1%}) are "
-                "also training rows, so validation may look too good. Give --dev other rows."
-            )
-        summary["label_column"] = self.selection.label
-        summary["ignored_labels"] = list(self.selection.ignore_labels)
-        if validation.rows.times is not None:
-            summary["validated_from"] = self.show_time(validation.rows.times.min())
-        return validation
+    def fit(self, plan: Plan, refit: bool = False) -> tuple[Trained, Validation]:
+        """The model that saw no dev or held-out row. With `refit`, the classifier's saw them."""
+        classifier = self.classifier
+        if refit:
+            dev = [] if self.dev is None else [self._rows(*self.dev, optional=True)]
+            first, before, after = classifier._fit_twice(plan, [self._whole, *dev])
+        else:
+            before = after = classifier._fit(plan)
+            first = classifier.trained_
+        for trained, validation in ((first, before), (classifier.trained_, after)):
+            if validation.rows.times is not None and len(validation.rows):
+                trained.summary["validated_from"] = self.show_time(validation.rows.times.min())
+        return first, before
 
     def time_cut(self, last: float) -> str | None:
         """The time at which the held-out rows start."""
         if self.selection.holdout is None:
             return None
-        return self.show_time(self._times[self._times > last].min())
+        times = read_times(self._whole.times)
+        return self.show_time(times[times > last].min())
 
     def show_time(self, number: float) -> str:
-        column = self._column(self.selection.split_by_time or "")
-        return show_time(column, number, self.selection.time_format)
+        return show_time(self._whole.times, number)
 
-    def _check_columns(self) -> None:
-        inputs = self.schema.columns
-        for name in inputs:
-            self._column(name, "--text" if name in self.schema.text else "--meta")
-        self._column(self.selection.label, "--label")
-        if fold(self.selection.label) in map(fold, inputs):
-            raise InputError(
-                f"Column {quoted(self.selection.label)} is the label, so the model must not read "
-                "it. Take it out of --text and --meta."
-            )
-        for value in self.selection.ignore_labels:
-            if not matches(self._column(self.selection.label), [value]).any():
-                warn(f"No row has the label {quoted(value)}, which --ignore-label names.")
+    def _settled(self, schema: Schema) -> Schema:
+        """With the formats of the whole table, which the classifier is given too."""
+        for role in ("text", "meta", "number", "date"):
+            for name in getattr(schema, role):
+                named_column(self.table, name, f"--{role}")
+                if fold(name) in map(fold, self.selection.labels):
+                    raise InputError(
+                        f"Column {quoted(name)} is the label, so the model must not read it. "
+                        f"Take it out of --{role}."
+                    )
+        schema = schema.settled(self.table)
+        self.classifier.set_params(number=schema.number or None, date=schema.date or None)
+        return schema
 
-    def _column(self, name: str, flag: str = "") -> pl.Series:
-        return named_column(self.table, name, flag)
+    def _rows(self, frame: pl.DataFrame, labels: pl.Series, optional: bool = False) -> Rows:
+        """With the columns that steer training; if they are `optional`, those that it has."""
 
-    def _steering_columns(self) -> dict[str, pl.Series]:
-        chosen, columns = self.selection, {}
+        def column(name: str | None, flag: str) -> pl.Series | None:
+            if name is None or (optional and fold(name) not in map(fold, frame.columns)):
+                return None
+            return named_column(frame, name, flag)
+
+        chosen = self.selection
         if chosen.split_by is not None and chosen.split_by_time is not None:
             raise InputError("Give --split-by or --split-by-time, not both.")
-        if chosen.weight is not None:
-            weights = self._column(chosen.weight, "--weight")
-            columns["sample_weight"] = pl.Series(read_weights(weights, weights.name))
-        if chosen.split_by is not None:
-            columns["groups"] = self._column(chosen.split_by, "--split-by")
-        if chosen.split_by_time is not None:
-            times = self._column(chosen.split_by_time, "--split-by-time")
-            columns["times"] = pl.Series(read_times(times, times.name, chosen.time_format))
-        return columns
-
-    def _hold_out(self, share: float) -> None:
-        classes, seed = self.train[1].drop_nulls().n_unique(), self.classifier.random_state or 0
-        self.train, self.test, self.fit_options = with_test_rows(
-            *self.train, None, seed, self.fit_options, share
+        weights = column(chosen.weight, "--weight")
+        times = column(chosen.split_by_time, "--split-by-time")
+        return Rows(
+            frame,
+            labels,
+            None if weights is None else pl.Series(read_weights(weights, weights.name)),
+            column(chosen.split_by, "--split-by"),
+            None if times is None else self._times(times),
+            chosen.ignore_labels if self.classifier.multilabel else (),
         )
-        if self.train[1].drop_nulls().n_unique() < 2 <= classes:
-            raise InputError(
-                f"Holding out {100 * share:g}% of the rows leaves only one class to train on. "
-                "Hold out fewer, split another way, or add rows."
-            )
+
+    def _times(self, column: pl.Series) -> pl.Series:
+        """A column that is a --date too has its format already."""
+        for name in () if self.selection.time_format else self.schema.date:
+            if fold(name) == fold(column.name):
+                column = as_dates(self.schema.values(name, column.to_list()), column.name)
+        return time_series(column, column.name, self.selection.time_format)
 
     def _scored_rows(self, frame: pl.DataFrame, flag: str) -> Labelled:
-        for name in (*self.schema.columns, self.selection.label):
-            named_column(frame, name, flag)
-        kept = self._kept(frame)[0]
-        if dropped := int(np.sum(~kept)):
+        labels = self.selection.labels_in(frame, flag)
+        try:
+            kept = self._kept(frame, labels)[0]
+        except InputError as error:
+            raise InputError(f"{flag}: {error}") from None
+        if dropped := len(frame) - len(kept):
             warn(f"--ignore-label and --skip-empty leave out {counted(dropped, 'row')} of {flag}.")
-        return self._labelled(frame.filter(kept))
+        return frame[kept], labels[kept]
 
-    def _kept(self, frame: pl.DataFrame) -> tuple[np.ndarray, dict[str, int]]:
-        """Which rows stay after --ignore-label and --skip-empty, and how many each takes."""
-        ignored = matches(self._labelled(frame)[1], self.selection.ignore_labels)
-        empty = np.zeros(len(frame), dtype=bool)
-        if self.selection.skip_empty:
-            empty = replace(self.schema, meta=()).dataset(frame).empty_texts() & ~ignored
-        kept = ~(ignored | empty)
-        if len(frame) and not kept.any():
+    def _kept(self, frame: pl.DataFrame, labels: pl.Series) -> tuple[np.ndarray, dict[str, int]]:
+        """The rows that stay after --ignore-label and --skip-empty, and how many each takes."""
+        # Every row is read before any is dropped, so that an error gives its place in the file.
+        empty = self.schema.dataset(frame).empty_texts() & self.selection.skip_empty
+        ignored = np.zeros(len(frame), dtype=bool)
+        if not self.classifier.multilabel:  # there the label goes, and its row stays
+            ignored = matches(labels, self.selection.ignore_labels)
+        kept = np.flatnonzero(~(ignored | empty))
+        if len(frame) and not len(kept):
             raise InputError("--ignore-label and --skip-empty leave no row. Check the columns.")
-        return kept, {"ignored_labels": int(ignored.sum()), "empty_texts": int(empty.sum())}
-
-    def _labelled(self, frame: pl.DataFrame) -> Labelled:
-        return frame, frame[find_column(frame.columns, self.selection.label)]
-
-
-def named_column(frame: pl.DataFrame, name: str, flag: str) -> pl.Series:
-    """A column, or a refusal that starts with the option that chooses it."""
-    try:
-        return frame[find_column(frame.columns, name)]
-    except InputError as error:
-        raise InputError(f"{flag}: {error}") from None
+        counts = {"ignored_labels": ignored.sum(), "empty_texts": (empty & ~ignored).sum()}
+        return kept, {name: int(count) for name, count in counts.items()}

@@ -1,0 +1,105 @@
+"""What `train` and `compare` print before they fit."""
+
+from typing import Any
+
+from textprior.runtime.display import counted
+from textprior.runtime.layout import one_line, table
+
+_MOST_CLASSES = 20
+_MOST_CANDIDATES = 12
+
+
+def preview_lines(preview: dict[str, Any], memory: bool = False) -> list[str]:
+    from textprior.runtime.memory import memory_limit, show_bytes
+
+    lines = [*table(_facts(preview), left=2, width=200), "", *_class_lines(preview), ""]
+    sort = "with labels" if preview["multilabel"] else "of class"
+    for sample in preview["samples"]:
+        lines.append(f"  Sample {sort} {one_line(sample['label'], 40) or '(none)'}")
+        cells = sample["texts"] | {name: ", ".join(ids) for name, ids in sample["meta"].items()}
+        lines += ["  " + line for line in table(cells.items(), left=2, width=64)]
+    if candidates := _candidate_lines(preview):
+        caution = "Use only columns that are known when you predict: any other leaks the label."
+        lines += ["", *candidates, caution]
+    if memory:
+        needed, limit = show_bytes(preview["memory"]), show_bytes(memory_limit())
+        lines += ["", f"Training needs about {needed} of memory, and there is {limit}."]
+    return lines
+
+
+def _candidate_lines(preview: dict[str, Any]) -> list[str]:
+    found: dict[str, list[str]] = {"--meta": [], "--number": [], "--date": []}
+    for name, size in preview["candidates"].items():
+        found["--meta"].append(f"{one_line(name, 30)} ({counted(size, 'value')})")
+    for name, flag in preview["measurements"].items():
+        found[flag].append(one_line(name, 30))
+    return [
+        f"Candidates for {flag}: {', '.join(names[:_MOST_CANDIDATES])}."
+        for flag, names in found.items()
+        if names
+    ]
+
+
+def _facts(preview: dict[str, Any]) -> list[tuple[str, str]]:
+    columns, split, left_out = preview["columns"], preview["split"] or {}, preview["left_out"]
+    multi = columns["multi"]
+    meta = (
+        f"{name} (split at {multi[name]!r})" if name in multi else name for name in columns["meta"]
+    )
+    copies, together = (
+        preview["copies"],
+        "" if "by_time" in split else ", kept on its side of splits",
+    )
+    facts = {
+        "Model": preview["model"] + ", quality high" * (preview["quality"] == "high"),
+        "Rows": _counts(
+            (preview["rows"], "to train on"),
+            (preview["dev_rows"], "dev"),
+            (preview["held_out_rows"], "held out"),
+            (preview["unlabelled_rows"], "unlabelled"),
+        ),
+        "Left out": _counts(
+            (left_out["ignored_labels"], "with an ignored label"),
+            (left_out["empty_texts"], "with no text"),
+        ),
+        "Copies": copies and f"{counted(copies, 'row')} with the text of another{together}",
+        "Text": ", ".join(columns["text"]),
+        "Labels" if preview["multilabel"] else "Label": columns["label"],
+        "Metadata": ", ".join(meta) or "none",
+        "Numbers": _with_formats(columns.get("number", {}), {".": "", ",": "decimal comma"}),
+        "Dates": _with_formats(columns.get("date", {}), {"iso": ""}),
+        "Weights": columns["weight"],
+    }
+    if "by" in split:
+        facts["Split"] = f"by {split['by']}, in {counted(split['groups'], 'group')}"
+    elif split:
+        cut = f"; held out from {split['cut']} on" if split["cut"] else ""
+        facts["Split"] = (
+            f"by {split['by_time']}: training is {split['first']} to {split['last']}{cut}"
+        )
+    return [(name, value) for name, value in facts.items() if value]
+
+
+def _with_formats(formats: dict[str, str], wording: dict[str, str]) -> str:
+    shown = {name: wording.get(format, format) for name, format in formats.items()}
+    return ", ".join(f"{name} ({format})" if format else name for name, format in shown.items())
+
+
+def _counts(*parts: tuple[int, str]) -> str:
+    return ", ".join(f"{count:,} {what}" for count, what in parts if count)
+
+
+def _class_lines(preview: dict[str, Any]) -> list[str]:
+    classes, total = preview["classes"], preview["rows"]
+    noun = "Label" if preview["multilabel"] else "Class"
+    if len(classes) > _MOST_CLASSES:
+        largest = sorted(classes, key=lambda one: -one["rows"])
+        classes, rest = largest[: _MOST_CLASSES - 1], largest[_MOST_CLASSES - 1 :]
+        sums = {key: sum(one[key] for one in rest) for key in ("rows", "empty_texts")}
+        classes.append({"label": f"({len(rest):,} more)", **sums})
+    width = 4 if any(one["empty_texts"] for one in classes) else 3
+    rows = [
+        (one["label"], f"{one['rows']:,}", f"{one['rows'] / total:.1%}", f"{one['empty_texts']:,}")
+        for one in classes
+    ]
+    return table(row[:width] for row in [(noun, "Rows", "Share", "Empty texts"), *rows])

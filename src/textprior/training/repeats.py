@@ -1,0 +1,78 @@
+"""What the user is told of repeated texts that no split can keep apart, or that disagree."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from textprior.evaluation.copies import crossing, with_copies
+from textprior.inference.dataset import Dataset
+from textprior.runtime.display import counted
+from textprior.runtime.errors import warn
+
+_SHARE_IN_SETS = 0.2  # of the rows; slips of labelling seldom make so many
+_FEWEST_TEXTS, _ROWS_OF_A_CHOICE = 10, 20
+
+
+def with_copies_apart(data: Dataset) -> Dataset:
+    """`with_copies`, unless the texts are a handful of choices, as from a menu.
+
+    Those come with every label, so their rows are separate trials, and no new text will come.
+    """
+    data = with_copies(data)
+    assert data.copies is not None
+    sizes = np.bincount(data.copies)
+    few = len(sizes) < _FEWEST_TEXTS and sizes.min() >= _ROWS_OF_A_CHOICE
+    if not few or data.y.ndim > 1 or _labels_of_texts(data.copies, data.y).min() < 2:
+        return data
+    warn(
+        f"The {len(data):,} rows have only {counted(len(sizes), 'distinct text')}, each under "
+        "several labels. Validation tells how the model does on those texts, not on new ones."
+    )
+    return replace(data, copies=None)
+
+
+def warn_of_label_sets(data: Dataset) -> None:
+    """An export with one row for each label of a text looks like copies that disagree."""
+    if data.copies is None or data.y.ndim > 1:
+        return
+    sizes, labels = np.bincount(data.copies), _labels_of_texts(data.copies, data.y)
+    sets = (labels > 1) & (sizes < _ROWS_OF_A_CHOICE)
+    if (rows := int(sizes[sets].sum())) >= _SHARE_IN_SETS * len(data):
+        warn(
+            f"{rows:,} of the {len(data):,} rows repeat a text under another label. If a text can "
+            "have several labels, give it one row that lists them, and train with --labels."
+        )
+
+
+def warn_of_later_copies(data: Dataset) -> None:
+    if data.copies is None or data.times is None:
+        return
+    first = np.full(data.copies.max() + 1, np.inf)
+    np.minimum.at(first, data.copies, data.times)
+    if later := int(np.sum(data.times > first[data.copies])):
+        warn(
+            f"{later:,} of the {len(data):,} rows are copies of earlier rows. The time split lets "
+            "them cross, so validation is too good unless texts will repeat as often in use."
+        )
+
+
+def copies_in_training(train: Dataset, other: Dataset, role: str) -> int:
+    """How many of the `other` rows have a copy in `train`, with a warning if any does."""
+    blank = (replace(rows, labels=np.zeros(len(rows))) for rows in (train, other))
+    both = with_copies(Dataset.followed_by(*blank))
+    count = int(crossing(both, np.arange(len(train)), np.arange(len(train), len(both))).sum())
+    warn_of_crossing(count, len(other), role)
+    return count
+
+
+def warn_of_crossing(count: int, rows: int, role: str) -> None:
+    if count:
+        warn(
+            f"{count:,} of the {rows:,} {role} rows ({count / rows:.1%}) are copies of training "
+            "rows, so their score is too good unless texts will repeat as often in use."
+        )
+
+
+def _labels_of_texts(copies: np.ndarray, y: np.ndarray) -> np.ndarray:
+    """How many different labels each set of copies has."""
+    return np.bincount(np.unique(copies * (y.max() + 1) + y) // (y.max() + 1))

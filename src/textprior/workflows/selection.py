@@ -1,0 +1,64 @@
+"""The options of `train` that choose columns and rows, and what a model remembers of them."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import polars as pl
+
+from textprior.table.multilabels import label_columns
+from textprior.training.trained import Trained
+from textprior.workflows.labelled import label_names, named_column
+
+_REMEMBERED = ("weight", "skip_empty", "split_by", "split_by_time", "time_format")
+
+
+@dataclass(frozen=True)
+class Selection:
+    """Which columns label and steer training, and which rows take part.
+
+    labels: the label column, or one 0/1 column for each label.
+    not_metadata: more columns that are never to be suggested as metadata.
+    kept: more columns to read, for an output.
+    """
+
+    labels: Sequence[str] = ("label",)
+    weight: str | None = None
+    ignore_labels: Sequence[str] = ()
+    skip_empty: bool = False
+    holdout: float | None = None
+    split_by: str | None = None
+    split_by_time: str | None = None
+    time_format: str | None = None
+    not_metadata: Sequence[str] = ()
+    kept: Sequence[str] = ()
+
+    @property
+    def label(self) -> str:
+        return ",".join(self.labels)
+
+    @property
+    def columns(self) -> list[str]:
+        steering = filter(None, (self.weight, self.split_by, self.split_by_time))
+        return [*self.labels, *steering, *self.kept]
+
+    def labels_in(self, frame: pl.DataFrame, flag: str) -> pl.Series:
+        found = [named_column(frame, name, flag) for name in self.labels]
+        return found[0] if len(found) == 1 else label_columns(frame, self.labels)
+
+    def notes(self) -> dict[str, Any]:
+        """For the model's summary, so that `evaluate` and `--like` read files as training did."""
+        options = {name: value for name in _REMEMBERED if (value := getattr(self, name))}
+        return {
+            "label_column": self.label,
+            "ignored_labels": list(self.ignore_labels),
+            "options": options,
+        }
+
+
+def remembered(trained: Trained) -> dict[str, Any]:
+    """The fields of the `Selection` that trained this model."""
+    return trained.summary.get("options", {}) | {
+        "labels": trained.labels.columns(label_names(trained)[-1]),
+        "ignore_labels": trained.summary.get("ignored_labels", []),
+    }
