@@ -11,14 +11,18 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from textprior.analysis.accuracy import accuracy
+from textprior.analysis.audit import audit
 from textprior.analysis.drift import FEWEST_ROWS, Drift
 from textprior.analysis.explaining import WhatIf, explain
 from textprior.analysis.inspection import inspection
+from textprior.analysis.recalibration import recalibrate
 from textprior.analysis.result import EvaluationResult, evaluate
+from textprior.analysis.suggestion import suggest
 from textprior.explanation.result import Explanations
 from textprior.kinds import KINDS, restore, trainer_of
 from textprior.runtime.archive import read_archive, write_archive
 from textprior.runtime.errors import InputError
+from textprior.table.results import like_input
 from textprior.training.base import Validation
 from textprior.training.codes import for_codes, warn_of_class_order
 from textprior.training.plan import Plan, beside_earlier, plan_fit, plan_refit
@@ -95,7 +99,7 @@ class TextClassifier(Settings, ClassifierMixin, BaseEstimator):
             raise InputError("X is another name for frame, and y for labels. Pass each once.")
         frame, labels = frame if X is None else X, labels if y is None else y
         rows = {"sample_weight": sample_weight, "groups": groups, "times": times}
-        rows["ignore_label"] = ignore_label if np.ndim(ignore_label) else [ignore_label]
+        rows["ignore_label"] = _listed(ignore_label)
         plan = self._plan(
             frame, labels, dev=dev, unlabelled=unlabelled, like=like, checkpoint=checkpoint, **rows
         )
@@ -194,6 +198,43 @@ class TextClassifier(Settings, ClassifierMixin, BaseEstimator):
         trained = self._fitted()
         return explain(trained, trained.schema.dataset(frame), what_if, versus)
 
+    def calibrate(
+        self,
+        frame: Any,
+        labels: Any,
+        *,
+        target_precision: float | None = None,
+        per_class: bool | None = None,
+    ) -> Self:
+        """A new classifier with these weights, calibrated on rows that it did not train on."""
+        goal: dict[str, Any] = {"target_precision": target_precision, "per_class": per_class}
+        trained = recalibrate(self._fitted(), frame, self._labels(frame, labels), **goal)
+        return self._holding(trained)
+
+    def audit(
+        self,
+        frame: Any,
+        labels: Any,
+        *,
+        keep: str | Sequence[str] = (),
+        findings: bool = False,
+        **options: Any,
+    ) -> Any:
+        """Every row, with the most suspect label first. The classifier need not be fitted.
+
+        `findings` gives (that table, the counts and pairs of `audit --json`) instead.
+        `options` are those of `fit`, such as `groups`.
+        """
+        found = audit(self._plan(frame, labels, **options), frame, _listed(keep))
+        table = like_input(found.table, frame)
+        return (table, found.findings) if findings else table
+
+    def suggest(
+        self, pool: Any, n: int = 100, *, keep: str | Sequence[str] = (), seed: int = 0
+    ) -> Any:
+        """The `n` rows of `pool` that are most worth labelling next, as a table."""
+        return like_input(suggest(self._fitted(), [pool], n, _listed(keep), seed), pool)
+
     def save(self, path: FilePath) -> None:
         """Write one file that holds all that prediction needs."""
         settings = self._settings() | {"model": None}
@@ -220,6 +261,17 @@ class TextClassifier(Settings, ClassifierMixin, BaseEstimator):
 
     def _settings(self) -> dict[str, Any]:
         return self.get_params(deep=False) | dict(self._taken)
+
+    def _holding(self, trained: Trained) -> Self:
+        """A new classifier around a model that was made from this one's."""
+        goal = trained.target.describe()
+        other = type(self)(**self._settings()).set_params(
+            model=clone(trained.config),
+            target_precision=goal["target_precision"],
+            per_class="class_thresholds" in goal,
+        )
+        other.trained_ = trained
+        return other
 
     def _columns(self) -> np.ndarray | slice:
         """The model's classes in the order that users see."""
@@ -308,3 +360,7 @@ def load(path: FilePath) -> TextClassifier:
         ) from error
     classifier.trained_ = trained
     return classifier
+
+
+def _listed(values: Any) -> list[Any]:
+    return [values] if isinstance(values, str) or not np.iterable(values) else list(values)

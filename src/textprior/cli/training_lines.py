@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from textprior.cli.acceptance_lines import acceptance_lines
 from textprior.cli.terminal import command
 from textprior.runtime.display import counted, listed
 from textprior.runtime.layout import table
@@ -39,17 +40,7 @@ def summary_lines(result: dict[str, Any]) -> list[str]:
     if fields:
         header = ("Field", "Added", "Score if blank", "Blank or unseen")
         lines += ["", *table([header, *(_field_row(*item) for item in fields.items())])]
-    if (target := result["target_precision"]) is not None and result["threshold"] is not None:
-        lines += [
-            "",
-            f"For a precision of {target:g}, predictions with a confidence of "
-            f"{result['threshold']:.3f} or more are accepted:",
-            f"{summary['coverage']:.1%} of the validation rows, "
-            f"of which {summary['precision']:.1%} were right.",
-        ]
-    elif target is not None:
-        lines += ["", f"No threshold reaches a precision of {target:g}, so no row is accepted."]
-    return lines
+    return lines + acceptance_lines(result)
 
 
 def like_lines(result: dict[str, Any]) -> list[str]:
