@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from textprior.evaluation.copies import repeated_rows, with_copies
+from textprior.evaluation.copies import repeated_rows
 from textprior.evaluation.multilabel import MultilabelObjective
 from textprior.evaluation.objective import Objective
 from textprior.inference.dataset import Dataset
@@ -76,8 +76,7 @@ def plan_fit(
         data = replace(data, weights=data.w * factors[data.y])
         held = None if held is None else replace(held, weights=factors[held.y])
     # Last, because these keep their tokens for the fit, which `replace` would drop.
-    data = with_copies_apart(data)
-    held = held if held is None or data.copies is None else with_copies(held)
+    data, held = with_copies_apart(data), None if held is None else with_copies_apart(held)
     seed = np.random.randint(2**31) if settings.random_state is None else settings.random_state
     task = Task(
         objective,

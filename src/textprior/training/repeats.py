@@ -28,7 +28,7 @@ def with_copies_apart(data: Dataset) -> Dataset:
         f"The {len(data):,} rows have only {counted(len(sizes), 'distinct text')}, each under "
         "several labels. Validation tells how the model does on those texts, not on new ones."
     )
-    return replace(data, copies=None)
+    return replace(data, copies=np.arange(len(data)))
 
 
 def warn_of_label_sets(data: Dataset) -> None:
