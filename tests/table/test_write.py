@@ -1,5 +1,7 @@
 import csv
 import json
+import os
+import signal
 import subprocess
 import sys
 import zipfile
@@ -112,6 +114,30 @@ def test_a_bad_batch_leaves_the_earlier_file(tmp_path, name):
     with pytest.raises(InputError, match="bad row"):
         write_batches(batches(), tmp_path / name)
     assert [path.read_text() for path in tmp_path.iterdir()] == ["earlier"]
+
+
+STOPPED = """
+import sys
+from textprior.table.read import read_batches
+from textprior.table.write import write_batches
+
+write_batches(read_batches("-"), sys.argv[1])
+"""
+
+
+@posix_only
+@pytest.mark.parametrize(("start", "name"), [(b"text\n", "o.xlsx"), (b"PAR1\x15", "o.parquet")])
+def test_sigterm_leaves_no_copy_of_the_rows(tmp_path, start, name):
+    command = [sys.executable, "-c", STOPPED, tmp_path / name]
+    environment = os.environ | {"TMPDIR": str(tmp_path)}
+    with subprocess.Popen(command, stdin=subprocess.PIPE, env=environment) as run:
+        # This returns once most is read. The pipe stays open, as that of a stalled writer would.
+        run.stdin.write(start + (b"a" * 999 + b"\n") * 3_000)
+        run.stdin.flush()
+        assert list(tmp_path.iterdir())
+        run.terminate()
+        assert run.wait(120) == -signal.SIGTERM
+    assert not list(tmp_path.iterdir())
 
 
 INTERRUPTED = """

@@ -104,12 +104,17 @@ def refusing_damage(name: str, kind: str) -> Iterator[None]:
 class _Rewound(io.RawIOBase):
     """A stream with its first bytes put back, since a pipe cannot seek. It counts what is read."""
 
-    def __init__(self, start: bytes, file: IO[bytes]) -> None:
+    def __init__(self, start: bytes, file: Any) -> None:
         self._start, self._file, self.count = start, file, 0
 
     def read(self, size: int = -1) -> bytes:
-        data, self._start = self._start[:size], self._start[size:]
-        data += self._file.read(size - len(data))
+        parts, self._start = [self._start[:size]], self._start[size:]
+        # One system call at a time: inside `read`, a stalled pipe would keep SIGTERM waiting.
+        left = size - len(parts[0])
+        while left and (part := self._file.read1(left)):
+            parts.append(part)
+            left -= len(part)
+        data = b"".join(parts)
         self.count += len(data)
         return data
 
