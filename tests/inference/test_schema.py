@@ -54,6 +54,7 @@ def test_ids_of_typed_columns(repeats):
         assert ids(column) == [[expected], []] * repeats
 
 
+@pytest.mark.parametrize("make_frame", [pl.DataFrame, pd.DataFrame])
 def test_columns_are_matched_by_name(make_frame):
     frame = make_frame({"extra": [1, 2], "USER": ["u", None], "Text ": ["a", None]})
     data = Schema.of("text", ["user"]).dataset(frame)

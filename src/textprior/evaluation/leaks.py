@@ -1,32 +1,35 @@
 """Signs that a score is too good: a field that holds the label, or rows seen in training."""
 
+from collections.abc import Iterable
 from hashlib import blake2b
 
 import numpy as np
 import polars as pl
 
+from textprior.features.numbers import knots_of
 from textprior.inference.dataset import Dataset
 
 _FEWEST_ERRORS = 10  # of always guessing the largest class; below this, luck explains anything
 _ERRORS_LEFT = 0.1
+_BINS = 40
 
 
 def leaking_fields(data: Dataset) -> dict[str, float]:
-    """The fields whose value alone gives nearly every label, with the accuracy of that."""
-    baseline_errors = len(data) - np.bincount(data.y).max()
+    """The columns whose value alone gives nearly every label, with the accuracy of that."""
+    y = data.y if data.y.ndim == 1 else _set_codes(data.y)
+    baseline_errors = len(data) - np.bincount(y).max()
     if baseline_errors < _FEWEST_ERRORS:
         return {}
-    found = {}
-    for name, column in data.fields.items():
-        hits = _right_from_other_rows(_cell_keys(column), data.y)
-        if len(data) - hits <= _ERRORS_LEFT * baseline_errors:
-            found[name] = hits / len(data)
-    return found
+    hits = {name: _right_from_other_rows(_cell_keys(ids), y) for name, ids in data.fields.items()}
+    hits |= {name: _right_from_near_rows(values, y) for name, values in data.numbers.items()}
+    most_errors = _ERRORS_LEFT * baseline_errors
+    return {name: n / len(data) for name, n in hits.items() if len(data) - n <= most_errors}
 
 
 def fingerprints(data: Dataset) -> np.ndarray:
     """A 64-bit hash of each row's texts and metadata, the same in every version."""
-    columns = [*data.texts.values(), *map(_cell_keys, data.fields.values())]
+    columns: list[Iterable[str]] = [*data.texts.values(), *map(_cell_keys, data.fields.values())]
+    columns += [map(repr, values.tolist()) for values in data.numbers.values()]
     digests = b"".join(
         blake2b("\x1e".join(row).encode(), digest_size=8).digest()
         for row in zip(*columns, strict=True)
@@ -38,7 +41,26 @@ def _cell_keys(column: np.ndarray) -> list[str]:
     return ["\x1f".join(sorted(ids)) for ids in column]
 
 
-def _right_from_other_rows(keys: list[str], y: np.ndarray) -> int:
+def _set_codes(y: np.ndarray) -> np.ndarray:
+    """A number for each distinct set of labels."""
+    packed = np.ascontiguousarray(np.packbits(y, axis=1))
+    return np.unique(packed.view(f"V{packed.shape[1]}").ravel(), return_inverse=True)[1]
+
+
+def _right_from_near_rows(values: np.ndarray, y: np.ndarray) -> int:
+    """By bins, which bear some noise, or by the next lower value, which finds any threshold."""
+    missing = np.isnan(values)
+    if missing.all():
+        return 0
+    bins = np.where(missing, -1, np.searchsorted(knots_of(values[~missing], _BINS), values))
+    distinct, places = np.unique(values, return_inverse=True)
+    labels = np.empty(len(distinct), y.dtype)
+    labels[places] = y
+    by_neighbour = np.count_nonzero(y == np.roll(labels, 1)[places])
+    return max(_right_from_other_rows(bins.tolist(), y), int(by_neighbour))
+
+
+def _right_from_other_rows(keys: list, y: np.ndarray) -> int:
     """Rows whose label is still the most common one of their key when they are left out."""
     cells = pl.DataFrame({"key": keys, "label": y}).group_by("key", "label").len()
     counts = cells.group_by("key").agg(pl.col("len").cast(pl.Int64).sort(descending=True))

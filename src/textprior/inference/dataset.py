@@ -85,12 +85,14 @@ class Dataset:
         return replace(self, **taken)
 
     def followed_by(self, other: Self) -> Self:
-        """The labelled rows of both. Groups, times and copies do not compare, and go."""
+        """The labelled rows of both. Groups and times of two tables do not compare, and go."""
         joined: dict[str, Any] = dict.fromkeys(_ARRAYS)
         for kind in _COLUMNS:
             own, more = getattr(self, kind), getattr(other, kind)
             joined[kind] = {name: np.concatenate([own[name], more[name]]) for name in own}
         joined["labels"] = np.concatenate([self.y, other.y])
+        if self.copies is not None and other.copies is not None:
+            joined["copies"] = np.concatenate([self.copies, other.copies + self.copies.max() + 1])
         if self.weights is not None or other.weights is not None:
             joined["weights"] = np.concatenate(
                 [one.w / (one.w.mean() or 1) for one in (self, other)]

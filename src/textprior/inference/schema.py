@@ -11,6 +11,7 @@ from textprior.inference.cells import as_text, ids_in, plain
 from textprior.inference.dataset import Dataset, objects
 from textprior.inference.dates import ISO, checked_format, read_dates, settle_format, show_date
 from textprior.inference.numbers import checked_mark, read_numbers, settle_mark, show_number
+from textprior.inference.rounded import warn_of_rounded_ids
 from textprior.inference.rows import cells_by_column, fold
 from textprior.inference.tokens import LATEST_RULES
 from textprior.runtime.display import quoted
@@ -91,6 +92,8 @@ class Schema:
     def dataset(self, data: Any, first_row: int = 1) -> Dataset:
         """These rows, under this schema's names. Messages count them from `first_row`."""
         cells = dict(zip(self.columns, cells_by_column(data, self.columns), strict=True))
+        for name in self.meta:
+            warn_of_rounded_ids(cells[name], name)
         return Dataset(
             texts={name: objects(list(map(_text, cells[name]))) for name in self.text},
             fields={name: read_ids(cells[name], self.multi.get(name)) for name in self.meta},

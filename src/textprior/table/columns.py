@@ -10,6 +10,7 @@ from scipy.sparse.csgraph import connected_components
 from textprior.inference.categories import Categories
 from textprior.inference.cells import tidy
 from textprior.inference.dates import parse_date, show_date
+from textprior.inference.rounded import warn_of_rounded_ids
 from textprior.inference.schema import read_ids
 from textprior.runtime.display import quoted
 from textprior.runtime.errors import InputError
@@ -34,6 +35,7 @@ def read_weights(values: Any, name: str = "weight") -> np.ndarray:
 def read_groups(values: Any) -> np.ndarray:
     """Codes from 0, equal for rows that share an id. A row with no id is a group by itself."""
     cells = as_series(values, "group").to_list()
+    warn_of_rounded_ids(cells, getattr(values, "name", None) or "groups")
     ids = read_ids(cells)
     members = Categories.fit(ids).indicators(ids)
     return linked_rows(members.rows, members.indices, len(ids))

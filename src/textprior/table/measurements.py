@@ -23,15 +23,20 @@ _NAMES_A_THING = re.compile(
 def measurement_hints(data: Dataset) -> list[str]:
     """A line for each field that `--number` or `--date` would serve better."""
     return [
-        f"{quoted(name)} looks like {what}, but --meta reads each value as a separate id. "
-        f"To use its order and size, give it to {flag} instead."
-        for name, column in data.fields.items()
-        for what, flag, test in (
-            ("a measurement", "--number", _measures),
-            ("dates", "--date", _dates),
-        )
-        if (values := _distinct(column)) and test(name, values)
+        f"{quoted(name)} looks like {'dates' if flag == '--date' else 'a measurement'}, but --meta "
+        f"reads each value as a separate id. To use its order and size, give it to {flag} instead."
+        for name, flag in measurement_flags(data.fields).items()
     ]
+
+
+def measurement_flags(fields: dict[str, np.ndarray]) -> dict[str, str]:
+    """`--number` or `--date`, for each of these columns of ids that looks like one."""
+    return {
+        name: "--number" if measures else "--date"
+        for name, column in fields.items()
+        if (values := _distinct(column))
+        and ((measures := _measures(name, values)) or _dates(values))
+    }
 
 
 def _distinct(column: np.ndarray) -> list[str]:
@@ -54,5 +59,5 @@ def _measures(name: str, values: list[str]) -> bool:
     return not padded and (len(widths) > 1 or min(widths) < _CODE_DIGITS)
 
 
-def _dates(_: str, values: list[str]) -> bool:
+def _dates(values: list[str]) -> bool:
     return all(len(text) >= 10 and parse_date(text) is not None for text in values)
