@@ -12,9 +12,10 @@ from textprior.runtime.errors import warn
 from textprior.table.frames import from_records
 from textprior.table.options import BATCH_CHARACTERS, Reading
 
-FASTTEXT_LABEL = re.compile(r"(?<!\S)__label__(\S*)")
+_LABEL = re.compile(r"(?<!\S)__label__(\S*)")
 _COMMA_LABEL = re.compile(r"(?<![^\s,;])__label__([^\s,;]*)(?: ?[,;])?")
 _COMMA_LINE = re.compile(r"__label__[^\s,;]+[,;]")
+_MARKED_LINE = re.compile(r"\n__label__[^\s,;|]+ ")
 _SENTENCE_END = re.compile(r" ?<sssss> ?")
 _SAMPLE_LINES = 100
 
@@ -51,9 +52,14 @@ def frame_of(rows: list[dict], reading: Reading) -> pl.DataFrame:
     return from_records(rows, keys)
 
 
+def is_fasttext(head: str) -> bool:
+    """The first lines may have no label. Under a header, a separator would follow the mark."""
+    return bool(_LABEL.search(head.partition("\n")[0]) or _MARKED_LINE.search(head, 0, 10_000))
+
+
 def read_fasttext(lines: Iterator[str], reading: Reading) -> Iterator[pl.DataFrame]:
     several = reading.has_several_labels("label") or not reading.wants("label")
-    head, mark = list(islice(lines, _SAMPLE_LINES)), FASTTEXT_LABEL
+    head, mark = list(islice(lines, _SAMPLE_LINES)), _LABEL
     marked = [line for line in head if "__label__" in line]
     if marked and all(map(_COMMA_LINE.match, marked)) and not reading.options.format:
         mark = _COMMA_LABEL

@@ -21,7 +21,7 @@ from textprior.table.formats import FORMATS, binary_format, format_of
 from textprior.table.frames import as_series, concat
 from textprior.table.json_tables import read_json, read_json_lines
 from textprior.table.limits import MAX_ROW_CHARACTERS, check_row_length
-from textprior.table.lines import FASTTEXT_LABEL, read_fasttext, read_ss
+from textprior.table.lines import is_fasttext, read_fasttext, read_ss
 from textprior.table.options import Reading, ReadOptions
 from textprior.table.source import Source, open_source, source_name
 from textprior.table.zipped import read_zip
@@ -193,7 +193,7 @@ def _sniff(head: str, named: str | None) -> str | None:
         return "jsonl" if named == "jsonl" and first.strip() != "{" else "json"
     if first.startswith("[") and (named or head[1:].lstrip()[:1] in '{["]'):
         return "json"
-    if named is None and FASTTEXT_LABEL.search(first):
+    if named is None and is_fasttext(head):
         return "fasttext"
     if named is None and first.count("\t\t") == 3 and "<sssss>" in head:
         return "ss"
