@@ -39,6 +39,7 @@ class Attribution:
     base: float = 0.0
     gamma: np.ndarray | None = None  # this row's mixture of the bases
     basis_marks: list[list[Marks]] = field(default_factory=list)  # attention under each basis
+    approximate: float = 0.0  # the share of the marks' size that is an estimate; the sum is exact
 
 
 @dataclass(frozen=True)

@@ -16,6 +16,7 @@ from textprior.inference.schema import Schema
 from textprior.inference.targets import Target, target_from_state
 from textprior.runtime.jobs import run_in_threads
 from textprior.table.labels import LabelSet
+from textprior.table.multilabels import label_set_from_state
 from textprior.training.base import Config
 
 _ROWS_AT_ONCE = 10_000  # bounds the memory of a row's features, whatever the caller passes
@@ -44,7 +45,11 @@ class Trained:
 
     def predictions(self, probabilities: np.ndarray, top: int | None = None) -> pl.DataFrame:
         """The columns that `predict` writes."""
-        return pl.DataFrame(self.target.columns(probabilities, top))
+        columns: dict[str, Any] = self.target.columns(probabilities, top)
+        if self.labels.multilabel:  # a column of lists, of the labels' type even if all are empty
+            kind = pl.List(pl.Series(self.target.classes).dtype)
+            columns["prediction"] = pl.Series(columns["prediction"].tolist(), dtype=kind)
+        return pl.DataFrame(columns)
 
     def in_training(self, data: Dataset) -> np.ndarray:
         """For each row, whether training had one with the same texts and metadata."""
@@ -58,8 +63,7 @@ class Trained:
             "columns": self.schema.describe(),
             "classes": self.labels.classes.tolist(),
             "ordered": self.labels.values is not None,
-            "target_precision": self.target.target_precision,
-            "threshold": self.target.threshold,
+            **self.target.describe(),
             "training": self.summary,
         }
 
@@ -78,7 +82,7 @@ class Trained:
 
     @classmethod
     def from_state(cls, state: State, restore: Callable[..., tuple[Config, Model]]) -> Self:
-        schema, labels = Schema.from_state(state["schema"]), LabelSet.from_state(state["labels"])
+        schema, labels = Schema.from_state(state["schema"]), label_set_from_state(state["labels"])
         categories = dict(
             zip(schema.meta, map(Categories.from_state, state["categories"]), strict=True)
         )

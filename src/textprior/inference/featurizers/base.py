@@ -66,6 +66,7 @@ class Featurizer(ABC):
     """Fitted once, and shared by every view that reads its block."""
 
     kind: ClassVar[str]
+    approximate: ClassVar[bool] = False  # whether its credit to single words is an estimate
     column: str
 
     def __init_subclass__(cls) -> None:
