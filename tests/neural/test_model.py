@@ -14,7 +14,7 @@ import torch
 from tests.neural.flipping import fitted, flipping_rows, small
 from textprior import BiLSTM, InputError, TextClassifier, load
 from textprior.neural.config import SITES
-from textprior.neural.devices import choose_device
+from textprior.neural.devices import choose_device, device_to_predict
 from textprior.runtime import memory
 from textprior.runtime.errors import InputWarning
 
@@ -239,7 +239,7 @@ def test_the_device_is_the_best_one_present(monkeypatch):
     monkeypatch.setenv("LOCAL_RANK", "1")
     for cuda, mps, expected in [
         (True, True, "cuda:1"),
-        (False, True, "mps"),
+        (False, True, "cpu"),
         (False, False, "cpu"),
     ]:
         monkeypatch.setattr(torch.cuda, "is_available", lambda cuda=cuda: cuda)
@@ -249,9 +249,39 @@ def test_the_device_is_the_best_one_present(monkeypatch):
         choose_device("cuda")
 
 
+def test_mps_and_the_device_of_prediction_are_chosen_by_asking(monkeypatch):
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: False)
+    monkeypatch.setattr(torch.mps, "is_available", lambda: True)
+    assert choose_device("mps").type == "mps"
+    assert [device_to_predict(d).type for d in ("auto", "cuda", "mps")] == ["cpu", "cpu", "mps"]
+    monkeypatch.setenv("TEXTPRIOR_DEVICE", "mps")
+    assert device_to_predict("cpu").type == choose_device().type == "mps"
+    assert choose_device("cpu").type == "cpu"
+    monkeypatch.setenv("TEXTPRIOR_DEVICE", "cuda")
+    with pytest.raises(InputError, match="Set TEXTPRIOR_DEVICE to"):
+        device_to_predict("cpu")
+
+
+@pytest.mark.parametrize(
+    "error",
+    [torch.OutOfMemoryError("Tried to allocate"), RuntimeError("MPS backend out of memory")],
+)
+def test_a_full_gpu_gets_a_message(monkeypatch, error):
+    classifier = fitted(small(epochs=1))
+
+    def fail(*_):
+        raise error
+
+    monkeypatch.setattr(type(classifier.trained_.model.network), "logits", fail)
+    with pytest.raises(InputError, match=r"GPU has run out of memory.*TEXTPRIOR_DEVICE=cpu"):
+        classifier.predict(flipping_rows(2))
+    with pytest.raises(InputError, match=r"GPU has run out of memory.*batch_size"):
+        fitted(small())
+
+
 def test_without_torch_the_settings_import_and_fitting_names_the_extra():
     code = (
-        "import sys; sys.modules['torch'] = None\n"
+        "import sys, scipy.stats; sys.modules['torch'] = None\n"  # SciPy cannot import after this
         "from textprior import BiLSTM, TextClassifier\n"
         "TextClassifier(model=BiLSTM.paper()).fit(list('abab'), list('abab'))"
     )

@@ -56,7 +56,9 @@ def _right_from_near_rows(values: np.ndarray, y: np.ndarray) -> int:
     distinct, places = np.unique(values, return_inverse=True)
     labels = np.empty(len(distinct), y.dtype)
     labels[places] = y
-    by_neighbour = np.count_nonzero(y == np.roll(labels, 1)[places])
+    by_neighbour = (len(labels) > 1) * np.count_nonzero(
+        y == labels[np.abs(places - 1) % len(labels)]
+    )
     return max(_right_from_other_rows(bins.tolist(), y), int(by_neighbour))
 
 

@@ -13,6 +13,7 @@ from textprior.inference.dataset import Dataset
 from textprior.inference.model import Attribution, Marks
 from textprior.inference.tokens import Tokens
 from textprior.neural import ragged
+from textprior.neural.devices import memory_advice
 from textprior.neural.fields import FieldCodes
 from textprior.neural.fitted import NeuralModel
 from textprior.neural.weights import Context
@@ -33,6 +34,7 @@ class AttentiveModel(NeuralModel):
         """The texts, with any work done that would be the same under all metadata."""
         return texts
 
+    @memory_advice()
     @torch.inference_mode()
     def explain(self, data: Dataset, directions: np.ndarray) -> list[Attribution]:
         inputs, network, attributions = self.inputs(data), self.network, {}
@@ -52,7 +54,7 @@ class AttentiveModel(NeuralModel):
                 attributions[row] = Attribution(
                     kind="attention",
                     marks=own,
-                    fields=dict.fromkeys(data.fields, 0.0) | effects[place],
+                    fields=dict.fromkeys(data.metadata, 0.0) | effects[place],
                     gamma=None if context.gamma is None else context.gamma[place].cpu().numpy(),
                     basis_marks=others,
                 )
@@ -63,7 +65,8 @@ class AttentiveModel(NeuralModel):
         if not words:
             return {}
         scores = self._probe(texts, self.network.logits)
-        scores -= scores.mean(axis=2, keepdims=True)
+        if not self.several_labels:
+            scores -= scores.mean(axis=2, keepdims=True)
         described: dict[str, Any] = {
             "top_words": [
                 [[words[word], float(column[word])] for word in _strongest(column)]
@@ -91,6 +94,7 @@ class AttentiveModel(NeuralModel):
             ]
         return described
 
+    @memory_advice()
     @torch.inference_mode()
     def _probe(self, words: Tokens, measure: Callable[[Any, Context], Tensor]) -> np.ndarray:
         """(views, words, values): `measure` of each word under blank fields, less its mean."""

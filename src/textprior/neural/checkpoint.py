@@ -17,6 +17,7 @@ from textprior.runtime.atomic import check_writable
 from textprior.runtime.errors import InputError, warn
 from textprior.runtime.memory import memory_limit
 from textprior.training.base import Task
+from textprior.training.trained import as_json
 
 COPIES_TO_WRITE = 2.25  # of a state, in memory: serialized, zipped, and the weights copied
 _WORK_PER_WRITE = 20  # so that writing takes at most a twentieth of the time
@@ -25,16 +26,17 @@ _BYTES_A_SECOND = 20e6  # a cautious guess, until a write has been timed
 
 
 def fingerprint(settings: dict[str, Any], task: Task, *parts: Dataset | None) -> str:
-    """A digest of all that decides what a fit learns."""
+    """A digest of all that decides what a fit learns, whatever the platform or the libraries."""
     vectors = task.vectors and (task.vectors.name, task.vectors.stat().st_size)
-    digest = hashlib.sha256(
-        repr((settings, task.labels.state(), task.objective.metric, task.seed, vectors)).encode()
-    )
+    facts = settings, task.labels.state(), task.objective.metric, task.seed, vectors
+    digest = hashlib.sha256(json.dumps(as_json(facts), sort_keys=True).encode())
     for data in filter(None, parts):
         for name, column in [*data.texts.items(), *data.fields.items()]:
             digest.update(json.dumps([name, column.tolist()]).encode())
-        for values in (data.labels, data.weights, data.groups, data.times):
-            digest.update(b"none" if values is None else np.asarray(values).tobytes())
+        digest.update(json.dumps([data.token_rules, [*data.numbers], sorted(data.dates)]).encode())
+        arrays = data.labels, data.weights, data.groups, data.times, data.copies
+        for values in (*arrays, *data.numbers.values()):
+            digest.update(b"none" if values is None else np.asarray(values, "<f8").tobytes())
     return digest.hexdigest()
 
 

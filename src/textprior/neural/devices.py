@@ -2,6 +2,7 @@
 
 import atexit
 import os
+import re
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -15,22 +16,51 @@ from torch import distributed, nn
 from textprior.runtime.errors import InputError
 from textprior.runtime.memory import require_memory, show_bytes
 
+DEVICE_VARIABLE = "TEXTPRIOR_DEVICE"
+
 Value = TypeVar("Value")
+_NO_GPU_MEMORY = re.compile("out of memory|_ALLOC_FAILED")
 _one_fit_at_a_time = threading.RLock()
 
 
 def choose_device(asked: str = "auto") -> torch.device:
-    """The device of this name; for "auto", CUDA, else MPS, else the CPU."""
-    present = {"cuda": torch.cuda.is_available(), "mps": torch.mps.is_available(), "cpu": True}
-    names = [name for name, available in present.items() if available]
+    """The device of this name; for "auto", the variable's, else CUDA, else the CPU."""
+    names, setting = _present(), "device"
+    if asked == "auto":
+        asked, setting = os.environ.get(DEVICE_VARIABLE) or "auto", DEVICE_VARIABLE
     name = names[0] if asked == "auto" else asked
     if name not in names:
         raise InputError(
-            f"This machine has no device {asked!r}. Set device to one of: auto, {', '.join(names)}."
+            f"This machine has no device {asked!r}. "
+            f"Set {setting} to one of: auto, {', '.join(names)}."
         )
     if name == "cuda":
         return torch.device(name, int(os.environ.get("LOCAL_RANK", 0)) % torch.cuda.device_count())
     return torch.device(name)
+
+
+def device_to_predict(trained_on: str) -> torch.device:
+    """The variable's device, else the one that training was asked to use, if it is here."""
+    stays = trained_on in _present() and not os.environ.get(DEVICE_VARIABLE)
+    return choose_device(trained_on if stays else "auto")
+
+
+def _present() -> list[str]:
+    """MPS is untested, so it comes last, where "auto" never takes it."""
+    return ["cuda"] * torch.cuda.is_available() + ["cpu"] + ["mps"] * torch.mps.is_available()
+
+
+@contextmanager
+def memory_advice(fix: str = f"Free it, or set {DEVICE_VARIABLE}=cpu.") -> Iterator[None]:
+    """Turn torch's failures to allocate into messages. Only CUDA's have a class of their own."""
+    try:
+        yield
+    except RuntimeError as error:
+        if "can't allocate memory" in str(error):
+            raise MemoryError from error
+        if isinstance(error, torch.OutOfMemoryError) or _NO_GPU_MEMORY.search(str(error)):
+            raise InputError(f"The GPU has run out of memory. {fix}") from None
+        raise
 
 
 def require_room(size: float, device: torch.device, job: str, fix: str) -> None:

@@ -51,7 +51,7 @@ class FieldCodes:
         starts, counts = np.zeros((2, len(data), len(fields)), dtype=np.int64)
         codes, first_code = np.zeros(0, np.int64), 0
         for place, (name, categories) in enumerate(fields.items()):
-            pointers, own = categories.codes(data.fields[name])
+            pointers, own = categories.codes((data.fields | data.numbers)[name])
             starts[:, place], counts[:, place] = pointers[:-1] + len(codes), np.diff(pointers)
             codes = np.concatenate([codes, own + first_code])
             first_code += len(categories)

@@ -12,6 +12,8 @@ from torch import Tensor, nn
 from textprior.inference.categories import Categories
 from textprior.inference.dataset import Dataset
 from textprior.inference.model import CategoryMap, State
+from textprior.neural.bins import Bins
+from textprior.neural.devices import memory_advice
 from textprior.neural.fields import Bags, FieldCodes
 from textprior.neural.weights import Context, Customization, Customizer, PerCategory
 
@@ -51,6 +53,8 @@ class Network(nn.Module, ABC):
     batch_rows = 64
     batch_tokens = 8192
 
+    bias: nn.Module
+
     def __init__(self, plan: Customization) -> None:
         super().__init__()
         self.customizer = Customizer(plan)
@@ -82,6 +86,14 @@ class Network(nn.Module, ABC):
             batch = inputs.take(rows)
             scores[rows] = self(batch.texts, batch.fields.bags(self.device)).float().cpu().numpy()
         return scores
+
+    @torch.no_grad()
+    def shift_bias(self, logits: np.ndarray) -> None:
+        """Add these to every row's scores: in the shared bias, each basis's, or each field's."""
+        own = dict(self.bias.named_parameters())
+        shared = [own[name] for name in ("value", "bases", "shared") if name in own]
+        fields = 1 if shared else len(self.customizer.plan.sizes)
+        (shared or [own["table.weight"]])[0].add_(torch.as_tensor(logits / fields).float())
 
     def arrays(self) -> dict[str, np.ndarray]:
         """A copy of the weights that training changes."""
@@ -122,16 +134,11 @@ def _spread(size: int, most: int) -> np.ndarray:
     return np.linspace(0, size - 1, min(size, most)).round().astype(np.int64)
 
 
-def fit_fields(rows: Dataset) -> dict[str, Categories]:
-    """The categories of each field that has any."""
-    fields = {name: Categories.fit(column) for name, column in rows.fields.items()}
-    return {name: categories for name, categories in fields.items() if len(categories)}
-
-
 class NeuralModel(ABC):
     """The parts of the `Model` protocol that do not depend on the architecture.
 
     history: `category_sample` after each epoch. chosen: what training settled on, for `describe`.
+    several_labels: whether each score stands by itself, and not against the others.
     """
 
     def __init__(self, network: Network, fields: dict[str, Categories], classes: int) -> None:
@@ -140,6 +147,7 @@ class NeuralModel(ABC):
         self.classes = classes
         self.history: list[list[State]] = []
         self.chosen: dict[str, Any] = {}
+        self.several_labels = False
 
     @abstractmethod
     def read(self, data: Dataset) -> Texts:
@@ -148,6 +156,7 @@ class NeuralModel(ABC):
     def inputs(self, data: Dataset) -> Inputs:
         return Inputs(self.read(data), FieldCodes.encode(self.fields, data))
 
+    @memory_advice()
     def score(self, data: Dataset) -> np.ndarray:
         return self.network.scores(self.inputs(data), self.classes)
 
@@ -167,9 +176,24 @@ class NeuralModel(ABC):
         maps = {}
         for place, now in enumerate(self.network.category_sample(whole=True)):
             name, categories = list(self.fields.items())[place]
+            if isinstance(categories, Bins):
+                continue
             history = [_category_map(categories, epoch[place]) for epoch in self.history]
             maps[name] = replace(_category_map(categories, now), history=history)
         return maps
+
+    def _shared_state(self) -> State:
+        return {
+            "fields": {name: categories.state() for name, categories in self.fields.items()},
+            "history": self.history,
+            "chosen": self.chosen,
+            "several_labels": self.several_labels,
+        }
+
+    def _restored(self, state: State) -> Self:
+        self.history, self.chosen = state["history"], state["chosen"]
+        self.several_labels = state.get("several_labels", False)
+        return self
 
 
 def _category_map(categories: Categories, sample: State) -> CategoryMap:

@@ -109,18 +109,21 @@ class Selection:
     def _try(self, bases: int) -> _Trial:
         outcomes: list[Outcome] = []
         unseen: dict[str, list[np.ndarray]] = {}
+        used: set[str] = set()
         for number, (rows, held) in enumerate(self.splits):
             if outcomes and not self._time_for_more(outcomes):
                 break
             model, outcome = self._run(bases, rows, held, self.recipe, number)
-            for name, categories in model.fields.items():
-                unseen.setdefault(name, []).append(categories.unseen(self._held(held).fields[name]))
+            for name, column in self._held(held).fields.items():
+                if name in model.fields:
+                    unseen.setdefault(name, []).append(model.fields[name].unseen(column))
+            used |= model.fields.keys()
             if outcomes:
                 outcome.arrays, outcome.history = None, []
             else:
                 first = model
             outcomes.append(outcome)
-        validation = self._validation(outcomes, unseen)
+        validation = self._validation(outcomes, used, unseen)
         value = self.task.objective.merit(validation.scores, validation.rows)
         return _Trial(bases, first, outcomes, validation, value)
 
@@ -136,6 +139,11 @@ class Selection:
         """Train on `rows`, or fetch that from the checkpoint. With no `split`, nothing is held."""
         seed_torch(self.session.device, self.task.seed, 0)
         model, texts, dev_texts = self.build(rows, bases)
+        if self.train.y.ndim == 2:
+            # Most labels are rare, and learning only that would take the first epochs.
+            weights, model.several_labels = self.train.w[rows] / self.train.w[rows].mean(), True
+            own = self.task.objective.class_totals(self.train.y[rows], weights)
+            model.network.shift_bias(np.log((own + 0.5) / (len(rows) - own + 0.5)))
         model.network.to(self.session.device)
         name = "Training" if split is not None else "Training on all rows"
         name += f" with {bases} bases" if model.network.customizer.mixer else ""
@@ -173,7 +181,7 @@ class Selection:
         return None if outcome.stopped else (model, epochs)
 
     def _validation(
-        self, outcomes: list[Outcome], unseen: dict[str, list[np.ndarray]]
+        self, outcomes: list[Outcome], used: set[str], unseen: dict[str, list[np.ndarray]]
     ) -> Validation:
         def joined(parts: list[np.ndarray | None]) -> np.ndarray | None:
             present = [part for part in parts if part is not None]
@@ -186,8 +194,8 @@ class Selection:
             method = f"{part}{len(self.splits)}-fold cross-validation"
         scores = joined([outcome.scores for outcome in outcomes])
         assert scores is not None
-        blank = {name: joined([one.blank.get(name) for one in outcomes]) for name in unseen}
-        unused = dict.fromkeys(self.train.fields.keys() - unseen.keys(), scores)
+        blank = {name: joined([one.blank.get(name) for one in outcomes]) for name in used}
+        unused = dict.fromkeys(set(self.train.metadata) - used, scores)
         return Validation(
             rows=self._held(held),
             scores=scores,

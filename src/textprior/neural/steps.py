@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 import torch
-from torch import nn
+from torch import Tensor, nn
 
 from textprior.neural.devices import World, seed_torch
 from textprior.neural.fitted import Inputs, Network
@@ -90,8 +90,7 @@ class Stepper:
         if not self.network.training:
             self.network.train()
         logits = self._module(self.inputs.texts.take(rows[own]), fields.take(own).bags(device))
-        labels = torch.as_tensor(self.y[rows[own]], dtype=torch.int64, device=device)
-        losses = nn.functional.cross_entropy(logits.float(), labels, reduction="none")
+        losses = _log_losses(logits.float(), torch.as_tensor(self.y[rows[own]], device=device))
         loss = losses @ torch.as_tensor(shares, device=device)
         loss.backward()
         self.optimizer.step()
@@ -101,3 +100,12 @@ class Stepper:
                 "The training loss has grown without bound. Set a lower learning_rate."
             )
         return value
+
+
+def _log_losses(logits: Tensor, y: Tensor) -> Tensor:
+    """(rows,): of one class a row, or summed over the labels where `y` is a matrix."""
+    if y.ndim == 1:
+        return nn.functional.cross_entropy(logits, y.long(), reduction="none")
+    return nn.functional.binary_cross_entropy_with_logits(logits, y.float(), reduction="none").sum(
+        1
+    )

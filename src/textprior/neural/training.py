@@ -130,7 +130,8 @@ class Run:
         if merits[0] > best[0] and self.task.objective.metric != "log_loss":
             self.gained_at = self.steps
         # Accuracy may stand still for long while the loss falls.
-        if -merits[1] < self.least_loss - _LEAST_GAIN:
+        labels = self.model.classes if self.model.several_labels else 1  # the loss is their mean
+        if -merits[1] < self.least_loss - _LEAST_GAIN / labels:
             self.least_loss, self.gained_at = -merits[1], self.steps
 
     def _finish(self) -> Outcome:

@@ -126,3 +126,38 @@ def test_a_folder_that_is_no_encoder_is_refused(folder, damage, message):
     damage(folder)
     with pytest.raises(InputError, match=message):
         fitted(tiny(encoder=folder))
+
+
+@pytest.mark.parametrize(
+    ("kind", "published"),
+    [
+        # As the published config.json files spell them, but off their defaults.
+        (
+            "modernbert",
+            {"global_rope_theta": 50.0, "local_rope_theta": 3.0, "global_attn_every_n_layers": 2}
+            | {"local_attention": 4, "pad_token_id": 0},
+        ),
+        (
+            "deberta-v2",
+            {"relative_attention": True, "position_buckets": 8, "share_att_key": True}
+            | {"norm_rel_ebd": "layer_norm", "pos_att_type": "p2c|c2p", "type_vocab_size": 0}
+            | {"position_biased_input": False},
+        ),
+    ],
+)
+def test_older_and_undeclared_settings_are_kept(folder, kind, published):
+    bert = json.loads((folder / "config.json").read_text())
+    sizes = ["vocab_size", "hidden_size", "num_attention_heads", "intermediate_size"]
+    settings = {name: bert[name] for name in sizes} | published
+    settings |= {"model_type": kind, "num_hidden_layers": 3, "initializer_range": 0.5}
+    with torch.random.fork_rng([]):
+        model = transformers.AutoModel.from_config(transformers.AutoConfig.for_model(**settings))
+    model.eval().requires_grad_(False).save_pretrained(folder)
+    (folder / "config.json").write_text(json.dumps(settings))
+    encoder = Encoder.load(folder, CPU)
+    ids = [torch.tensor([encoder.tokenizer.encode(text).ids]) for text in TEXTS]
+    expected = torch.cat([model(input_ids=own)[0][0, 1:-1] for own in ids])
+    torch.testing.assert_close(states(encoder), expected, atol=1e-3, rtol=1e-3)
+    restored = Encoder.from_state(encoder.state(), CPU)
+    torch.testing.assert_close(states(restored), expected, atol=1e-3, rtol=1e-3)
+    assert fitted(tiny(encoder=folder, epochs=1)).summary_["score"] > 0

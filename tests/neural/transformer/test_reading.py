@@ -6,6 +6,7 @@ pytest.importorskip("transformers")
 torch = pytest.importorskip("torch")
 
 from tests.neural.transformer.tiny import tiny_encoder  # noqa: E402
+from textprior.inference.tokens import LATEST_RULES  # noqa: E402
 from textprior.neural.transformer.encoder import Encoder  # noqa: E402
 from textprior.neural.transformer.reading import SEPARATOR, Reader, cut_share  # noqa: E402
 
@@ -44,7 +45,7 @@ def test_many_rows_and_the_share_cut(tokenizer):
 
 def test_pieces_are_traced_to_their_words(tokenizer):
     text = "😀 It's abc, good"
-    [words] = Reader(tokenizer, 20).words([text])
+    [words] = Reader(tokenizer, 20).words([text], LATEST_RULES)
     counts = words.totals(np.ones(len(words.owners)))
     found = {text[start:end]: n for (start, end), n in zip(words.spans, counts, strict=True)}
     assert found == {"😀": 1, "It's": 3, "abc": 3, ",": 1, "good": 1}

@@ -13,7 +13,7 @@ from textprior.neural.bilstm.network import BiLSTMNetwork, Sizes
 from textprior.neural.bilstm.size import customization, used_fields, word_dim
 from textprior.neural.bilstm.vocabulary import RESERVED, Vocabulary, frequent_words, read_texts
 from textprior.neural.checkpoint import fingerprint
-from textprior.neural.devices import choose_device
+from textprior.neural.devices import choose_device, memory_advice
 from textprior.neural.selection import Selection
 from textprior.neural.session import open_session
 from textprior.neural.steps import Recipe
@@ -40,6 +40,7 @@ def recipe_of(config: BiLSTM, device: torch.device) -> Recipe:
     )
 
 
+@memory_advice("Lower batch_size, max_length or hidden, or set device=cpu.")
 def fit_bilstm(
     config: BiLSTM, train: Dataset, dev: Dataset | None, task: Task
 ) -> tuple[Model, Validation]:

@@ -15,7 +15,8 @@ from textprior.inference.tokens import Tokens, token_spans
 from textprior.neural.attentive import AttentiveModel
 from textprior.neural.bilstm.network import BiLSTMNetwork, Sizes
 from textprior.neural.bilstm.vocabulary import RESERVED, Vocabulary, kept
-from textprior.neural.devices import choose_device
+from textprior.neural.bins import fields_from_state
+from textprior.neural.devices import device_to_predict, memory_advice
 from textprior.neural.weights import Customization
 
 _PROBED_WORDS = 2000  # the commonest, which `describe` tries as texts of one word
@@ -76,13 +77,11 @@ class BiLSTMModel(AttentiveModel):
             "customization": asdict(self.network.customizer.plan),
             "weights": self.network.arrays(),
             "vocabulary": asdict(self.vocabulary),
-            "fields": {name: categories.state() for name, categories in self.fields.items()},
             "device": self.device,
-            "history": self.history,
-            "chosen": self.chosen,
-        }
+        } | self._shared_state()
 
     @classmethod
+    @memory_advice()
     def from_state(cls, state: State) -> Self:
         with torch.device("meta"):
             network = BiLSTMNetwork(
@@ -90,11 +89,10 @@ class BiLSTMModel(AttentiveModel):
             )
         weights = {name: torch.tensor(array) for name, array in state["weights"].items()}
         network.load_state_dict(weights, assign=True)
-        network.to(choose_device("cpu" if state["device"] == "cpu" else "auto"))
-        fields = {name: Categories.from_state(saved) for name, saved in state["fields"].items()}
+        network.to(device_to_predict(state["device"]))
+        fields = fields_from_state(state["fields"])
         model = cls(network, Vocabulary(**state["vocabulary"]), fields, state["device"])
-        model.history, model.chosen = state["history"], state["chosen"]
-        return model
+        return model._restored(state)
 
     def __reduce__(self) -> tuple[Any, tuple[State]]:
         # Through the state, so that a pickle from a GPU opens on a CPU.

@@ -9,10 +9,10 @@ from textprior.inference.dataset import Dataset
 from textprior.neural.bilstm.config import BiLSTM
 from textprior.neural.bilstm.network import BiLSTMNetwork, Sizes
 from textprior.neural.bilstm.vocabulary import frequent_words, read_texts
+from textprior.neural.bins import fit_fields
 from textprior.neural.checkpoint import COPIES_TO_WRITE
 from textprior.neural.config import TooLargeError, read_sites
 from textprior.neural.devices import choose_device, require_room
-from textprior.neural.fitted import fit_fields
 from textprior.neural.selection import COARSE_BASES
 from textprior.neural.weights import Customization
 from textprior.runtime.errors import InputError

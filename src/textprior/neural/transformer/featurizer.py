@@ -32,9 +32,8 @@ class TorchEncoder(Featurizer):
         return FeatureBlock((vectors - self.centre) * vectors.any(axis=1, keepdims=True))
 
     def attribute(self, row: Dataset, block: FeatureBlock, weights: np.ndarray) -> Parts:
-        return {
-            self.column: self.encoder.share_out(row.texts[self.column][0], self.centre, weights)
-        }
+        text = row.texts[self.column][0]
+        return {self.column: self.encoder.share_out(text, row.token_rules, self.centre, weights)}
 
     def state(self) -> State:
         return {"centre": self.centre, "encoder": self.saves_encoder and self.encoder.state()}

@@ -8,9 +8,10 @@ import numpy as np
 from textprior.inference.dataset import Dataset
 from textprior.inference.model import Model
 from textprior.inference.tokens import Tokens, tokenize
+from textprior.neural.bins import fit_fields
 from textprior.neural.checkpoint import fingerprint
-from textprior.neural.devices import choose_device
-from textprior.neural.fitted import NeuralModel, Texts, fit_fields
+from textprior.neural.devices import choose_device, memory_advice
+from textprior.neural.fitted import NeuralModel, Texts
 from textprior.neural.selection import Selection
 from textprior.neural.session import Session, open_session
 from textprior.neural.steps import Recipe
@@ -42,13 +43,13 @@ def recipe_of(config: Transformer) -> Recipe:
     )
 
 
+@memory_advice("Lower batch_size, max_length or windows, or set frozen=true or device=cpu.")
 def fit_transformer(
     config: Transformer, train: Dataset, dev: Dataset | None, task: Task
 ) -> tuple[Model, Validation]:
     if task.vectors is not None:
         warn("A transformer has word vectors of its own, so those given are not used.")
     device = choose_device(config.device)
-    task.progress.note(f"Loading the encoder {config.encoder}...")
     encoder = Encoder.load(config.encoder, device, config.max_length)
     key = ""
     if task.checkpoint:  # a name may come to stand for other weights
@@ -109,6 +110,8 @@ def _affordable(
 
 def _common_words(train: Dataset) -> list[str]:
     step = -(-len(train) // _ROWS_FOR_WORDS)
-    tokens = tokenize([text for own in train.texts.values() for text in own[::step]])
+    tokens = tokenize(
+        [text for own in train.texts.values() for text in own[::step]], train.token_rules
+    )
     order = np.argsort(-np.bincount(tokens.ids, minlength=len(tokens.words)), kind="stable")
     return [tokens.words[word] for word in order if tokens.words[word].isalpha()][:_PROBED_WORDS]

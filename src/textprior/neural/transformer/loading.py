@@ -1,12 +1,13 @@
 """A pretrained model and its tokenizer, from the hub, a folder or a model file.
 
 None of the three can name code: the architecture must be one of transformers' own, and of a
-configuration only the settings that this architecture declares are read.
+configuration only the settings that this architecture declares or asks for are kept.
 """
 
 import inspect
 import json
 import os
+import re
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -24,11 +25,14 @@ from textprior.runtime.errors import InputError
 
 # What can be trained to fill in masked words is like BERT. Two such fetch kernels from the hub.
 _BERT_LIKE = MODEL_FOR_MASKED_LM_MAPPING_NAMES.keys() - {"mra", "yoso"}
+_ASKS_FOR = re.compile(r'(?:get|has)attr\(\s*(?:self\.)?config,\s*"(\w+)"')
 
 
 def load_pretrained(source: str | os.PathLike[str], attention: str | None) -> tuple[Any, Tokenizer]:
     """`attention` is the implementation; None leaves the choice to transformers."""
     name = str(Path(source).expanduser()) if Path(source).expanduser().is_dir() else str(source)
+    # Or weights in a .bin file would make transformers ask the hub to convert them, in public.
+    os.environ.setdefault("DISABLE_SAFETENSORS_CONVERSION", "1")
     try:
         with _quiet():
             settings, _ = transformers.PreTrainedConfig.get_config_dict(name)
@@ -42,6 +46,11 @@ def load_pretrained(source: str | os.PathLike[str], attention: str | None) -> tu
         raise
     except Exception as error:  # the hub client, safetensors and tokenizers share no base class
         cause = str(error).strip().partition("\n")[0].rstrip(".")
+        if re.search("(?i)sentencepiece|tiktoken", str(error)):
+            raise InputError(
+                f"The tokenizer of {name!r} has no tokenizer.json, and converting it needs two "
+                "more packages. Run: pip install sentencepiece protobuf"
+            ) from error
         raise InputError(
             f"Cannot load the encoder {name!r}: {cause}. Give a name on the Hugging Face hub, if "
             "that can be reached, or a folder with config.json, the weights and tokenizer.json."
@@ -75,9 +84,18 @@ def model_from_state(state: State, attention: str | None) -> Any:
 
 def _declared(settings: dict[str, Any]) -> dict[str, Any]:
     """Without what all architectures share, such as `auto_map` or the attention kernel."""
-    own = transformers.CONFIG_MAPPING[settings["model_type"]]().to_dict().keys()
+    kind = transformers.CONFIG_MAPPING[settings["model_type"]]
+    own = set(kind().to_dict())
+    # Some, such as DeBERTa, also look for settings that they do not declare.
+    source = inspect.getsource(sys.modules[_architecture(kind).__module__])
+    own |= set(_ASKS_FOR.findall(source)) - {"quantization_config"}
     names = own - transformers.PreTrainedConfig().to_dict().keys() | {"model_type"}
     return {name: value for name, value in settings.items() if name in names and name[0] != "_"}
+
+
+def _architecture(kind: type) -> Any:
+    found: Any = transformers.MODEL_MAPPING[kind]
+    return found[0] if isinstance(found, tuple) else found
 
 
 def _config(settings: dict[str, Any], label: str) -> Any:
@@ -89,7 +107,9 @@ def _config(settings: dict[str, Any], label: str) -> Any:
         )
     # A configuration within another could name any architecture.
     if kind in _BERT_LIKE and not transformers.CONFIG_MAPPING[kind].sub_configs:
-        config = transformers.AutoConfig.for_model(**_declared(settings))
+        # Built twice: the first time turns older names, such as ModernBERT's, into declared ones.
+        config = transformers.AutoConfig.for_model(**settings)
+        config = transformers.AutoConfig.for_model(**_declared(config.to_dict()))
         if not config.is_encoder_decoder and not settings.get("is_decoder"):
             return config
     raise InputError(
@@ -100,8 +120,7 @@ def _config(settings: dict[str, Any], label: str) -> Any:
 
 
 def _model(name: str | None, config: Any, attention: str | None, label: str, **options: Any) -> Any:
-    architecture: Any = transformers.MODEL_MAPPING[type(config)]
-    architecture = architecture[0] if isinstance(architecture, tuple) else architecture
+    architecture = _architecture(type(config))
     if "add_pooling_layer" in inspect.signature(architecture.__init__).parameters:
         options["add_pooling_layer"] = False
     model, report = architecture.from_pretrained(

@@ -12,7 +12,8 @@ from textprior.inference.dataset import Dataset
 from textprior.inference.model import Marks, State
 from textprior.inference.tokens import Tokens
 from textprior.neural.attentive import AttentiveModel
-from textprior.neural.devices import choose_device
+from textprior.neural.bins import fields_from_state
+from textprior.neural.devices import device_to_predict, memory_advice
 from textprior.neural.transformer.config import INNER_SITES
 from textprior.neural.transformer.encoder import Encoder
 from textprior.neural.transformer.frozen import Encoded
@@ -62,7 +63,7 @@ class TransformerModel(AttentiveModel):
     def _marker(self, data: Dataset, row: int) -> Callable[[np.ndarray], list[Marks]]:
         """A word gets the attention of its pieces. Words that are cut get no mark."""
         columns = self.setup.columns
-        found = self.reader.words([data.texts[name][row] for name in columns])
+        found = self.reader.words([data.texts[name][row] for name in columns], data.token_rules)
         ends = np.cumsum([len(words.owners) + 1 for words in found])
 
         def marks(attention: np.ndarray) -> list[Marks]:
@@ -102,25 +103,22 @@ class TransformerModel(AttentiveModel):
             "rank": network.rank,
             "customization": asdict(network.customizer.plan),
             "weights": network.arrays(),
-            "fields": {name: categories.state() for name, categories in self.fields.items()},
             "setup": asdict(self.setup),
-            "history": self.history,
-            "chosen": self.chosen,
-        }
+        } | self._shared_state()
 
     @classmethod
+    @memory_advice()
     def from_state(cls, state: State) -> Self:
         setup, plan = Setup(**state["setup"]), Customization(**state["customization"])
-        device = choose_device("cpu" if setup.device == "cpu" else "auto")
+        device = device_to_predict(setup.device)
         encoder = Encoder.from_state(state["encoder"], device)
         with torch.device("meta"):  # draws no random numbers, which are the caller's
             network = TransformerNetwork(encoder, state["classes"], state["rank"], plan)
         weights = {name: torch.tensor(array) for name, array in state["weights"].items()}
         network.load_state_dict(encoder.state_dict(prefix="encoder.") | weights, assign=True)
-        fields = {name: Categories.from_state(saved) for name, saved in state["fields"].items()}
+        fields = fields_from_state(state["fields"])
         model = cls(network.to(device), fields, setup)
-        model.history, model.chosen = state["history"], state["chosen"]
-        return model
+        return model._restored(state)
 
     def __reduce__(self) -> tuple[Any, tuple[State]]:
         return self.from_state, (self.state(),)

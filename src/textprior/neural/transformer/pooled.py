@@ -11,7 +11,7 @@ import torch
 from textprior.inference.model import State
 from textprior.inference.tokens import Tokens
 from textprior.neural import ragged
-from textprior.neural.devices import choose_device
+from textprior.neural.devices import choose_device, memory_advice
 from textprior.neural.transformer.encoder import Encoder, has_bfloat16
 from textprior.neural.transformer.reading import report_cut
 from textprior.neural.transformer.size import ENCODER_COPIES, RUNTIME_BYTES
@@ -29,6 +29,7 @@ class PooledEncoder:
     encoder: Encoder
 
     @classmethod
+    @memory_advice()
     def load(cls, source: str | os.PathLike[str]) -> Self:
         device = choose_device()
         return cls(Encoder.load(source, device).to(device))
@@ -71,10 +72,13 @@ class PooledEncoder:
             self.encoder.mixed = False
         return vectors
 
+    @memory_advice()
     @torch.inference_mode()
-    def share_out(self, text: str, centre: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    def share_out(
+        self, text: str, token_rules: int, centre: np.ndarray, weights: np.ndarray
+    ) -> np.ndarray:
         """Each word's part of (vector − centre)·weights. A piece's state reflects its context."""
-        [words] = self.encoder.reader().words([text])
+        [words] = self.encoder.reader().words([text], token_rules)
         if not len(words.owners):
             return np.zeros(len(words.spans))
         states = self.encoder(self._read([text])[0]).cpu().numpy()
@@ -85,6 +89,7 @@ class PooledEncoder:
         return self.encoder.state()
 
     @classmethod
+    @memory_advice()
     def from_state(cls, state: State) -> Self:
         return cls(Encoder.from_state(state, choose_device()))
 
@@ -94,6 +99,7 @@ class PooledEncoder:
     def _read(self, column: Any) -> tuple[Tokens, np.ndarray]:
         return self.encoder.reader().read([column])
 
+    @memory_advice()
     @torch.inference_mode()
     def _pool(self, texts: Tokens) -> np.ndarray:
         states = self.encoder(texts)

@@ -56,12 +56,12 @@ class Reader:
                 cut.append(sum(int((~mask).sum()) for mask in masks))
         return Tokens([], np.concatenate(parts), np.cumsum(lengths)), np.array(cut, np.int64)
 
-    def words(self, row: Sequence[str]) -> list[Words]:
+    def words(self, row: Sequence[str], token_rules: int) -> list[Words]:
         """For each text of one row."""
         encoded = [self.tokenizer.encode(text, add_special_tokens=False) for text in row]
         masks, found = self._masks([len(text) for text in encoded]), []
         for text, pieces, mask in zip(row, encoded, masks, strict=True):
-            spans = token_spans(text)
+            spans = token_spans(text, token_rules)
             ends = np.array([end for _, end in pieces.offsets], np.int64)[mask]
             found.append(Words(spans, np.maximum(np.searchsorted(spans[:, 0], ends) - 1, 0)))
         return found

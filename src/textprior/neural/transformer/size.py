@@ -5,8 +5,8 @@ import torch
 
 from textprior.inference.categories import Categories
 from textprior.inference.dataset import Dataset
+from textprior.neural.bins import fit_fields
 from textprior.neural.devices import choose_device, require_room
-from textprior.neural.fitted import fit_fields
 from textprior.neural.selection import COARSE_BASES
 from textprior.neural.transformer.config import Transformer
 from textprior.neural.transformer.encoder import Encoder
