@@ -110,6 +110,23 @@ def test_what_if_equals_changing_the_rows(kind):
     assert explanation._repr_html_().count("What if") == 2
 
 
+@pytest.mark.parametrize("kind", ["linear", "auto"])
+def test_versus_explains_the_log_ratio_of_two_classes(kind):
+    classifier, rows = fitted(kind), TEST.head(20)
+    explanations = classifier.explain(rows, versus="3.0")
+    for found in (one.to_dict() for one in explanations):
+        chances = found["probabilities"]
+        own, second = sorted(chances, key=chances.get, reverse=True)[:2]
+        assert found["versus"] == (second if own == "3" else "3")
+        expected = np.log(chances[own] / chances[found["versus"]])
+        assert (found["score"], parts_of(found)) == pytest.approx((expected, expected), abs=1e-3)
+    assert len({one.versus for one in explanations}) > 1
+    for shown in (str(explanations[0]), explanations[0]._repr_html_()):
+        assert f"Score of {explanations[0].name} against {explanations[0].versus}" in shown
+    with pytest.raises(InputError, match="no label 'six'. Choose from: '1'"):
+        classifier.explain(rows, versus="six")
+
+
 def test_what_if_mistakes():
     classifier = fitted("linear")
     with pytest.raises(InputError, match=r"no metadata column 'usr'.*'user', 'product'"):

@@ -6,7 +6,7 @@ import pytest
 from tests.report.fitted import KINDS, TRAIN, fitted, ridge
 from textprior import InputError, TextClassifier
 from textprior.analysis.inspection import inspection, nearest_categories
-from textprior.report.facts import training_facts
+from textprior.report.facts import basis_leanings, training_facts
 
 
 @pytest.mark.parametrize("kind", KINDS)
@@ -35,6 +35,17 @@ def test_a_basis_lists_the_categories_that_use_it_most():
         assert first["rows"] == (TRAIN["user"] == first["name"]).sum()
         assert basis["words"]
     assert inspection(fitted("direct").trained_)["bases"] == []
+
+
+def test_a_basis_that_mutes_a_word_is_not_said_to_count_it_for_the_other_side(monkeypatch):
+    trained = fitted("linear").trained_
+    words = [["awful", 4, 0.9], ["superb", 4, 0.5], ["superb", 0, 0.2]]
+    monkeypatch.setitem(trained.model.notes, "bases", [{"words": words}])
+    assert basis_leanings(inspection(trained)["bases"][0]) == [
+        ("less against 5", ["awful"]),
+        ("more for 5", ["superb"]),
+        ("less against 1", ["superb"]),
+    ]
 
 
 def test_nearest_categories_are_the_closest_others():

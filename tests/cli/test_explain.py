@@ -45,6 +45,11 @@ def test_what_if_columns_combine_and_values_are_alternatives(explain):
     assert "no metadata column" in explain("--what-if", "shop=1").refusal
 
 
+def test_versus(explain):
+    assert "against 1:" in explain("--versus", 1).out
+    assert "no label 'nope'" in explain("--versus", "nope").refusal
+
+
 def test_colour_is_ours_and_escapes_in_the_data_are_not(run, monkeypatch):
     monkeypatch.setenv("FORCE_COLOR", "1")
     monkeypatch.setenv("TERM", "xterm-256color")

@@ -40,6 +40,25 @@ def test_train_reports_its_held_out_rows(train, reviews, options, rows, tuned, b
     assert ("Accuracy by how often" in page()) == by_frequency
 
 
+@pytest.mark.parametrize("model", ["auto", "linear"])
+@pytest.mark.parametrize("weighted", [False, True])
+def test_weights_are_mentioned_only_where_there_are_some(run, reviews, model, weighted):
+    reviews[:90].write_csv("rows.csv")
+    reviews[90:130].write_csv("dev.csv")
+    options = [*(QUICK if model == "linear" else []), *["--class-weight", "balanced"] * weighted]
+    run("train", "rows.csv", "--dev", "dev.csv", "-o", "m.tprior", "--report", "r.html", *options)
+    assert ("weighted the rows" in page()) == weighted
+
+
+def test_slices_in_the_terminal_and_on_the_page(run, saved):
+    arguments = ["evaluate", saved / "text.tprior", saved / "test.csv", "--by", "Label"]
+    [found] = run(*arguments, "--json").json["by"]
+    shown = run(*arguments, "--report", "r.html").out.split("worst first\n")[1].splitlines()
+    assert [line.split()[0] for line in shown[1:6]] == [one["value"] for one in found["slices"]]
+    assert "{:.1%} to {:.1%}".format(*found["slices"][0]["interval"]) in page()
+    assert "'shop'" in run(*arguments, "--by", "shop").refusal
+
+
 def test_a_bad_report_path_is_refused_before_the_work(run, saved):
     model, rows = saved / "meta.tprior", saved / "test.csv"
     assert "named twice" in run("evaluate", model, rows, "--report", model).refusal

@@ -97,8 +97,10 @@ class Diagnostics:
         A one-sided binomial test of each, at a false discovery rate of 5% (Benjamini–Hochberg).
         """
         whole, metric, tried = self.tallies[0].score, self.tallies[0].metric, []
-        for slices in (*self.slices, self.lengths):
+        for slices in (*self.slices, self.lengths, *self.frequencies.values()):
             for value, (rows, sums) in slices.groups()[1].items():
+                if slices in self.frequencies.values() and value != "unseen":
+                    value = f"seen {value} times"
                 score, size = ratio(sums[0])
                 if rows >= _FEWEST_IN_SLICE and size and value != OTHERS:
                     p = (

@@ -9,7 +9,7 @@ from textprior.runtime.layout import one_line, table
 _MOST_CLASSES = 30
 _MOST_CLASSES_IN_MATRIX = 10
 _MOST_PAIRS = 10
-_MOST_SLICES = 20
+_MOST_SLICES = 30
 _FEWEST_IN_SLICE = 10
 
 
