@@ -14,6 +14,13 @@ HOSTILE = ["<script>alert(1)</script>", "$x^$", '"><img src=x>', "[bold]&amp;{{7
 
 _REVIEWS = synthetic_reviews(700, seed=3)
 TRAIN, TEST = _REVIEWS[:500], _REVIEWS[500:]
+TAGGED = _REVIEWS.with_columns(
+    label=pl.concat_list(
+        pl.when(pl.col("label") > 3).then(pl.lit("happy")),
+        pl.when(pl.col("text").str.contains("battery|cable")).then(pl.lit(HOSTILE[0])),
+        pl.when(pl.col("label") == 1).then(pl.lit("rare")),
+    ).list.drop_nulls()
+)
 
 
 def ridge():
@@ -32,6 +39,12 @@ def fitted(kind):
         model = ridge() if kind == "linear" else textprior.Auto()
     classifier = textprior.TextClassifier(meta=["user", "product"], model=model)
     return classifier.fit(TRAIN, TRAIN["label"])
+
+
+@cache
+def fitted_on_tags(**settings):
+    classifier = textprior.TextClassifier(meta="user", multilabel=True, model=ridge(), **settings)
+    return classifier.fit(TAGGED[:500], TAGGED[:500]["label"])
 
 
 def hostile_rows(rows, shift=0):

@@ -94,7 +94,7 @@ def _one_class(
 def _several_labels(
     trained: Trained, data: Dataset, scores: np.ndarray, chances: np.ndarray, versus: int | None
 ) -> list[Explanation]:
-    """Labels do not compete, so each has its own: those given, or else the likeliest; `versus`."""
+    """Each label has an explanation of its own: those given, or else the likeliest; `versus`."""
     target: Any = trained.target
     given, names = target.decide(chances), trained.labels.names
     asked = []
@@ -105,14 +105,16 @@ def _several_labels(
     directions, cutoffs = target.directions(labels), label_cutoffs(trained)
     shifts = np.broadcast_to(target.intercepts, len(names)).tolist()
     found = _explained(trained, data.take(rows), scores[rows], chances[rows], labels, directions)
+    logits = target.logits(scores)[rows, labels].tolist()
     each = (
         replace(
             one,
-            score=one.score + shifts[label],
-            base=one.base + shifts[label],
+            score=logit,
+            base=one.base + logit - one.score,
+            coupling=logit - one.score - shifts[label],
             threshold=cutoffs[label],
         )
-        for one, label in zip(found, labels, strict=True)
+        for one, label, logit in zip(found, labels, logits, strict=True)
     )
     return [replace(next(each), other_labels=[next(each) for _ in own[1:]]) for own in asked]
 

@@ -60,6 +60,7 @@ class Reasons:
     changed: list[str] = field(default_factory=list)  # the fields that a what-if replaced
     versus: str | None = None
     threshold: float | None = None
+    coupling: float = 0.0  # the part of `base` that comes from the other labels' scores
     other_labels: list["Reasons"] = field(default_factory=list)
 
     def to_dict(self) -> dict[str, Any]:
@@ -82,6 +83,7 @@ class Reasons:
         if self.threshold is not None:
             threshold = self.threshold if self.threshold <= 1 else None
             subject = {"label": self.name, "given": self._given, "threshold": threshold}
+            subject["coupling"] = self.coupling
         return subject | {
             "score": self.score,
             "base": self.base if self.kind == "contribution" else None,
@@ -154,7 +156,8 @@ class Reasons:
         if self.kind == "attention":
             return fields
         texts = [(text.column, "all words", float(text.weights.sum())) for text in self.texts]
-        return [*texts, *fields, ("base", "any row", self.base)]
+        others = [("other labels", "", self.coupling)] if abs(self.coupling) > 1e-6 else []
+        return [*texts, *fields, *others, ("base", "any row", self.base - self.coupling)]
 
     def _passages(
         self, length: int, texts: list[MarkedText] | None = None
