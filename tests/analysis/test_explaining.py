@@ -123,7 +123,7 @@ def test_versus_explains_the_log_ratio_of_two_classes(kind):
     assert len({one.versus for one in explanations}) > 1
     for shown in (str(explanations[0]), explanations[0]._repr_html_()):
         assert f"Score of {explanations[0].name} against {explanations[0].versus}" in shown
-    with pytest.raises(InputError, match="no label 'six'. Choose from: '1'"):
+    with pytest.raises(InputError, match=r"no label 'six'. Choose from: '1'"):
         classifier.explain(rows, versus="six")
 
 

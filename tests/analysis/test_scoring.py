@@ -62,6 +62,21 @@ def test_batches_add_up_to_scikit_learns_scores(classifier, batch_rows):
     assert scores["most_confused"][0]["rows"] == mistakes.max()
 
 
+def test_accepted_rows_are_counted_by_predicted_class():
+    classifier = fitted(meta=["user", "product"], target_precision=0.6, per_class=True)
+    result, table = classifier.evaluate(TEST, TEST["label"]), classifier.predict_table(TEST)
+    scores, table = result.to_dict(), table.with_columns(right=TEST["label"] == table["prediction"])
+    for one in scores["classes"]:
+        own = table.filter(prediction=int(one["label"]))
+        assert one["accepted"] == {
+            "threshold": scores["class_thresholds"][one["label"]],
+            "rows": own["accepted"].sum(),
+            "coverage": own["accepted"].mean(),
+            "precision": own.filter("accepted")["right"].mean(),
+        }
+    assert "Accepted rows, by predicted class" in str(result)
+
+
 def test_scores_follow_the_models_own_decisions():
     classifier = fitted(metric="macro_f1")
     classifier.trained_.target.class_boost = np.array([9.0, 1, 1, 1, 9])

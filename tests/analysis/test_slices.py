@@ -5,8 +5,8 @@ import polars as pl
 import pytest
 from scipy import stats
 
-from tests.report.fitted import TEST, fitted
-from textprior import InputError
+from tests.report.fitted import TEST, fitted, ridge
+from textprior import InputError, TextClassifier
 from textprior.analysis import slices
 from textprior.analysis.result import evaluate
 from textprior.evaluation.intervals import ratio, ratio_terms
@@ -45,6 +45,12 @@ def test_each_slice_scores_as_its_rows_alone_would():
             assert scores["interval"] == pytest.approx(list(wilson), abs=1e-4)
     scores = [one["accuracy"] for one in found["slices"]]
     assert scores == sorted(scores)
+
+
+def test_bare_texts_have_no_column_to_slice_by():
+    classifier = TextClassifier(model=ridge()).fit(["a", "b"] * 5, [0, 1] * 5)
+    with pytest.raises(InputError, match=r"--by: .*'shop'"):
+        classifier.evaluate(["a"], [0], by="shop")
 
 
 def test_a_row_counts_in_each_of_its_values():

@@ -59,6 +59,15 @@ def test_slices_in_the_terminal_and_on_the_page(run, saved):
     assert "'shop'" in run(*arguments, "--by", "shop").refusal
 
 
+def test_a_model_that_nothing_validated_shows_no_score(run):
+    Path("rows.csv").write_text("text,label,who\nred apple,a,x\nblue sky,b,y\ngreen grass,c,x\n")
+    run("train", "rows.csv", "--meta", "who", "-o", "m.tprior", "--report", "r.html")
+    assert "not validated" in page()
+    assert "no row could be held out" in " ".join(run("inspect", "m.tprior").out.split())
+    assert run("evaluate", "m.tprior", "rows.csv", "--report", "r.html").status == 0
+    assert "Nothing could be validated" in page()
+
+
 def test_a_bad_report_path_is_refused_before_the_work(run, saved):
     model, rows = saved / "meta.tprior", saved / "test.csv"
     assert "named twice" in run("evaluate", model, rows, "--report", model).refusal

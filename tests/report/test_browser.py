@@ -8,10 +8,12 @@ import pytest
 
 from tests.report.fitted import (
     HOSTILE,
+    TAGGED,
     TEST,
     TRAIN,
     fitted,
     fitted_on_hostile_rows,
+    fitted_on_tags,
     hostile_rows,
     ridge,
 )
@@ -131,6 +133,28 @@ def test_one_row_with_no_mistake_to_explain(report, label):
     page = report(fitted_on_hostile_rows(), hostile_rows(1).with_columns(label=pl.lit(label)))
     assert page.inner_text("h1") == f"Right on {label in HOSTILE:.1%} of 1 row"
     assert page.locator("#mistakes").count() == 0
+
+
+def test_several_labels_are_reported_one_by_one(report):
+    page = report(fitted_on_tags(target_precision=0.9), TAGGED[500:], against=fitted_on_tags())
+    assert page.inner_text("h1").startswith("Micro F1 of 0.")
+    assert {HOSTILE[0], "happy", "rare"} <= set(page.locator("#classes th").all_inner_texts())
+    assert "Log odds of" in page.inner_text("#mistakes")
+    assert "Precision against recall" in page.inner_text("#confidence")
+
+
+def test_rows_to_which_no_label_applies(report):
+    rows = TAGGED.head(1).with_columns(text=pl.lit(""), label=pl.col("label").list.head(0))
+    assert "on 1 row" in report(fitted_on_tags(), rows).inner_text("h1")
+
+
+def test_each_class_has_its_own_threshold(report):
+    settings = {"model": ridge(), "target_precision": 0.6, "per_class": True}
+    classifier = TextClassifier(meta=["user", "product"], **settings).fit(TRAIN, TRAIN["label"])
+    page, thresholds = report(classifier, TEST), classifier.inspect()["class_thresholds"]
+    shown = [row.split("\t")[:2] for row in page.locator("#accepted tbody tr").all_inner_texts()]
+    assert dict(shown) == {name: f"{t:.1%}" if t else "–" for name, t in thresholds.items()}
+    assert "each from its own threshold" in page.inner_text("#training")
 
 
 def test_a_comparison_is_drawn_in_order(visit, tmp_path):

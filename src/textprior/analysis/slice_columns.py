@@ -39,7 +39,8 @@ class SliceColumn:
     def read(self, frame: Any, first_row: int) -> np.ndarray:
         """The cells, as `Slices.add` takes them."""
         try:
-            [cells] = cells_by_column(frame, [self.name])
+            # A bare list of texts would be taken for whichever column is named first.
+            _, cells = cells_by_column(frame, [self._schema.text[0], self.name])
             if not self._settled:
                 self._settle(cells)
             if self._measured:

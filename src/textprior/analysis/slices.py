@@ -1,12 +1,13 @@
 """A score on each slice of the rows: by a column's values, its ranges, or its periods."""
 
 from collections.abc import Callable, Hashable, Iterable, Sequence
-from datetime import datetime, timedelta
+from datetime import datetime
 from typing import Any, Literal
 
 import numpy as np
 
 from textprior.evaluation.intervals import ratio, ratio_interval
+from textprior.inference.dates import show_date
 
 Kind = Literal["value", "range", "period"]
 
@@ -93,7 +94,7 @@ def estimate(metric: str, sums: np.ndarray) -> dict[str, Any]:
 
 def _periods(hours: list[float]) -> tuple[str, list[str]]:
     """The shortest period of which there are few enough to read, and each hour's."""
-    moments = [datetime(1970, 1, 1) + timedelta(hours=hour) for hour in hours]
+    moments = [datetime.fromisoformat(show_date(3600 * hour)) for hour in hours]
     daily = not any(moment.hour for moment in moments)
     for unit in list(_PERIODS)[daily:]:
         names = list(map(_PERIODS[unit], moments))

@@ -156,7 +156,11 @@ class Reasons:
         if self.kind == "attention":
             return fields
         texts = [(text.column, "all words", float(text.weights.sum())) for text in self.texts]
-        others = [("other labels", "", self.coupling)] if abs(self.coupling) > 1e-6 else []
+        others = (
+            [("other labels", "and calibration", self.coupling)]
+            if abs(self.coupling) > 1e-6
+            else []
+        )
         return [*texts, *fields, *others, ("base", "any row", self.base - self.coupling)]
 
     def _passages(
