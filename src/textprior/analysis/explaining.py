@@ -153,6 +153,7 @@ def _explained(
             kind=why.kind,
             score=float(directions[row] @ scores[row]),
             base=float(why.base),
+            approximate_share=float(why.approximate),
             texts=marked(row, why.marks),
             fields=[effect(row, name, why.fields.get(name, 0.0)) for name in data.metadata],
             bases=[

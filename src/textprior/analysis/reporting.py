@@ -1,7 +1,8 @@
 """The HTML reports of `evaluate` and `train`: from a model and its scored rows to plain results."""
 
+import calendar
 import os
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -9,16 +10,27 @@ import numpy as np
 
 from textprior.analysis.category_maps import learnt_categories
 from textprior.analysis.diagnostics import MOST_FIELDS, SURE, Diagnostics, Mistake
+from textprior.analysis.effects import Effect, number_effects
 from textprior.analysis.explaining import explain_rows
 from textprior.analysis.inspection import inspection
 from textprior.analysis.scoring import MOST_PROBABILITIES, Evaluation
 from textprior.analysis.tally import Scored, Tally
 from textprior.inference.dataset import Dataset
+from textprior.inference.dates import DAY, show_date
 from textprior.report.page import evaluation_page, unscored_page
-from textprior.report.results import ModelResults, Report, Rows, Suspect
+from textprior.report.results import EffectCurves, ModelResults, Report, Rows, Suspect
 from textprior.runtime.atomic import atomic_write
 from textprior.training.base import Validation
 from textprior.training.trained import Trained
+
+_LINES = 4  # in a chart of a number's effect
+_POINT_NAMES: dict[str, Callable[[float], str]] = {
+    "value": lambda x: f"{x:,.0f}" if 1e4 <= abs(x) < 1e7 else f"{x:.4g}",
+    "date": show_date,
+    "hour": lambda hour: f"{hour:02.0f}:00",
+    "weekday": lambda day: calendar.day_abbr[int(day)],
+    "month": lambda month: calendar.month_abbr[int(month) + 1],
+}
 
 
 def report_of(
@@ -42,6 +54,7 @@ def report_of(
         weak_slices=weak,
         slices_tried=tried,
         frequencies={name: one.groups()[1] for name, one in diagnostics.frequencies.items()},
+        effects=[_curves(trained, one) for one in number_effects(trained, samples[0])],
     )
 
 
@@ -101,6 +114,19 @@ def _suspect(trained: Trained, mistake: Mistake) -> Suspect:
     why = next(one for one in (row, *row.other_labels) if one.name == names[mistake.answer])
     labels = [*(names[k] for k in truth), *mistake.unknown]
     return Suspect(mistake.position + 1, labels, replace(why, other_labels=[]))
+
+
+def _curves(trained: Trained, effect: Effect) -> EffectCurves:
+    names = trained.labels.names
+    moved = np.argsort(-np.ptp(effect.probabilities, axis=0), kind="stable")[:_LINES].tolist()
+    shown = [1] if len(names) == 2 and not trained.labels.multilabel else sorted(moved)
+    points = [_POINT_NAMES[effect.along](x) for x in effect.grid.tolist()]
+    if effect.along == "date":  # the day, or the time where days would repeat
+        days = [point[:10] for point in points]
+        points = days if np.ptp(effect.grid) > 7 * DAY else [point[5:16] for point in points]
+    lines = {names[k]: effect.probabilities[:, k] for k in shown}
+    missing = {} if effect.missing is None else {names[k]: effect.missing[k] for k in shown}
+    return EffectCurves(effect.column, effect.along, points, lines, missing)
 
 
 def _model_names(paths: Sequence[str]) -> list[str]:

@@ -58,6 +58,7 @@ class Reasons:
     bases: list[Basis] = field(default_factory=list)
     what_if: list["Reasons"] = field(default_factory=list)
     changed: list[str] = field(default_factory=list)  # the fields that a what-if replaced
+    approximate_share: float = 0.0  # of the words' absolute weight; their sum is exact
     versus: str | None = None
     threshold: float | None = None
     coupling: float = 0.0  # the part of `base` that comes from the other labels' scores
@@ -88,6 +89,7 @@ class Reasons:
             "score": self.score,
             "base": self.base if self.kind == "contribution" else None,
             "texts": [text.to_dict() for text in self.texts],
+            "approximate_share": self.approximate_share,
             "fields": {
                 item.name: {"values": list(item.values), "seen": item.seen, "weight": item.weight}
                 for item in self.fields
@@ -148,6 +150,17 @@ class Reasons:
         return (
             [item for item in words[:count] if item[1] >= _FAINTEST_WORD],
             [item for item in words[::-1][:count] if item[1] <= -_FAINTEST_WORD],
+        )
+
+    def _reservation(self) -> str:
+        """How far to trust the marks on the words."""
+        if self.kind == "attention":
+            return "Attention is where the model looked, not the cause of its answer."
+        if not self.approximate_share:
+            return ""
+        return (
+            f"{self.approximate_share:.0%} of the words' weight is the encoder's, which reads them "
+            "in context. How that is shared among them is approximate; the sum is exact."
         )
 
     def _parts(self) -> list[tuple[str, str, float]]:

@@ -97,17 +97,14 @@ def _listed(words: list[tuple[str, float]], spec: str) -> str:
 
 def _words(explanation: Reasons) -> RenderableType:
     raising, lowering = explanation._strongest(_WORDS)
+    rows = [
+        [Text.assemble(("For", _STYLES[2])), _listed(raising, "+.2f")],
+        [Text.assemble(("Against", _STYLES[-2])), _listed(lowering, "+.2f")],
+    ]
     if explanation.kind == "attention":
-        return Group(
-            grid([[safe("Attention", _STYLES[2]), _listed(raising, ".0%")]]),
-            safe("Attention is where the model looked, not the cause of its answer.", "dim"),
-        )
-    return grid(
-        [
-            [Text.assemble(("For", _STYLES[2])), _listed(raising, "+.2f")],
-            [Text.assemble(("Against", _STYLES[-2])), _listed(lowering, "+.2f")],
-        ]
-    )
+        rows = [[safe("Attention", _STYLES[2]), _listed(raising, ".0%")]]
+    note = explanation._reservation()
+    return Group(grid(rows), *([safe(note, "dim")] if note else []))
 
 
 def _parts(explanation: Reasons) -> RenderableType:

@@ -5,12 +5,13 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from textprior.evaluation.intervals import ratio, ratio_interval, share_interval
-from textprior.report.results import FREQUENCY_BANDS, Curve
+from textprior.report.results import FREQUENCY_BANDS, Curve, EffectCurves
 
 # One unit is about one pixel on a phone, so that lettering stays legible there.
 LEFT, RIGHT, TOP, BOTTOM = 40, 326, 10, 190
 _CURVE_POINTS = 80
 _FEWEST_ON_CURVE = 10  # rows; the precision of fewer is noise
+_LEAST_EFFECT_AXIS = 0.08  # so that a slight effect looks slight
 _STYLES = ("first", "second")
 
 
@@ -106,6 +107,28 @@ def frequency_chart(found: dict[str, tuple[int, np.ndarray]]) -> Chart:
     ticks = [(x, name, f"{n:,}") for x, name, n in zip(places, names, rows, strict=True)]
     title = "Times seen in training, and rows scored"
     return Chart(title, ticks, min(heights), max(heights), lines)
+
+
+def effect_chart(effect: EffectCurves) -> Chart:
+    """The points are evenly spaced, so a number's axis runs by its quantiles."""
+    count = len(effect.points)
+    places = np.linspace(0.05, 0.8 if effect.missing else 0.95, count).tolist()
+    room = (places[-1] - places[0]) * (RIGHT - LEFT) / (7 * max(map(len, effect.points)) + 10)
+    every = int(np.ceil((count - 1) / max(room, 1)))
+    ticks = [(x, point, "") for x, point in zip(places, effect.points, strict=True)][::every]
+    lines = []
+    for number, (name, chances) in enumerate(effect.lines.items()):
+        at = zip(places, effect.points, chances.tolist(), strict=True)
+        lines.append(
+            _through(f"b{number}", [Dot(x, y, f"{name} at {p}: {y:.1%}") for x, p, y in at])
+        )
+        if (y := effect.missing.get(name)) is not None:
+            lines[-1].dots.append(Dot(0.98, y, f"{name} when blank: {y:.1%}"))
+    ticks += [(0.98, "blank", "")] if effect.missing else []
+    heights = [dot.y for line in lines for dot in line.dots]
+    spare = max(_LEAST_EFFECT_AXIS - (max(heights) - min(heights)), 0) / 2
+    title = effect.column[:40] if effect.along in ("value", "date") else effect.along.capitalize()
+    return Chart(title, ticks, max(min(heights) - spare, 0), min(max(heights) + spare, 1), lines)
 
 
 def _through(style: str, dots: list[Dot]) -> Line:

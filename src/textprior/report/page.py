@@ -16,6 +16,7 @@ from textprior.runtime.display import counted
 _MOST_CLASSES_IN_MATRIX = 10
 _PRECISIONS = (0.5, 0.6, 0.7, 0.8, 0.9, 0.95, 0.98, 0.99)
 _FEWEST_KEPT = 10
+_MOST_EFFECTS, _LEAST_SWING = 12, 0.005
 
 
 def evaluation_page(report: Report) -> str:
@@ -25,6 +26,8 @@ def evaluation_page(report: Report) -> str:
     if several:
         own = scores["micro_recall"], scores["micro_precision"]
     fits = confusion and len(confusion["labels"]) <= _MOST_CLASSES_IN_MATRIX
+    felt = [one for one in report.effects if one.swing >= _LEAST_SWING]
+    felt, moving = sorted(felt, key=lambda one: -one.swing), {one.column for one in felt}
     return _render(
         "evaluation.html",
         **vars(report),
@@ -42,6 +45,10 @@ def evaluation_page(report: Report) -> str:
         ),
         thresholds=_thresholds(models[0].curve, own[1] if several and own else None),
         frequency_charts={k: charts.frequency_chart(v) for k, v in report.frequencies.items()},
+        effect_charts=[(one, charts.effect_chart(one)) for one in felt[:_MOST_EFFECTS]],
+        unfelt=list(
+            dict.fromkeys(one.column for one in report.effects if one.column not in moving)
+        ),
         maps=_maps(models),
     )
 

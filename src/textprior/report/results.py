@@ -1,7 +1,7 @@
 """The plain results that a page is drawn from. None of them holds a model."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -61,6 +61,25 @@ class Suspect(NamedTuple):
     explanation: Reasons
 
 
+class EffectCurves(NamedTuple):
+    """Mean probabilities as one number or date runs through `points`: those that move most.
+
+    along: "value", "date", "hour", "weekday" or "month". missing: where the cell is blank.
+    """
+
+    column: str
+    along: str
+    points: list[str]
+    lines: dict[str, np.ndarray]
+    missing: dict[str, float]
+
+    @property
+    def swing(self) -> float:
+        return max(
+            np.ptp([*own, self.missing.get(name, own[0])]) for name, own in self.lines.items()
+        )
+
+
 @dataclass(frozen=True)
 class Rows:
     """The scored rows.
@@ -97,4 +116,4 @@ class Report:
     weak_slices: list[dict[str, Any]]
     slices_tried: int
     frequencies: dict[str, dict[str, tuple[int, np.ndarray]]]
-    effects: list[Any] = field(default_factory=list)
+    effects: list[EffectCurves]
