@@ -1,9 +1,10 @@
-"""A real `textprior serve` process on loopback."""
+"""Real servers on loopback: a `textprior serve` process, or one in a thread of this process."""
 
 import os
 import re
 import subprocess
 import sys
+import threading
 import time
 from contextlib import contextmanager, suppress
 
@@ -25,6 +26,49 @@ def running_server(model, log, *options, environment=None):
             process.wait(60)
         finally:
             process.kill()
+
+
+@contextmanager
+def server_in_thread(classifier, token=None):
+    """Yield a client, whose `server` is uvicorn's. A test can reach the model and the limits."""
+    import uvicorn
+
+    from textprior.serve.app import create_app
+    from textprior.serve.connection import Connection
+
+    app = create_app(classifier, token)
+    options = {"http": Connection, "log_config": None, "timeout_graceful_shutdown": 1}
+    server = uvicorn.Server(uvicorn.Config(app, port=0, **options))
+    thread = threading.Thread(target=server.run)
+    thread.start()
+    try:
+        wait_until(lambda: server.started)
+        url = f"http://127.0.0.1:{server.servers[0].sockets[0].getsockname()[1]}"
+        with httpx.Client(base_url=url, timeout=120, trust_env=False) as client:
+            client.server = server
+            yield client
+    finally:
+        server.should_exit = True
+        thread.join()
+
+
+def wait_until(condition):
+    deadline = time.monotonic() + 120
+    while not condition():
+        assert time.monotonic() < deadline
+        time.sleep(0.02)
+
+
+def samples(client):
+    """/metrics, as {(name, label values…): value}."""
+    from prometheus_client.parser import text_string_to_metric_families
+
+    families = text_string_to_metric_families(client.get("/metrics").raise_for_status().text)
+    return {
+        (one.name.removeprefix("textprior_"), *one.labels.values()): one.value
+        for family in families
+        for one in family.samples
+    }
 
 
 def _address_when_ready(process, log):

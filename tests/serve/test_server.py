@@ -8,29 +8,26 @@ import httpx
 import polars as pl
 import psutil
 import pytest
+import uvicorn
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from tests.serve.server import running_server
-from textprior import InputError, Linear, TextClassifier, load
+from tests.serve.server import running_server, samples, wait_until
+from textprior import InputError, load
 from textprior.cli import main
 from textprior.runtime.errors import InputWarning
 from textprior.serve.run import serve
 from textprior.workflows.demo import synthetic_reviews
 
-uvicorn = pytest.importorskip("uvicorn")
-pytest.importorskip("fastapi")
-
 ROW = {"text": "The case is superb.", "user": "u1", "product": "lamp-1"}
+GUARDED = ("GET /model", "GET /metrics", "GET /openapi.json")
+WAITS = {"Expect": "100-continue"}
 ROWS = synthetic_reviews(64, seed=1).drop("label").to_dicts()
 
 
 @pytest.fixture(scope="module")
-def model(tmp_path_factory):
-    frame, path = synthetic_reviews(300), tmp_path_factory.mktemp("serve") / "m.tprior"
-    config = Linear(penalty="ridge", l2=0.1)
-    classifier = TextClassifier(meta="user", multi={"product": ";"}, model=config)
-    classifier.fit(frame, frame["label"]).save(path)
+def model(reviews_model, tmp_path_factory):
+    reviews_model.save(path := tmp_path_factory.mktemp("serve") / "m.tprior")
     return path
 
 
@@ -221,7 +218,7 @@ def test_two_workers_with_a_token(client, model, tmp_path):
         assert guarded.get("/health").status_code == 200
         for sent in (b"Bearer", b"Bearer open", b"Basic open-sesame", b"Bearer \xe9", None):
             headers = {} if sent is None else {"Authorization": sent}
-            for route in ("POST /predict", "POST /explain", "GET /model", "GET /openapi.json"):
+            for route in ("POST /predict", "POST /explain", *GUARDED):
                 response = guarded.request(*route.split(), headers=headers)
                 assert (response.status_code, response.headers["WWW-Authenticate"]) == (
                     401,
@@ -238,6 +235,36 @@ def test_two_workers_with_a_token(client, model, tmp_path):
         assert process.wait(120) == 0
         assert not any(worker.is_running() for worker in workers)
     assert "open-sesame" not in log.read_text()
+
+
+def test_workers_share_their_metrics_and_stop_when_their_parent_is_killed(model, tmp_path):
+    body = json.dumps({"rows": [ROW]}).encode()
+    log, temporary = tmp_path / "log", tmp_path / "temporary"
+    temporary.mkdir()
+    started = running_server(model, log, "--workers", "2", environment={"TMPDIR": str(temporary)})
+    with started as (process, url), connect(url) as client:
+        wait_until(lambda: log.read_text().count("startup complete") == 2)
+        for _ in range(20):
+            client.post("/predict", content=body, headers={"Connection": "close"})
+        assert samples(client)["rows_total",] == 20
+        stalled, in_hand = (http.client.HTTPConnection(url[7:], timeout=120) for _ in range(2))
+        for connection in (stalled, in_hand):
+            connection.request("POST", "/predict", None, WAITS | {"Content-Length": len(body)})
+            assert b"100 Continue" in connection.sock.recv(25)
+        children = psutil.Process(process.pid).children()
+        process.kill()
+        wait_until(lambda: "Shutting down" in log.read_text())
+        in_hand.send(body)
+        assert (in_hand.getresponse().status, stalled.getresponse().status) == (200, 408)
+        wait_until(lambda: all(map(has_ended, children)))
+    assert not any(temporary.iterdir())
+
+
+def has_ended(process):
+    try:
+        return process.status() == psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return True
 
 
 @pytest.fixture
