@@ -11,6 +11,7 @@ from textprior.inference.featurizers.words import Words
 from textprior.inference.keys import KeyIndex
 from textprior.inference.tokens import Tokens
 
+_FEW_TOKENS = 10_000  # below this, even a common word may occur only once
 _NO_PAIRS = np.zeros(0, np.int64)
 
 
@@ -45,7 +46,8 @@ def fit_characters(column: str, tokens: Tokens, limit: int) -> Characters:
     owners, hashes = gram_hashes(tokens.words)
     keys, places = np.unique(hashes, return_inverse=True)
     counts = np.bincount(places, np.bincount(tokens.ids, minlength=len(tokens.words))[owners])
-    return Characters(column, KeyIndex(keys[most_frequent(counts, limit, least=2)]))
+    least = 1 if len(tokens.ids) < _FEW_TOKENS else 2
+    return Characters(column, KeyIndex(keys[most_frequent(counts, limit, least)]))
 
 
 def _repeated(keys: np.ndarray, limit: int) -> np.ndarray:

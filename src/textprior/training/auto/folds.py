@@ -17,6 +17,7 @@ from textprior.training.units import units_by_class
 
 MANY_CLASSES = 25  # from here on, the head shares its weights across classes
 _FOLDS = 5
+_SCARCE_CLASS, _MOST_SCARCE_ROWS = 20, 2_500
 
 Blocks = dict[Key, FeatureBlock]
 
@@ -53,18 +54,23 @@ class Folds:
     weights: np.ndarray  # with a mean of one
     objective: Objective
     splits: list[Split] = field(repr=False)
+    scarce: bool = False  # whether a class has only a few rows
 
     @classmethod
     def of(cls, data: Dataset, objective: Objective, most_scored: int, seed: int) -> Self:
         """The head needs only so many rows, so a large table does not fit every fold."""
-        splits, room = [], most_scored
+        splits, room, size = [], most_scored, _usual_class_size(data)
+        # With a few rows a class, each fold holds one: else a held row's class is the smallest.
+        dealt = data.times is None and data.groups is None
+        count = int(np.clip(size, 2, _FOLDS)) if dealt else _FOLDS
         # Last first: with times, the latest rows are the most like those to come.
-        for fit, held in reversed(cross_validation(data, _fold_count(data), seed)):
+        for fit, held in reversed(cross_validation(data, count, seed)):
             if room >= min(len(held), most_scored / 4):
                 kept = np.sort(np.random.default_rng(seed).permutation(held)[:room])
                 splits.append((fit, kept))
                 room -= len(kept)
-        return cls(data.y, data.w / data.w.mean(), objective, splits)
+        scarce = size <= _SCARCE_CLASS and len(data) <= _MOST_SCARCE_ROWS
+        return cls(data.y, data.w / data.w.mean(), objective, splits, scarce)
 
     @property
     def n_classes(self) -> int:
@@ -138,11 +144,8 @@ def held_scores(learner: Learner, blocks: Blocks, folds: Folds, split: Split) ->
     return [term.score(held) for term in terms]
 
 
-def _fold_count(data: Dataset) -> int:
-    """With a few rows a class, each fold holds one: else a held row's class is the smallest."""
-    if data.y.ndim == 2 or data.times is not None or data.groups is not None:
-        return _FOLDS
-    return int(np.clip(np.median(units_by_class(data)[data.y]), 2, _FOLDS))
+def _usual_class_size(data: Dataset) -> float:
+    return np.inf if data.y.ndim == 2 else float(np.median(units_by_class(data)[data.y]))
 
 
 def _fit(learner: Learner, blocks: Blocks, folds: Folds, split: Split | None) -> list[Any]:

@@ -11,6 +11,7 @@ from textprior.training.auto.descent import Arrays, descend
 from textprior.training.auto.stacker_inputs import StackerInputs
 
 _BLEND_RIDGE = 5.0
+_SCARCE_RIDGE = 50.0  # a few rows a class cannot say much against the prior weights
 _LEAST_SPREAD = 0.1  # of a term, in logits: one that barely moves is not blown up
 _STEPS = 40
 
@@ -49,7 +50,7 @@ def fit_head(inputs: StackerInputs, *, ordered: bool, cross_ridge: float, budget
     few = inputs.contrasts.matrix is not None
     n_contrasts, n_terms, n_rows = inputs.scores.shape
     design = np.vstack([inputs.scores.reshape(-1, n_rows), inputs.extras])
-    centre = design.mean(axis=1) * few
+    centre = design.mean(axis=1) * (few and not inputs.scarce)
     design -= centre[:, None]
     scores = design[: n_contrasts * n_terms].reshape(inputs.scores.shape)
     variance = np.einsum("in,in->i", design, design) / n_rows
@@ -59,13 +60,13 @@ def fit_head(inputs: StackerInputs, *, ordered: bool, cross_ridge: float, budget
 
     curvature = 0.8 / (n_contrasts + 1)
     gram = _tie(scores @ scores.transpose(0, 2, 1), ordered, np.sum) * curvature
-    blend_penalty = _BLEND_RIDGE * blend_spread**2
+    blend_penalty = (_SCARCE_RIDGE if inputs.scarce else _BLEND_RIDGE) * blend_spread**2
     blend_steps = _inverse_root(gram + blend_penalty[:, :, None] * np.eye(n_terms))
     crossing = design if few else design[:0]
     cross_penalty = cross_ridge * cross_spread[: len(crossing)] ** 2
     cross_steps = _inverse_root(crossing @ crossing.T * curvature + np.diag(cross_penalty))
     # With many classes, most have too few rows here for a free intercept.
-    bias_ridge = 0.1 if few else 5.0
+    bias_ridge = 0.1 if few and not inputs.scarce else 5.0
     bias_step = 1 / (n_rows * curvature + bias_ridge) ** 0.5
     prior_weight = inputs.prior_weights.astype(np.float32)
 

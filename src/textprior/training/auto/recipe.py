@@ -1,7 +1,7 @@
 """What `auto` is made of. A new featurizer or view is one more entry here."""
 
 from textprior.training.auto.features import Fitter, category_features, text_features
-from textprior.training.auto.views import bayes, logistic, offsets, ridge, word_vectors
+from textprior.training.auto.views import bayes, logistic, offsets, ridge, similarity, word_vectors
 from textprior.training.auto.views.base import View, text_length
 
 FEATURIZERS: list[Fitter] = [text_features, category_features]
@@ -12,6 +12,7 @@ VIEWS = [
     View("length", text_length, optional=False, listed=False),
     View("offsets", offsets.category_offsets, optional=False, listed=False),
     View("encoder", ridge.torch_encoder, optional=False),
+    View("similar rows", similarity.similar_rows, optional=False),
     View("words and fields", logistic.words_and_fields),
     View("character counts", bayes.character_counts),
     View("phrase counts", bayes.phrase_counts),

@@ -32,6 +32,7 @@ class StackerInputs:
     prior_weights: np.ndarray
     y: np.ndarray
     weights: np.ndarray
+    scarce: bool
 
     @classmethod
     def of(cls, views: list[OutOfFoldScores], rows: Dataset, folds: Folds) -> Self:
@@ -56,6 +57,7 @@ class StackerInputs:
             np.array([s.term.prior_weight for s in scored]),
             rows.y,
             (rows.w / (rows.w.mean() or 1)).astype(np.float32),
+            folds.scarce,
         )
 
     def __len__(self) -> int:

@@ -15,7 +15,10 @@ _SMOOTHING = (0.1, 1.5)
 
 
 def word_counts(inputs: ViewInputs) -> list[OutOfFoldScores]:
-    return inputs.cross_fit(NaiveBayes(inputs.features.of("words"), inputs.folds, prior_weight=0.3))
+    weight = 0.0 if inputs.folds.scarce else 0.3
+    return inputs.cross_fit(
+        NaiveBayes(inputs.features.of("words"), inputs.folds, prior_weight=weight)
+    )
 
 
 def character_counts(inputs: ViewInputs) -> list[OutOfFoldScores]:

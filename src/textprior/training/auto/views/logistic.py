@@ -36,6 +36,7 @@ _MOST_CHAR_WORK = 5e8  # cells × classes
 def words_and_fields(inputs: ViewInputs) -> list[OutOfFoldScores]:
     ridge = inputs.once(tuned_ridge)
     weight = 0.5 if inputs.folds.exclusive else 3.0  # a margin of 1 is a logit of several
+    weight *= not inputs.folds.scarce
     return inputs.cross_fit(replace(ridge.learner, prior_weight=weight), ridge.scores)
 
 
