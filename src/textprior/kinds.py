@@ -36,10 +36,9 @@ def trainer_of(config: Config) -> Trainer:
 
         return Trainer(partial(fit.fit_bilstm, config), partial(size.check_memory, config))
     assert isinstance(config, Transformer)
-    from textprior.neural.transformer.fit import fit_transformer
-    from textprior.neural.transformer.size import check_memory
+    from textprior.neural.transformer.fit import transformer_trainer
 
-    return Trainer(partial(fit_transformer, config), partial(check_memory, config))
+    return transformer_trainer(config)
 
 
 def restore(state: State, categories: dict[str, Categories]) -> tuple[Config, Model]:

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from textprior.evaluation.leaks import fingerprints, leaking_fields
+from textprior.evaluation.ranges import number_facts
 from textprior.inference.categories import Categories
 from textprior.inference.dataset import Dataset
 from textprior.inference.targets import Target
@@ -22,7 +23,8 @@ def train(plan: Plan) -> tuple[Trained, Validation]:
     for name, accuracy in leaking_fields(data).items():
         warn(
             f"{name!r} alone gives the label of {accuracy:.0%} of the rows. If it is filled in "
-            "only once the label is known, the scores here are too good: leave it out of --meta."
+            "only once the label is known, the scores here are too good: leave it out of "
+            f"{_flag(name, data)}."
         )
     # Done first, so that little is left to do when the model has used up the time budget.
     seen = np.unique(fingerprints(data))
@@ -64,20 +66,16 @@ def summarize(data: Dataset, task: Task, target: Target, validation: Validation)
 
     score, fields = value(validation.scores), {}
     for name in data.metadata:
-        categories, blank = task.categories.get(name), validation.blank.get(name)
+        blank = validation.blank.get(name)
         without = value(validation.without.get(name, blank))
-        missing = (
-            np.isnan(rows.numbers[name])
-            if categories is None
-            else categories.unseen(rows.fields[name])
-        )
-        unseen = validation.unseen.get(name, missing.mean() if len(rows) else 0)
-        fields[name] = {
-            "categories": None if categories is None else len(categories),
-            "added": None if without is None else objective.sign * (score - without),
-            "blank": value(blank),
-            "unseen": float(unseen),
-        }
+        if (categories := task.categories.get(name)) is None:
+            facts = number_facts(name, data)
+        else:
+            missing = categories.unseen(rows.fields[name])
+            unseen = validation.unseen.get(name, missing.mean() if len(rows) else 0)
+            facts = {"categories": len(categories), "unseen": float(unseen)}
+        added = None if without is None else objective.sign * (score - without)
+        fields[name] = facts | {"added": added, "blank": value(blank)}
     prior = np.broadcast_to(objective.class_shares(data), validation.scores.shape)
     counts = objective.class_totals(data.y, np.ones(len(data))).astype(int)
     probabilities = target.probabilities(validation.scores)
@@ -95,6 +93,10 @@ def summarize(data: Dataset, task: Task, target: Target, validation: Validation)
         "text_only": value(validation.text_only) if fields else score,
         "fields": fields,
     } | acceptance
+
+
+def _flag(column: str, data: Dataset) -> str:
+    return "--meta" if column in data.fields else "--date" if column in data.dates else "--number"
 
 
 def _one_unit_a_class(data: Dataset) -> bool:

@@ -1,6 +1,7 @@
 """Encoders from folders and from the hub, and what is refused."""
 
 import json
+import os
 import shutil
 from functools import cache
 
@@ -161,3 +162,16 @@ def test_older_and_undeclared_settings_are_kept(folder, kind, published):
     restored = Encoder.from_state(encoder.state(), CPU)
     torch.testing.assert_close(states(restored), expected, atol=1e-3, rtol=1e-3)
     assert fitted(tiny(encoder=folder, epochs=1)).summary_["score"] > 0
+
+
+def test_a_fit_loads_the_encoder_once_and_asks_for_no_conversion(monkeypatch):
+    monkeypatch.delenv("DISABLE_SAFETENSORS_CONVERSION", raising=False)
+    load, flags = transformers.BertModel.from_pretrained, []
+
+    def noted(*args, **options):
+        flags.append(os.environ.get("DISABLE_SAFETENSORS_CONVERSION"))
+        return load(*args, **options)
+
+    monkeypatch.setattr(transformers.BertModel, "from_pretrained", noted)
+    fitted(tiny(frozen=True, epochs=1))
+    assert flags == ["1"]

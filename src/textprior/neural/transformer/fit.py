@@ -2,6 +2,7 @@
 
 import math
 import os
+from functools import partial
 
 import numpy as np
 
@@ -20,9 +21,9 @@ from textprior.neural.transformer.encoder import Encoder, has_bfloat16
 from textprior.neural.transformer.frozen import Encoded, encode_once
 from textprior.neural.transformer.model import READ_MORE, Setup, TransformerModel
 from textprior.neural.transformer.reading import cut_share, report_cut
-from textprior.neural.transformer.size import make_network
+from textprior.neural.transformer.size import check_memory, make_network
 from textprior.runtime.errors import warn
-from textprior.training.base import Task, Validation
+from textprior.training.base import Task, Trainer, Validation
 
 _RATE = 0.001
 # As multiples of the rate. A category is in few batches, and a bias is one number to a class.
@@ -43,14 +44,21 @@ def recipe_of(config: Transformer) -> Recipe:
     )
 
 
+def transformer_trainer(config: Transformer) -> Trainer:
+    """The estimate of memory and the fit share one copy of the encoder."""
+    encoder = Encoder.load(config.encoder, choose_device(config.device), config.max_length)
+    return Trainer(
+        partial(fit_transformer, config, encoder), partial(check_memory, config, encoder)
+    )
+
+
 @memory_advice("Lower batch_size, max_length or windows, or set frozen=true or device=cpu.")
 def fit_transformer(
-    config: Transformer, train: Dataset, dev: Dataset | None, task: Task
+    config: Transformer, encoder: Encoder, train: Dataset, dev: Dataset | None, task: Task
 ) -> tuple[Model, Validation]:
     if task.vectors is not None:
         warn("A transformer has word vectors of its own, so those given are not used.")
     device = choose_device(config.device)
-    encoder = Encoder.load(config.encoder, device, config.max_length)
     key = ""
     if task.checkpoint:  # a name may come to stand for other weights
         weights = [float(value.flatten()[:64].double().sum()) for value in encoder.parameters()]

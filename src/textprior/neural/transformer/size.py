@@ -41,10 +41,9 @@ def make_network(
     return TransformerNetwork(encoder, classes, rank, plan, config.dropout), fields
 
 
-def check_memory(config: Transformer, train: Dataset, task: Task) -> int:
+def check_memory(config: Transformer, encoder: Encoder, train: Dataset, task: Task) -> int:
     """The estimated peak bytes of a fit, which is refused if there are not that many."""
     device = choose_device(config.device)
-    encoder = Encoder.load(config.encoder, device, config.max_length)
     bases = COARSE_BASES[-1] if config.bases == "auto" else int(config.bases)
     with torch.device("meta"):
         network, _ = make_network(config, encoder, train, task.n_classes, bases)

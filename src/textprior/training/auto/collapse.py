@@ -39,7 +39,9 @@ def collapse(features: Features, terms: list[Term], stack: Stack) -> Scorer:
     weights, affinities = {}, {}
     for key, parts in tables.items():
         table = _sum(parts, features.blocks[key].width)
-        if contrasts.matrix is None and not sparse.issparse(table):
+        # The weights of a dense block cancel each other, so none can be left out.
+        prunable = sparse.issparse(features.blocks[key].values) and not sparse.issparse(table)
+        if contrasts.matrix is None and prunable:
             table = _pruned(table) if features.train.y.ndim == 1 else _largest(table)
         weights[key] = compact(table)
         if key.column not in features.train.texts and len(bias) > 1:

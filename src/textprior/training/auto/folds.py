@@ -42,10 +42,14 @@ class Term:
 
 @dataclass(frozen=True)
 class OutOfFoldScores:
-    """A term fitted on all rows, and the scores that its out-of-fold twins gave `Folds.scored`."""
+    """A term fitted on all rows, and the scores that its out-of-fold twins gave `Folds.scored`.
+
+    blanked: for a term that reads several columns, its scores without each, and then the dev rows'.
+    """
 
     term: Term
     scores: np.ndarray
+    blanked: dict[str, Callable[[], np.ndarray]] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)

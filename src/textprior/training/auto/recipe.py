@@ -1,19 +1,30 @@
 """What `auto` is made of. A new featurizer or view is one more entry here."""
 
 from textprior.training.auto.features import Fitter, category_features, text_features
-from textprior.training.auto.views import bayes, logistic, offsets, ridge, similarity, word_vectors
+from textprior.training.auto.views import (
+    bayes,
+    logistic,
+    numbers,
+    offsets,
+    ridge,
+    similarity,
+    trees,
+    word_vectors,
+)
 from textprior.training.auto.views.base import View, text_length
 
-FEATURIZERS: list[Fitter] = [text_features, category_features]
+FEATURIZERS: list[Fitter] = [text_features, category_features, numbers.number_features]
 
 # Cheapest and most useful first, since a time budget cuts the list short.
 VIEWS = [
     View("word counts", bayes.word_counts, optional=False),
     View("length", text_length, optional=False, listed=False),
     View("offsets", offsets.category_offsets, optional=False, listed=False),
+    View("numbers", numbers.number_effects, optional=False),
     View("encoder", ridge.torch_encoder, optional=False),
     View("similar rows", similarity.similar_rows, optional=False),
     View("words and fields", logistic.words_and_fields),
+    View("trees", trees.interactions),
     View("character counts", bayes.character_counts),
     View("phrase counts", bayes.phrase_counts),
     View("telling words", logistic.telling_words),

@@ -47,7 +47,9 @@ def check_memory(train: Dataset, task: Task, more: int = 0) -> int:
     text = train.text_bytes
     weights = min(sizes.features * len(train.texts), text // 10) * classes
     head = (
-        min(sizes.head_rows, len(train)) * classes * (8 * len(train.texts) + 4 * len(train.fields))
+        min(sizes.head_rows, len(train))
+        * classes
+        * (8 * len(train.texts) + 4 * len(train.metadata))
     )
     size = (
         500_000_000
@@ -55,6 +57,7 @@ def check_memory(train: Dataset, task: Task, more: int = 0) -> int:
         + min(text, 20_000_000) * 40  # character n-grams, which larger tables go without
         + text * (14 + 2 * fits)
         + len(train) * (300 + 150 * len(train.fields) + 24 * classes * fits)
+        + len(train.numbers) * (len(train) * 250 + 5_000_000)
         + weights * (50 + 16 * fits)
         + head * (8 + 16 * fits)
     )

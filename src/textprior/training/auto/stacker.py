@@ -1,5 +1,6 @@
 """Choose the head's form on held-out rows, and measure what each field is worth."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, NamedTuple, Self
@@ -57,6 +58,7 @@ class Stacker:
     method: str
     unseen: dict[str, float]
     task: Task
+    blanked: list[dict[str, Callable[[], np.ndarray]]]  # of each term of class scores
 
     @classmethod
     def of(cls, views: list[OutOfFoldScores], features: Features, folds: Folds) -> Self:
@@ -80,7 +82,8 @@ class Stacker:
             views = [replace(v, scores=np.vstack([v.scores, v.term.score(blocks)])) for v in views]
         inputs = StackerInputs.of(views, rows, folds)
         inputs.weights[training] *= folds.learnable
-        return cls(inputs, rows, training, splits, method, unseen, task)
+        blanked = [view.blanked for view in views if view.term.class_scores]
+        return cls(inputs, rows, training, splits, method, unseen, task, blanked)
 
     def fit(self, budget: Budget) -> tuple[Stack, Validation]:
         """Take each richer form only if it validates better, for as long as time allows."""
@@ -130,30 +133,36 @@ class Stacker:
     def _validation(
         self, form: Form, fits: list[Fit], scores: np.ndarray, spare: Budget
     ) -> Validation:
-        inputs, is_field = self.inputs, self.inputs.is_field
-        only = {
-            inputs.sources[place]: np.arange(len(is_field)) == place
-            for place in np.flatnonzero(is_field)
-        }
-        unused = dict.fromkeys((name for name in self.rows.metadata if name not in only), scores)
-        if not only:
+        sources, is_field = self.inputs.sources, self.inputs.is_field
+        read = {*sources, *(name for columns in self.blanked for name in columns)}
+        used = [name for name in self.rows.metadata if name in read]
+        unused = dict.fromkeys((name for name in self.rows.metadata if name not in read), scores)
+        if not used:
             return Validation(self._held_rows(), scores, self.method, scores, unused)
 
-        def refitted(dropped: np.ndarray) -> np.ndarray:
+        def lacking(name: str) -> tuple[StackerInputs, np.ndarray]:
+            inputs = self.inputs
+            for term, columns in enumerate(self.blanked):
+                inputs = inputs.with_term(term, columns[name]()) if name in columns else inputs
+            return inputs, np.array([source == name for source in sources])
+
+        def blanked(inputs: StackerInputs, dropped: np.ndarray) -> np.ndarray:
+            return self._scores(fits, inputs.blank(dropped))
+
+        def refitted(inputs: StackerInputs, dropped: np.ndarray) -> np.ndarray:
             if spare.expired or inputs.contrasts.matrix is None:  # with many classes, too slow
-                return self._scores(fits, inputs.blank(dropped))
+                return blanked(inputs, dropped)
             rest = inputs.without(dropped)
             return self._scores(self._cross_fit(replace(form, bases=False), rest, Budget()), rest)
 
+        few = len(used) <= _MOST_FIELDS_TO_REFIT
         blank = unused | {
-            name: self._scores(fits, inputs.blank(mask))
-            for name, mask in only.items()
-            if len(only) <= _MOST_FIELDS_TO_REFIT or not spare.expired
+            name: blanked(*lacking(name)) for name in used if few or not spare.expired
         }
-        text_only = refitted(is_field)
-        without = dict.fromkeys(only, text_only) if len(only) == 1 else {}
-        if 1 < len(only) <= _MOST_FIELDS_TO_REFIT:
-            without = {name: refitted(mask) for name, mask in only.items()}
+        text_only = refitted(self.inputs, is_field)
+        without = dict.fromkeys(used, text_only) if len(used) == 1 else {}
+        if few and len(used) > 1:
+            without = {name: refitted(*lacking(name)) for name in used}
         return Validation(self._held_rows(), scores, self.method, text_only, blank, without)
 
     def _held_rows(self) -> Dataset:

@@ -81,6 +81,13 @@ class StackerInputs:
             extras=self.extras * kept[self.extra_sources],
         )
 
+    def with_term(self, term: int, scores: np.ndarray) -> Self:
+        """With these (rows, classes) scores in place of one term's."""
+        centred = scores - scores.mean(axis=1, keepdims=True) * (self.y.ndim == 1)
+        swapped = self.scores.copy()
+        swapped[:, term] = self.contrasts.project(centred).T
+        return replace(self, scores=swapped)
+
     def without(self, dropped: np.ndarray) -> Self:
         """As if the sources that `dropped` marks had never been read."""
         scores, extras = ~dropped[self.score_sources], ~dropped[self.extra_sources]

@@ -17,6 +17,7 @@ from textprior.inference.featurizers.category import Category
 from textprior.inference.featurizers.words import Words
 from textprior.inference.scorer import Scorer
 from textprior.training.base import Task
+from textprior.training.linear.numbers import scaled_numbers
 
 _MOST_WEIGHTS = 4_000_000  # features × classes: the solver keeps about twenty copies of them
 _FEATURE_LIMITS = (20_000, 700_000)
@@ -41,7 +42,8 @@ class Design:
     def fit(cls, data: Dataset, features: str, task: Task) -> Self:
         texts = {name: _fit_words(data, name, features, task.n_classes) for name in data.texts}
         scale = 1.0 if features == "counts" else _FIELD_SCALE
-        fields = {name: Category(name, seen, scale) for name, seen in task.categories.items()}
+        categories = {name: Category(name, seen, scale) for name, seen in task.categories.items()}
+        fields: dict[str, Featurizer] = {**categories, **scaled_numbers(data, task)}
         no_rows = data.take(np.arange(0))
         blocks: dict[str, Featurizer] = {**texts, **fields}
         edges = np.cumsum([0, *(one.transform(no_rows).width for one in blocks.values())])
@@ -53,7 +55,7 @@ class Design:
             if task.n_classes == 2 and data.y.ndim == 1
             else None
         )
-        return cls(texts, dict(fields), spans, ClassContrasts(shared))
+        return cls(texts, fields, spans, ClassContrasts(shared))
 
     @cached_property
     def featurizers(self) -> list[Featurizer]:
@@ -69,7 +71,7 @@ class Design:
 
     def matrix(self, data: Dataset) -> sparse.csr_array:
         """(rows, features), as float32."""
-        blocks = [training_block(one, data).values for one in self.featurizers]
+        blocks = [sparse.csr_array(training_block(one, data).values) for one in self.featurizers]
         return blocks[0] if len(blocks) == 1 else sparse.hstack(blocks, format="csr")
 
     def word(self, column: int) -> str:

@@ -79,6 +79,7 @@ def check_memory(train: Dataset, task: Task) -> int:
     outputs = 1 if task.n_classes == 2 else task.n_classes
     weights = (min(tokens // 2, most_features(task.n_classes)) + ids) * outputs
     size = 300_000_000 + 130 * tokens + 160 * weights + 100 * len(train) * outputs
+    size += 800 * len(train) * len(train.numbers)
     require_memory(size, "This linear model", "Use fewer rows, classes or metadata columns.")
     return size
 
@@ -112,7 +113,7 @@ def _validation(results: list[tuple[Fold, Trial]], held: Dataset, method: str) -
     scores = np.vstack([trial.scores for _, trial in results])
     added = {
         name: np.vstack([fold.field_scores(trial, name) for fold, trial in results])
-        for name in results[0][0].setup.design.fields
+        for name in held.metadata
     }
     blank = {name: scores - part for name, part in added.items()}
     return Validation(held, scores, method, scores - sum(added.values()), blank)

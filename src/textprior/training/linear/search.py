@@ -83,7 +83,8 @@ class Fold:
     def field_scores(self, trial: Trial, name: str) -> np.ndarray:
         """What one field adds to the trial's scores."""
         design = self.setup.design
-        span, first = design.spans[name], design.n_text_features
+        first = design.n_text_features
+        span = design.spans.get(name, slice(first, first))  # a constant number has no features
         coef = trial.field_coef[span.start - first : span.stop - first]
         return design.contrasts.restore(self.matrix[:, span] @ coef)
 
