@@ -85,3 +85,39 @@ def test_inspect_and_the_fitted_attributes(printed):
 def test_rows_are_given_once():
     with pytest.raises(InputError, match="X is another name"):
         TextClassifier().fit(TRAIN, TRAIN["label"], X=TRAIN)
+
+
+def test_a_threshold_overrides_the_models_own(printed):
+    for name in ("first", "second"):
+        printed(f"predict {name} test.parquet -o out.parquet --threshold 0.5")
+        table = load(name).predict_table(TEST, threshold=0.5)
+        assert_frame_equal(table, pl.read_parquet("out.parquet"))
+        assert 0 < table["accepted"].sum() < len(table)
+        assert table["accepted"].equals(table["confidence"] >= 0.5, check_names=False)
+
+
+def test_slices_and_a_contrast(printed):
+    classifier = load("first")
+    sliced = json.loads(printed("evaluate first test.parquet --by product --json"))
+    assert classifier.evaluate(TEST, TEST["label"], by="product").to_dict() == sliced
+    other = 1 if classifier.predict(TEST[:1])[0] != 1 else 5
+    (shown,) = json.loads(printed(f"explain first test.parquet --row 1 --versus {other} --json"))
+    assert {"row": 1} | classifier.explain(TEST[:1], versus=other)[0].to_dict() == shown
+
+
+def test_calibrate_gives_a_new_classifier(folder):
+    old = load(folder / "second")
+    new = old.calibrate(TEST, TEST["label"], target_precision=0.3, per_class=True)
+    assert (new.target_precision, new.per_class, old.target_precision) == (0.3, True, None)
+    assert "accepted" in new.predict_table(TEST) and "accepted" not in old.predict_table(TEST)
+
+
+def test_audit_and_suggest_keep_the_index_of_a_pandas_frame(folder):
+    frame = TEST.to_pandas().set_index(pd.RangeIndex(500, 600))
+    unfitted = TextClassifier(model=Linear(penalty="ridge", l2=1.0))
+    for table in (
+        unfitted.audit(frame, frame["label"], keep="user"),
+        load(folder / "first").suggest(frame, 5, keep="user"),
+    ):
+        assert table["user"].tolist() == frame.loc[table.index, "user"].tolist()
+    assert not hasattr(unfitted, "classes_")

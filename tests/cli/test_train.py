@@ -234,6 +234,14 @@ def test_a_checkpoint_is_used_only_on_request_and_removed_after(train, reviews, 
     assert not checkpoint.exists()
 
 
+def test_checkpoints_that_were_not_asked_for_are_set_aside(train, reviews):
+    for run in (b"first", b"second"):
+        Path("m.tprior.checkpoint").write_bytes(run)
+        assert "add --resume" in train(reviews[:50]).err
+    kept = [path.read_bytes() for path in sorted(Path().glob("m.tprior.checkpoint*"))]
+    assert kept == [b"first", b"second"]
+
+
 def test_resuming_with_no_checkpoint_says_so(train, reviews):
     assert "no checkpoint" in train(reviews, "--resume").err
 
