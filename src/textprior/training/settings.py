@@ -98,8 +98,9 @@ def taken_over(earlier: Mapping[str, Any], schema: Schema, given: Mapping[str, A
         others = set(_ROLES) - ({"meta", "multi"} if role in ("meta", "multi") else {role})
         moved, own = set().union(*map(roles.__getitem__, others)), getattr(schema, role)
         kept = [name for name in own if fold(name) not in moved]
-        found[role] = {name: own[name] for name in kept} if isinstance(own, dict) else kept
-    if "meta" in given:
+        if len(kept) < len(own):
+            found[role] = {name: own[name] for name in kept} if isinstance(own, dict) else kept
+    if "meta" in given and found["multi"]:
         found["multi"] = {n: s for n, s in found["multi"].items() if fold(n) in roles["meta"]}
     if bool(given.get("multilabel", found["multilabel"])) != bool(found["multilabel"]):
         found |= {"metric": Settings.metric, "order": None, "class_weight": None}
@@ -107,7 +108,8 @@ def taken_over(earlier: Mapping[str, Any], schema: Schema, given: Mapping[str, A
     for role in ("number", "date"):
         formats = {fold(name): format for name, format in getattr(schema, role).items()}
         stated = found[role] if isinstance(found[role], Mapping) else {}
-        found[role] = {n: stated.get(n) or formats.get(fold(n)) for n in _names(found[role])}
+        names = _names(found[role])
+        found[role] = {n: stated.get(n) or formats.get(fold(n)) for n in names} or None
     return found
 
 

@@ -8,7 +8,7 @@ import polars as pl
 from textprior.inference.dataset import Dataset
 from textprior.inference.rows import fold
 from textprior.inference.schema import read_ids
-from textprior.table.measurements import measurement_hints
+from textprior.table.measurements import measurement_flags
 from textprior.training.plan import Plan
 from textprior.workflows.training import Training
 
@@ -78,8 +78,7 @@ def _measurements(training: Training, unused: list[pl.Series]) -> dict[str, str]
     flat = [column for column in unused[:_MOST_COLUMNS] if not column.dtype.is_nested()]
     step = max(len(training.table) // _ROWS_LOOKED_AT, 1)
     fields = {column.name: read_ids(column.gather_every(step).to_list()) for column in flat}
-    hints = {name: measurement_hints(Dataset({}, {name: ids})) for name, ids in fields.items()}
-    return {name: found[0].split()[-2] for name, found in hints.items() if found}
+    return measurement_flags(fields)
 
 
 def _candidates(unused: list[pl.Series], measures: dict[str, str]) -> dict[str, int]:
