@@ -46,10 +46,8 @@ def _facts(preview: dict[str, Any]) -> list[tuple[str, str]]:
     meta = (
         f"{name} (split at {multi[name]!r})" if name in multi else name for name in columns["meta"]
     )
-    copies, together = (
-        preview["copies"],
-        "" if "by_time" in split else ", kept on its side of splits",
-    )
+    copies = f"{counted(preview['copies'], 'row')} with the same words as an earlier one"
+    copies += "" if "by_time" in split else "; copies stay together in every split"
     facts = {
         "Model": preview["model"] + ", quality high" * (preview["quality"] == "high"),
         "Rows": _counts(
@@ -62,7 +60,7 @@ def _facts(preview: dict[str, Any]) -> list[tuple[str, str]]:
             (left_out["ignored_labels"], "with an ignored label"),
             (left_out["empty_texts"], "with no text"),
         ),
-        "Copies": copies and f"{counted(copies, 'row')} with the text of another{together}",
+        "Copies": preview["copies"] and copies,
         "Text": ", ".join(columns["text"]),
         "Labels" if preview["multilabel"] else "Label": columns["label"],
         "Metadata": ", ".join(meta) or "none",

@@ -91,7 +91,7 @@ def train(
         report_validation(report, scored, validation, output, dev=plan.dev is not None)
     if training.earlier is not None:
         result["like"] = {"model": str(fitting.like), "holdout": None}
-        result["like"] |= {key: plan.notes[key] for key in ("new_classes", "lost_classes")}
+        result["like"] |= {key: result["training"][key] for key in ("new_classes", "lost_classes")}
         if training.test is not None:
             both = on_fresh_rows(scored, training.earlier, training.test, [output, fitting.like])
             result["like"]["holdout"] = both and both.to_dict()

@@ -1,6 +1,7 @@
 """Users' rows and settings, checked and made ready to fit."""
 
 import os
+import warnings
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -16,7 +17,7 @@ from textprior.inference.dataset import Dataset
 from textprior.inference.schema import Schema
 from textprior.runtime.budget import Budget
 from textprior.runtime.display import listed
-from textprior.runtime.errors import InputError, warn
+from textprior.runtime.errors import InputError, InputWarning, warn
 from textprior.runtime.progress import Progress
 from textprior.table.columns import holds_dates
 from textprior.table.labels import LabelSet, Spellings
@@ -51,6 +52,7 @@ class Plan:
     positions: np.ndarray  # of the `train` rows in the frame that was given
     notes: dict[str, Any]  # for the model's summary
     taken: dict[str, Any] = field(default_factory=dict)  # settings in place of the classifier's
+    earlier: LabelSet | None = None  # the classes of the model that this one is like
 
 
 def plan_fit(
@@ -97,11 +99,14 @@ def plan_refit(plan: Plan, parts: Sequence[Rows]) -> Plan:
     """The same fit on the rows of all `parts`, which validates on splits of them."""
     schema, task = plan.schema, plan.task
     settings = replace(plan.settings, number=schema.number, date=schema.date)
-    again = plan_fit(settings, lambda _: plan.trainer, joined(schema, parts, settings.multilabel))
+    rows = joined(schema, parts, settings.multilabel)
+    with warnings.catch_warnings(action="ignore", category=InputWarning):  # the first plan's, again
+        again = plan_fit(settings, lambda _: plan.trainer, rows)
     task = replace(task, objective=again.task.objective, checkpoint=None)
     notes = {name: note for name, note in plan.notes.items() if name != "dev_copies"}
     notes["copies"] = again.notes["copies"]
-    return replace(again, task=task, notes=notes, taken=plan.taken)
+    again = replace(again, task=task, notes=notes, taken=plan.taken)
+    return again if plan.earlier is None else beside_earlier(again, plan.earlier)
 
 
 def beside_earlier(plan: Plan, earlier: LabelSet) -> Plan:
@@ -115,7 +120,7 @@ def beside_earlier(plan: Plan, earlier: LabelSet) -> Plan:
         changes[key] = [name for name in these.names if known.find(name) < 0]
         if changes[key]:
             warn(f"These classes {verb}: {listed(changes[key])}.")
-    return replace(plan, notes=plan.notes | changes)
+    return replace(plan, notes=plan.notes | changes, earlier=earlier)
 
 
 def _objective(settings: Settings, labels: LabelSet) -> Objective:

@@ -27,8 +27,7 @@ def held_out(settings: Settings, rows: Rows, share: float) -> tuple[np.ndarray, 
 
     Copies and groups stay on one side, and with times the latest rows are held out.
     """
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore", InputWarning)  # training gives them, of its own rows
+    with warnings.catch_warnings(action="ignore", category=InputWarning):  # training gives them
         data, labels, places = training_rows(
             schema_of(settings).settled(rows.frame), rows, settings
         )
