@@ -77,7 +77,9 @@ def test_a_name_may_be_quoted(given, sides):
 
 
 def test_names_with_commas_reach_the_model(train, run, reviews):
-    rows = reviews.with_columns(label=reviews["label"].replace_strict({1: "no, never"}, default="x"))
+    rows = reviews.with_columns(
+        label=reviews["label"].replace_strict({1: "no, never"}, default="x")
+    )
     options = ("--meta", '"Who, if known",product', "--order", 'x,"no, never"', "--json")
     result = train(rows.rename({"user": "Who, if known"}), *options).json
     assert result["columns"]["meta"] == ["Who, if known", "product"]

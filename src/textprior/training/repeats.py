@@ -6,6 +6,7 @@ import numpy as np
 
 from textprior.evaluation.copies import crossing, with_copies
 from textprior.inference.dataset import Dataset
+from textprior.inference.tokens import Tokens
 from textprior.runtime.display import counted
 from textprior.runtime.errors import warn
 
@@ -59,7 +60,9 @@ def warn_of_later_copies(data: Dataset) -> None:
 def copies_in_training(train: Dataset, other: Dataset, role: str) -> int:
     """How many of the `other` rows have a copy in `train`, with a warning if any does."""
     blank = (replace(rows, labels=np.zeros(len(rows))) for rows in (train, other))
-    both = with_copies(Dataset.followed_by(*blank))
+    both = Dataset.followed_by(*blank)
+    both._tokens.update({n: _end_to_end(train.tokens(n), other.tokens(n)) for n in train.texts})
+    both = with_copies(both)
     count = int(crossing(both, np.arange(len(train)), np.arange(len(train), len(both))).sum())
     warn_of_crossing(count, len(other), role)
     return count
@@ -76,3 +79,11 @@ def warn_of_crossing(count: int, rows: int, role: str) -> None:
 def _labels_of_texts(copies: np.ndarray, y: np.ndarray) -> np.ndarray:
     """How many different labels each set of copies has."""
     return np.bincount(np.unique(copies * (y.max() + 1) + y) // (y.max() + 1))
+
+
+def _end_to_end(first: Tokens, second: Tokens) -> Tokens:
+    """Far quicker than tokenizing both again."""
+    words = list(dict.fromkeys([*first.words, *second.words]))
+    ids = second.lookup({word: place for place, word in enumerate(words)})[second.ids]
+    pointers = np.append(first.pointers, first.pointers[-1] + second.pointers[1:])
+    return Tokens(words, np.append(first.ids, ids), pointers)
