@@ -1,5 +1,6 @@
 import json
 import pickle
+from dataclasses import replace
 from io import StringIO
 
 import numpy as np
@@ -13,7 +14,9 @@ from tests.report.fitted import (
     TRAIN,
     fitted,
     fitted_on_hostile_rows,
+    fitted_on_prices,
     hostile_rows,
+    priced_rows,
     ridge,
 )
 from textprior import InputError, TextClassifier
@@ -125,6 +128,32 @@ def test_versus_explains_the_log_ratio_of_two_classes(kind):
         assert f"Score of {explanations[0].name} against {explanations[0].versus}" in shown
     with pytest.raises(InputError, match=r"no label 'six'. Choose from: '1'"):
         classifier.explain(rows, versus="six")
+
+
+def test_numbers_and_dates_are_parts_and_can_be_changed():
+    classifier, rows = fitted_on_prices(), priced_rows(30, 1)
+    found = [one.to_dict() for one in classifier.explain(rows, {"Price": "10", "opened": None})]
+    np.testing.assert_allclose(list(map(parts_of, found)), log_odds(classifier, rows), atol=1e-3)
+    assert [one["fields"]["opened"]["values"] for one in found] == [
+        [str(x)] for x in rows["opened"]
+    ]
+    assert [one["fields"]["price"]["seen"] for one in found] == rows[
+        "price"
+    ].is_not_null().to_list()
+    [expected] = classifier.explain(rows.head(1).with_columns(price=10, opened=None))
+    assert found[0]["what_if"][0]["probabilities"] == pytest.approx(expected.probabilities)
+    assert (expected.name, expected.fields[0].shown) == ("cheap", "10")
+    assert expected.fields[0].weight > 1
+    with pytest.raises(InputError, match="The what-if for column 'price' holds 'lots'"):
+        classifier.explain(rows, {"price": "lots"})
+
+
+def test_an_estimated_share_is_called_approximate():
+    [exact] = fitted("linear").explain(TEST.head(1))
+    estimated = replace(exact, approximate_share=0.62)
+    assert (exact.to_dict()["approximate_share"], "approximate" in str(exact)) == (0, False)
+    for shown in (str(estimated), estimated._repr_html_()):
+        assert "62% of the words" in shown
 
 
 def test_what_if_mistakes():

@@ -2,6 +2,7 @@
 
 from functools import cache
 
+import numpy as np
 import polars as pl
 import pytest
 
@@ -45,6 +46,23 @@ def fitted(kind):
 def fitted_on_tags(**settings):
     classifier = textprior.TextClassifier(meta="user", multilabel=True, model=ridge(), **settings)
     return classifier.fit(TAGGED[:500], TAGGED[:500]["label"])
+
+
+def priced_rows(rows, seed):
+    """The label follows the price and the weekday; the text says nothing."""
+    random = np.random.default_rng(seed)
+    price, day = random.uniform(0, 100, rows).round(), random.integers(700, size=rows)
+    opened = np.datetime64("2024-01-01") + day  # a Monday
+    label = np.where((price + 40 * (day % 7 > 4)) > 65, "dear", "cheap")
+    text = [f"item w{word}" for word in random.integers(30, size=rows)]
+    columns = {"text": text, "price": price, "opened": opened, "label": label}
+    return pl.DataFrame(columns).with_columns(price=pl.when(day % 20 > 0).then("price"))
+
+
+@cache
+def fitted_on_prices():
+    rows = priced_rows(400, 0)
+    return textprior.TextClassifier(number="price", date="opened").fit(rows, rows["label"])
 
 
 def hostile_rows(rows, shift=0):

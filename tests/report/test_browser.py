@@ -13,8 +13,10 @@ from tests.report.fitted import (
     TRAIN,
     fitted,
     fitted_on_hostile_rows,
+    fitted_on_prices,
     fitted_on_tags,
     hostile_rows,
+    priced_rows,
     ridge,
 )
 from textprior import TextClassifier
@@ -155,6 +157,20 @@ def test_each_class_has_its_own_threshold(report):
     shown = [row.split("\t")[:2] for row in page.locator("#accepted tbody tr").all_inner_texts()]
     assert dict(shown) == {name: f"{t:.1%}" if t else "–" for name, t in thresholds.items()}
     assert "each from its own threshold" in page.inner_text("#training")
+
+
+def test_each_number_has_its_effect_drawn(report):
+    page = report(fitted_on_prices(), priced_rows(150, 1))
+    assert page.locator("#effects .map-title").all_inner_texts()[:2] == [
+        "price",
+        "opened: by weekday",
+    ]
+    price, weekday, *_ = (
+        [float(tip.split()[-1][:-1]) for tip in chart.locator("title").all_text_contents()]
+        for chart in page.locator("#effects svg").all()
+    )
+    assert price[0] < 20 < 80 < price[-2]  # of "dear"; the last is the blank
+    assert min(weekday[5:]) > max(weekday[:5]) + 10
 
 
 def test_a_comparison_is_drawn_in_order(visit, tmp_path):

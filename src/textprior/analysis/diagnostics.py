@@ -70,7 +70,7 @@ class Diagnostics:
             *(Slices(name, "range") for name in schema.number),
             *(Slices(name, "period") for name in schema.date),
         ]
-        self.lengths = Slices("characters of text", "range")
+        self.lengths = Slices("text length", "range")
         # Of a field that both models read, the first one's training decides what is rare.
         self._seen = {k: v for one in tallies[::-1] for k, v in one.trained.categories.items()}
         self.frequencies = {name: Slices(name) for name in list(self._seen)[:MOST_FIELDS]}

@@ -61,7 +61,7 @@ class Reasons:
     approximate_share: float = 0.0  # of the words' absolute weight; their sum is exact
     versus: str | None = None
     threshold: float | None = None
-    coupling: float = 0.0  # the part of `base` that comes from the other labels' scores
+    coupling: float = 0.0  # the part of `base` that calibration on all labels' scores adds
     other_labels: list["Reasons"] = field(default_factory=list)
 
     def to_dict(self) -> dict[str, Any]:
@@ -169,11 +169,7 @@ class Reasons:
         if self.kind == "attention":
             return fields
         texts = [(text.column, "all words", float(text.weights.sum())) for text in self.texts]
-        others = (
-            [("other labels", "and calibration", self.coupling)]
-            if abs(self.coupling) > 1e-6
-            else []
-        )
+        others = [("other labels", "", self.coupling)] if abs(self.coupling) > 1e-6 else []
         return [*texts, *fields, *others, ("base", "any row", self.base - self.coupling)]
 
     def _passages(
