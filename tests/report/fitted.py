@@ -54,9 +54,9 @@ def priced_rows(rows, seed):
     price, day = random.uniform(0, 100, rows).round(), random.integers(700, size=rows)
     opened = np.datetime64("2024-01-01") + day  # a Monday
     label = np.where((price + 40 * (day % 7 > 4)) > 65, "dear", "cheap")
-    text = [f"item w{word}" for word in random.integers(30, size=rows)]
+    text = [f"item w{a} w{b}" for a, b in random.integers(100, size=(rows, 2))]
     columns = {"text": text, "price": price, "opened": opened, "label": label}
-    return pl.DataFrame(columns).with_columns(price=pl.when(day % 20 > 0).then("price"))
+    return pl.DataFrame(columns).with_columns(price=pl.when(pl.Series(day % 20 > 0)).then("price"))
 
 
 @cache

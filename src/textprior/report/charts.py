@@ -102,8 +102,8 @@ def frequency_chart(found: dict[str, tuple[int, np.ndarray]]) -> Chart:
             for x, name, sums in zip(places + apart, names, bands, strict=True)
         ]
         lines.append(Line(style, [(own[band].x, own[band].y) for band in solid], own))
-    dots = [dot for line in lines for dot in line.dots]
-    heights = [y for dot in dots for y in dot.whisker or (dot.y,)]
+    heights = [dot.y for line in lines for dot in line.dots]
+    heights += [y for line in lines[1:] for band in solid for y in line.dots[band].whisker or ()]
     ticks = [(x, name, f"{n:,}") for x, name, n in zip(places, names, rows, strict=True)]
     title = "Times seen in training, and rows scored"
     return Chart(title, ticks, min(heights), max(heights), lines)

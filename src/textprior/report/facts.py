@@ -21,7 +21,7 @@ def training_facts(learnt: dict[str, Any]) -> list[tuple[str, str]]:
     accepts = "no row" if learnt["threshold"] is None else f"from {learnt['threshold']:.3f} up"
     if "class_thresholds" in learnt:
         own = [one for one in learnt["class_thresholds"].values() if one is not None]
-        accepts = f"{len(own):,} of the {len(learnt['classes']):,}, each from its own threshold"
+        accepts = f"{len(own):,} of {len(learnt['classes']):,} classes, each from its own threshold"
     kinds = "labels, any number a row" if learnt.get("multilabel") else "classes"
     target = learnt["target_precision"]
     facts = {
