@@ -71,7 +71,7 @@ class Admission:
 
 
 async def _unless_abandoned(request: Request, answer: Awaitable[Answer]) -> Answer:
-    watchers = []
+    watchers: list[asyncio.Task] = []
 
     async def watch() -> None:
         await request.receive()  # after the body, the only message is that the client left
@@ -86,7 +86,8 @@ async def _unless_abandoned(request: Request, answer: Awaitable[Answer]) -> Answ
     except TimeoutError:
         raise Refusal(CLIENT_LEFT, "The client left.") from None
     finally:
-        for watcher in (later, *watchers):
+        later.cancel()
+        for watcher in watchers:
             watcher.cancel()
 
 

@@ -81,7 +81,7 @@ def request_body(schema: Schema, most: int) -> TypeAdapter:
 def answer_body(target: Target) -> TypeAdapter:
     """The columns of `predict`. Options and /explain add keys, and `top` takes some away."""
     classes = len(target.classes)
-    label = Literal[tuple(target.classes)]  # type: ignore[valid-type]
+    label: Any = Literal[tuple(target.classes)]
     cells: dict[str, Any] = {}
     for name, column in target.columns(np.full((1, classes), 1 / classes)).items():
         kind = type(column.tolist()[0])
