@@ -26,7 +26,7 @@ from textprior.table.results import like_input
 from textprior.training.base import Validation
 from textprior.training.codes import for_codes, warn_of_class_order
 from textprior.training.plan import Plan, beside_earlier, plan_fit, plan_refit
-from textprior.training.rows import Rows
+from textprior.training.rows import Rows, lasting
 from textprior.training.settings import Settings, check_settings, chosen, taken_over
 from textprior.training.train import train
 from textprior.training.trained import Trained, as_json
@@ -97,7 +97,7 @@ class TextClassifier(Settings, ClassifierMixin, BaseEstimator):
         """
         if (X is not None and frame is not None) or (y is not None and labels is not None):
             raise InputError("X is another name for frame, and y for labels. Pass each once.")
-        frame, labels = frame if X is None else X, labels if y is None else y
+        frame, labels = lasting(frame if X is None else X), lasting(labels if y is None else y)
         rows = {"sample_weight": sample_weight, "groups": groups, "times": times}
         rows["ignore_label"] = _listed(ignore_label)
         plan = self._plan(
@@ -309,13 +309,15 @@ class TextClassifier(Settings, ClassifierMixin, BaseEstimator):
         **about_rows: Any,
     ) -> Plan:
         """Check everything and read the rows, but fit nothing."""
-        earlier = like if isinstance(like, TextClassifier | None) else load(like)
+        earlier = load(like) if isinstance(like, str | os.PathLike) else like
+        if not isinstance(earlier, TextClassifier | None):
+            raise InputError("like must be a fitted TextClassifier, or the path of its file.")
         taken = {} if earlier is None else earlier._under(chosen(self))
         settings = Settings(**self.get_params(deep=False) | taken)
         check_settings(settings)
         taken |= for_codes(settings, labels)
         model = KINDS["auto"]() if settings.model is None else clone(settings.model)
-        settings = replace(settings, **taken | {"model": model})
+        settings = replace(replace(settings, **taken), model=model)
         rows = Rows(frame, labels, **about_rows)
         plan = plan_fit(settings, trainer_of, rows, dev, unlabelled, checkpoint)
         warn_of_class_order(settings, plan.task.labels)

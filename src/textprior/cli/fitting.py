@@ -145,14 +145,12 @@ class Fitting:
         given = self._selection()
         trained = None if earlier is None else earlier.trained_
         before = {} if trained is None else remembered(trained)
-        if given.keys() & {"split_by", "split_by_time"}:
-            before |= {"split_by": None, "split_by_time": None}
         selection = Selection(**before | given, kept=wanted)
-        if self.split_by and self.half_life is None:
+        if given.get("split_by_time", "") is None and self.half_life is None:
             classifier.half_life = None  # the earlier model's went with its times
         paths = {"dev": self.dev, "test": test, "unlabelled": self.unlabelled}
         training = read_training(classifier, selection, data, paths, reading.options, trained)
-        for name, mark in map(name_and_value, self.multi or []):
+        for name, mark in map(name_and_value, filter(None, self.multi or [])):
             if mark is None and not named_column(training.table, name, "--multi").dtype.is_nested():
                 split_pair(name, "--multi", "tags=';'")  # only lists need no separator
         return training
@@ -166,7 +164,7 @@ class Fitting:
         options = {
             "text": self.text,
             "meta": self.meta and split_list(self.meta),
-            "multi": self.multi and dict(map(_separator, self.multi)),
+            "multi": self.multi and dict(map(_separator, filter(None, self.multi))),
             "number": self.number and named_values(self.number),
             "date": self.date and named_values(self.date),
             "multilabel": self._labels()[1],
@@ -210,18 +208,19 @@ class Fitting:
                 f"--label is given more than once, and only the last, {quoted(self.label[-1])}, is "
                 "used. Train a model for each; or, if they are 0/1 columns, use --labels A,B."
             )
+        time, time_format = name_and_value(self.split_by_time or "")
         given = {
-            "labels": self._labels()[0],
+            "labels": self._labels()[0] or None,
             "not_metadata": labels,
             "weight": self.weight,
-            "ignore_labels": self.ignore_label,
-            "skip_empty": self.skip_empty,
-            "split_by": self.split_by,
+            "ignore_labels": self.ignore_label and list(filter(None, self.ignore_label)),
+            "skip_empty": self.skip_empty or None,
+            "holdout": self.holdout,
         }
-        found: dict[str, Any] = {name: value for name, value in given.items() if value}
-        if self.split_by_time:
-            found["split_by_time"], found["time_format"] = name_and_value(self.split_by_time)
-        return found | {"holdout": self.holdout}
+        found: dict[str, Any] = {name: one for name, one in given.items() if one is not None}
+        if self.split_by is not None or self.split_by_time is not None:
+            found |= {"split_by": self.split_by, "split_by_time": time, "time_format": time_format}
+        return {name: None if value == "" else value for name, value in found.items()}
 
 
 def _separator(pair: str) -> tuple[str, str]:

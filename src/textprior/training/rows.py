@@ -1,6 +1,6 @@
 """Users' rows and what stands beside them, checked and read into a `Dataset`."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
@@ -45,6 +45,12 @@ class Rows:
             )
         for name in ("labels", *PER_ROW):
             _compare_indexes(self.frame, getattr(self, name), name)
+        shape: tuple[int, ...] = getattr(self.labels, "shape", ())
+        if not multilabel and len(shape) == 2 and shape[1] > 1:
+            raise InputError(
+                f"The labels have shape {shape}, but a row can have only one. Pass one column; or, "
+                "for one 0/1 column a label, set multilabel=True."
+            )
         return label_series(self.labels) if multilabel else _named(self.labels, "labels")
 
 
@@ -182,3 +188,8 @@ def _compare_indexes(frame: Any, values: Any, name: str) -> None:
             f"The frame and {name} have different pandas indexes, but rows are paired by position. "
             f"If one was shuffled, pass {name}.loc[frame.index]; if not, {name}.to_numpy()."
         )
+
+
+def lasting(values: Any) -> Any:
+    """What can be read twice: a generator as a list."""
+    return list(values) if isinstance(values, Iterator) else values

@@ -62,7 +62,8 @@ class Training:
             self.fit_options["unlabelled"] = unlabelled
 
     def plan(self, **options: Any) -> Plan:
-        plan = self.classifier._plan(*self.train, dev=self.dev, **self.fit_options, **options)
+        frame, labels = self.train
+        plan = self.classifier._plan(frame, labels, dev=self.dev, **self.fit_options, **options)
         plan = replace(plan, notes=plan.notes | self.selection.notes())
         return plan if self.earlier is None else beside_earlier(plan, self.earlier.labels)
 
