@@ -1,7 +1,11 @@
 import re
+import runpy
+import shlex
 from pathlib import Path
 
 import pytest
+
+from textprior.cli import main
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -12,6 +16,23 @@ def test_the_example_runs(name, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     example = re.search(r"```python\n(.*?)```", (ROOT / "docs" / name).read_text("utf-8"), re.S)
     exec(example[1], {})
+
+
+def test_the_job_in_service_runs_and_finds_what_the_page_says(tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    page, printed = (ROOT / "docs" / "service.md").read_text("utf-8"), {}
+    for line in (
+        "".join(re.findall(r"```sh\n(.*?)```", page, re.S)).replace("\\\n", "").splitlines()
+    ):
+        program, *arguments = shlex.split(line, comments=True)
+        if program == "python":
+            runpy.run_path(str(ROOT / arguments[0]))
+        else:
+            assert main(arguments) == 0, capsys.readouterr().err
+            printed[arguments[0]] = "".join(capsys.readouterr())
+    assert re.search("1 pair.*delivery +shipping", printed["audit"], re.S)
+    assert "each class" in printed["calibrate"] and "'app'" in printed["train"]
+    assert len(Path("to-label.csv").read_text().splitlines()) == 51
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

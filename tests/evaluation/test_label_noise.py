@@ -21,6 +21,15 @@ def test_the_chances_add_up_to_the_wrong_labels_and_not_to_the_hard_rows(rate):
     assert flipped[chances > 0.8].sum() >= 0.8 * np.sum(chances > 0.8) - 1
 
 
+def test_slips_from_one_class_to_another_are_found():
+    random = np.random.default_rng(0)
+    probabilities, y = drawn(random, sharpness=8)
+    flipped = (y == 0) & (random.random(len(y)) < 0.2)
+    chances = chances_wrong(probabilities, np.where(flipped, 1, y))
+    assert chances.sum() == pytest.approx(flipped.sum(), rel=0.15)
+    assert flipped[np.argsort(-chances)[: flipped.sum()]].mean() > 0.8
+
+
 def test_a_missing_label_and_a_spurious_one_are_both_found():
     random = np.random.default_rng(0)
     logits = random.normal(-6, 15, (3000, 5))

@@ -36,7 +36,8 @@ def audit(
     # Weights and goals would tilt the probabilities, and a time split leaves early rows unscored.
     own = plan.task.objective
     objective = type(own)(own.labels)
-    rows = replace(data, weights=None, times=None)
+    plain = data.weights is None and data.times is None  # `replace` would drop the tokens
+    rows = data if plain else replace(data, weights=None, times=None)
     probabilities, target = out_of_fold(
         replace(plan, train=rows, dev=None, task=replace(plan.task, objective=objective))
     )

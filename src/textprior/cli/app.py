@@ -4,7 +4,19 @@ from collections.abc import Sequence
 
 import typer
 
-from textprior.cli import compare, demo, evaluate, explain, inspect, predict, serve, train
+from textprior.cli import (
+    audit,
+    calibrate,
+    compare,
+    demo,
+    evaluate,
+    explain,
+    inspect,
+    predict,
+    serve,
+    suggest,
+    train,
+)
 from textprior.cli.options import with_option_groups
 from textprior.cli.process import checked_output, plain_warnings
 from textprior.cli.terminal import message, note
@@ -29,6 +41,9 @@ _COMMANDS = (
     evaluate.evaluate,
     explain.explain,
     inspect.inspect,
+    audit.audit,
+    suggest.suggest,
+    calibrate.calibrate,
     compare.compare,
     serve.serve,
 )

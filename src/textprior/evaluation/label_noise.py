@@ -1,11 +1,10 @@
 """The chance that a label is wrong, from out-of-fold probabilities.
 
 A model trained on noisy labels is unsure both of hard rows and of the noise. A mixture parts the
-two: with some rate a label is drawn at random, and otherwise from the model's probabilities,
-sharpened. Both are fitted by likelihood. Errors that the model can learn are not found.
+two: a true label comes from the model's probabilities, sharpened, and then slips at some rate.
+Both are fitted by likelihood, under normal priors. A slip that is the rule is not found.
 """
 
-from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -14,13 +13,14 @@ from scipy.optimize import minimize
 from scipy.special import expit, logit, softmax
 from sklearn.metrics import roc_auc_score
 
-_MOST_CELLS = 400_000  # rows × classes on which the mixture is fitted
+_MOST_CELLS = 2_000_000  # rows × classes on which the mixture is fitted
 _LEAST = 1e-12
 _USUAL_RATE = float(logit(0.02))  # where a model is too weak to tell, the rate stays near this
+_USUAL_SHARPENING = 0.5  # the log of the factor on the logits
+_PAIR_SPREAD = 1.25  # of the log rate at which one class slips to another, about the common rate
+_ACCURACY_FOR_PAIRS = [0.6, 0.8]  # over which that spread rises from nothing
 _FEWEST_ROWS, _LEAST_CONFUSION, _MOST_AUC = 10, 0.15, 0.7  # of classes that are not told apart
-
-Mixture = Callable[[np.ndarray, np.ndarray | slice], tuple[np.ndarray, np.ndarray]]
-"""(parameters, rows) → the chance of the given label as the true one, and as a wrong one."""
+_SEARCH = {"method": "L-BFGS-B", "options": {"ftol": 1e-7, "maxiter": 60}}
 
 
 class Pair(NamedTuple):
@@ -34,16 +34,8 @@ class Pair(NamedTuple):
 
 def chances_wrong(probabilities: np.ndarray, y: np.ndarray) -> np.ndarray:
     """For each row. With several labels, it is the chance that any is wrong or missing."""
-    mixture, prior = (_several if y.ndim == 2 else _one_class)(probabilities, y)
     sample = np.random.default_rng(0).permutation(len(y))[: _MOST_CELLS // probabilities.shape[1]]
-
-    def cost(parameters: np.ndarray) -> float:
-        true, wrong = mixture(parameters, sample)
-        return np.sum((parameters - prior) ** 2) / 2 - np.log(true + wrong).sum()
-
-    fitted = minimize(cost, prior, method="L-BFGS-B", options={"ftol": 1e-7, "maxiter": 30}).x
-    true, wrong = mixture(fitted, slice(None))
-    return -np.expm1(-np.log1p(wrong / true).reshape(len(y), -1).sum(axis=1))
+    return (_several if y.ndim == 2 else _one_class)(probabilities, y, sample)
 
 
 def alike_classes(probabilities: np.ndarray, y: np.ndarray) -> list[Pair]:
@@ -68,27 +60,54 @@ def alike_classes(probabilities: np.ndarray, y: np.ndarray) -> list[Pair]:
     return sorted(pairs, key=lambda pair: -pair.confused)
 
 
-def _one_class(probabilities: np.ndarray, y: np.ndarray) -> tuple[Mixture, np.ndarray]:
-    logs = np.log(np.maximum(probabilities, 1e-300))
+def _one_class(probabilities: np.ndarray, y: np.ndarray, sample: np.ndarray) -> np.ndarray:
+    """Parameters: the sharpening, the common rate, and each pair's departure from that rate."""
+    logs, classes = np.log(np.maximum(probabilities, 1e-30)), probabilities.shape[1]
     # A slip lands on any class, or more often on a common one.
-    drawn = (1 / logs.shape[1] + np.bincount(y)[y] / len(y)) / 2
+    lands = np.log((1 / classes + np.bincount(y, minlength=classes) / len(y)) / 2)
+    others, own_logs, own_y = 1 - np.eye(classes), logs[sample], y[sample]
+    given = sparse.csr_array(own_y == np.arange(classes)[:, None], dtype=float)
+    prior = np.append([_USUAL_SHARPENING, _USUAL_RATE], np.zeros(others.size))
+    # A weak model's own confusions would pass for slips between those classes.
+    spread = np.interp(np.mean(logs.argmax(axis=1) == y), _ACCURACY_FOR_PAIRS, [0, _PAIR_SPREAD])
 
-    def mixture(parameters: np.ndarray, rows: np.ndarray | slice) -> tuple[np.ndarray, np.ndarray]:
-        sharp, rate = softmax(logs[rows] * np.exp(parameters[0]), axis=1), expit(parameters[1])
-        own = np.maximum(sharp[np.arange(len(sharp)), y[rows]], _LEAST)
-        return own * (1 - rate + rate * drawn[rows]), (1 - own) * rate * drawn[rows]
+    def mixture(x: np.ndarray, logs: np.ndarray, y: np.ndarray) -> tuple[np.ndarray, ...]:
+        """P(true class | row), P(label | true class), and P(true class, its label | row)."""
+        true = softmax(logs * np.exp(x[0].clip(-5, 5)), axis=1)
+        odds = x[1] + lands + spread * x[2:].reshape(others.shape)
+        slips = softmax(odds * others, axis=1)
+        return true, slips, true * slips.T[y]
 
-    return mixture, np.array([0, _USUAL_RATE])
+    def cost(x: np.ndarray) -> tuple[float, np.ndarray]:
+        true, slips, joint = mixture(x, own_logs, own_y)
+        likelihood = joint.sum(axis=1) + 1e-300
+        posterior = joint / likelihood[:, None]
+        counts = (given @ posterior).T
+        slopes = (counts.sum(axis=1, keepdims=True) * slips - counts) * others
+        sharper = np.sum((true - posterior) * own_logs) * np.exp(x[0].clip(-5, 5))
+        gradient = np.append([sharper, slopes.sum()], spread * slopes)
+        return np.sum((x - prior) ** 2) / 2 - np.log(likelihood).sum(), x - prior + gradient
+
+    joint = mixture(minimize(cost, prior, jac=True, **_SEARCH).x, logs, y)[2]
+    return 1 - joint[np.arange(len(y)), y] / joint.sum(axis=1)
 
 
-def _several(probabilities: np.ndarray, y: np.ndarray) -> tuple[Mixture, np.ndarray]:
-    """A label that applies is missed at one rate, and one that does not is given at another."""
+def _several(probabilities: np.ndarray, y: np.ndarray, sample: np.ndarray) -> np.ndarray:
+    """Parameters: the sharpening, a shift, and the rates at which labels are missed and added."""
     logits = logit(probabilities.clip(_LEAST, 1 - _LEAST))
+    prior = np.array([_USUAL_SHARPENING, 0, _USUAL_RATE, _USUAL_RATE - np.log(y.shape[1])])
+    sample = sample[: max(len(sample) // 5, 5_000)]  # this gradient is found by differences
 
-    def mixture(parameters: np.ndarray, rows: np.ndarray | slice) -> tuple[np.ndarray, np.ndarray]:
-        applies = expit(logits[rows] * np.exp(parameters[0]) + parameters[1])
-        applies, (missed, added) = applies.clip(_LEAST, 1 - _LEAST), expit(parameters[2:])
-        true = np.where(y[rows], applies * (1 - missed), (1 - applies) * (1 - added))
-        return true, np.where(y[rows], (1 - applies) * added, applies * missed)
+    def mixture(x: np.ndarray, logits: np.ndarray, y: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The chance of each cell as the truth, and as a slip."""
+        applies = expit(logits * np.exp(x[0]) + x[1]).clip(_LEAST, 1 - _LEAST)
+        missed, added = expit(x[2:].clip(-20, 20))
+        true = np.where(y, applies * (1 - missed), (1 - applies) * (1 - added))
+        return true, np.where(y, (1 - applies) * added, applies * missed)
 
-    return mixture, np.array([0, 0, _USUAL_RATE, _USUAL_RATE - np.log(y.shape[1])])
+    def cost(x: np.ndarray) -> float:
+        true, slip = mixture(x, logits[sample], y[sample])
+        return np.sum((x - prior) ** 2) / 2 - np.log(true + slip).sum()
+
+    true, slip = mixture(minimize(cost, prior, **_SEARCH).x, logits, y)
+    return -np.expm1(-np.log1p(slip / true).sum(axis=1))

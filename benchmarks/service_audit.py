@@ -1,0 +1,67 @@
+"""How many of the top suspects are labels that were flipped on purpose, beside cleanlab.
+
+python -m benchmarks.service_audit [SET...] [high]
+"""
+
+import sys
+import time
+from functools import partial
+
+import numpy as np
+from cleanlab.filter import find_label_issues
+from cleanlab.rank import get_label_quality_scores
+from sklearn.feature_extraction.text import TfidfVectorizer
+from sklearn.linear_model import LogisticRegression
+from sklearn.model_selection import StratifiedKFold, cross_val_predict
+
+from benchmarks.common import cached, print_table, read
+from textprior import Auto, TextClassifier
+
+SEEDS = {"banking77": 1, "news20": 1, "issues": 3}  # `issues` has only 64 flipped rows
+SHARE = 0.05
+
+
+def flipped_labels(name, seed):
+    frame, random = read(name, "train"), np.random.default_rng(seed)
+    y = np.unique(frame["label"].to_numpy(), return_inverse=True)[1]
+    flipped = random.permutation(len(y)) < round(SHARE * len(y))
+    return frame, (y + flipped * random.integers(1, y.max() + 1, len(y))) % (y.max() + 1), flipped
+
+
+def textprior(quality, frame, y):
+    classifier = TextClassifier(model=Auto(quality=quality))
+    table = classifier.audit(frame, [f"class {label}" for label in y])
+    return table["row"].to_numpy() - 1, table["score"].sum()
+
+
+def cleanlab(frame, y):
+    matrix = TfidfVectorizer(sublinear_tf=True, min_df=2).fit_transform(frame["text"])
+    folds = StratifiedKFold(5, shuffle=True, random_state=0)
+    model = LogisticRegression(C=10, max_iter=200)
+    probabilities = cross_val_predict(model, matrix, y, cv=folds, method="predict_proba")
+    order = np.argsort(get_label_quality_scores(y, probabilities))
+    return order, find_label_issues(y, probabilities, n_jobs=1).sum()
+
+
+def measure(name, seed, method):
+    frame, y, flipped = flipped_labels(name, seed)
+    started = time.process_time()
+    order, estimate = method(frame, y)
+    found = flipped[order[: flipped.sum()]].mean()
+    return [int(flipped.sum()), float(found), float(estimate), time.process_time() - started]
+
+
+if __name__ == "__main__":
+    methods = {"cleanlab": cleanlab, "fast": partial(textprior, "fast")}
+    if "high" in sys.argv:
+        methods["high"] = partial(textprior, "high")
+    rows = []
+    for name in [name for name in SEEDS if name in sys.argv] or SEEDS:
+        for title, method in methods.items():
+            runs = [
+                cached(("service_audit", name, title, seed), partial(measure, name, seed, method))
+                for seed in range(SEEDS[name])
+            ]
+            flipped, found, estimate, seconds = np.mean(runs, axis=0)
+            rows.append([name, title, round(flipped), found, round(estimate), round(seconds)])
+    print_table(["Set", "Method", "Flipped", "Of the top suspects", "Estimate", "CPU s"], rows)

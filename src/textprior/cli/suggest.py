@@ -1,0 +1,55 @@
+"""`textprior suggest`."""
+
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from textprior.cli.options import Model, Raw, Reading, check_outputs, option, split_list
+from textprior.runtime.errors import InputError
+
+
+def suggest(
+    model: Model,
+    pool: Annotated[
+        list[str], typer.Argument(metavar="POOL", help="Tables of rows that are not yet labelled.")
+    ],
+    *,
+    n: Annotated[int, option("-n", value="N", min=1, help="How many rows to pick.")] = 100,
+    output: Annotated[
+        Path | None,
+        option("-o", "--output", value="FILE", help="Write here, in the extension's format."),
+    ] = None,
+    keep: Annotated[
+        list[str] | None, option(value="COL,COL", help="More columns to copy to the output.")
+    ] = None,
+    seed: Annotated[int, option(value="N", min=0, help="The random seed.")] = 0,
+    raw: Raw = False,
+    reading: Reading,
+) -> None:
+    """Pick the rows most worth labelling: uncertain, unlike each other, and not in training.
+
+    Without -o they are CSV on standard output.
+    """
+    from textprior.analysis import suggestion
+    from textprior.analysis.listing import given_columns
+    from textprior.classifier import load
+    from textprior.table.read import read_batches
+    from textprior.table.source import source_name
+    from textprior.table.write import check_output, write_batches
+
+    check_output(output)
+    check_outputs([None if str(output) == "-" else output], [model, *pool])
+    trained, kept = load(model).trained_, split_list(keep)
+    columns = trained.schema.columns
+
+    def frames() -> Iterator[Any]:
+        for path in pool:
+            for frame in read_batches(path, reading.options, wanted=[*columns, *kept]):
+                try:
+                    yield given_columns(frame, columns, kept)
+                except InputError as error:
+                    raise InputError(f"{source_name(path)}: {error}") from error
+
+    write_batches([suggestion.suggest(trained, frames(), n, kept, seed)], output, raw)
