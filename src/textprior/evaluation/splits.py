@@ -125,7 +125,7 @@ def _labels_of_units(data: Dataset, units: np.ndarray) -> sparse.csc_array:
     return sparse.csc_array((np.ones(len(rows)), (units[rows], labels)), shape).sign()
 
 
-def _units_of(members: sparse.csc_array, label: int) -> np.ndarray:
+def _units_of(members: sparse.csc_array, label: int | np.integer) -> np.ndarray:
     return members.indices[members.indptr[label] : members.indptr[label + 1]]
 
 

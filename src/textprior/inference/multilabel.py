@@ -60,7 +60,7 @@ class SeveralLabels(Target):
         return 1 - np.maximum(probabilities, 1 - probabilities).prod(axis=1)
 
     def accepted(self, probabilities: np.ndarray) -> np.ndarray:
-        return self.decide(probabilities).any(axis=1) & self._has_threshold
+        return (self.decide(probabilities).sum(axis=1) > 0) & self._has_threshold
 
     def directions(self, classes: np.ndarray) -> np.ndarray:
         """(rows, labels): times scores, the label's own logit less its intercept."""
