@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from textprior.classifier import TextClassifier, load
+    from textprior.inference.predictor import Predictor
     from textprior.neural.bilstm.config import BiLSTM
     from textprior.neural.transformer.config import Transformer
     from textprior.runtime.errors import InputError
@@ -17,6 +18,7 @@ __all__ = [
     "BiLSTM",
     "InputError",
     "Linear",
+    "Predictor",
     "StructuredLinearClassifier",
     "TextClassifier",
     "Transformer",
@@ -29,6 +31,7 @@ _HOMES = {
     "BiLSTM": "neural.bilstm.config",
     "InputError": "runtime.errors",
     "Linear": "training.linear.config",
+    "Predictor": "inference.predictor",
     "StructuredLinearClassifier": "solver.estimator",
     "TextClassifier": "classifier",
     "Transformer": "neural.transformer.config",

@@ -6,17 +6,20 @@ import pytest
 from scipy import sparse
 from sklearn.feature_extraction.text import TfidfVectorizer
 
+from tests.inference.engines import engine  # noqa: F401
 from textprior.features.counting import inverse_frequency, to_scipy
 from textprior.features.vocabulary import fit_characters, fit_phrases, fit_words, with_words
 from textprior.inference import sparse as sparse_module
 from textprior.inference.categories import Categories
 from textprior.inference.featurizers.category import Category
 from textprior.inference.featurizers.phrases import GappedPairs, Triples
-from textprior.inference.featurizers.spelling import SIZES
-from textprior.inference.keys import KeyIndex
+from textprior.inference.featurizers.spelling import SIZES, gram_hashes, word_hashes
+from textprior.inference.keys import KeyIndex, WindowIndex
 from textprior.inference.schema import Schema
 from textprior.inference.sparse import SparseMatrix
 from textprior.inference.tokens import tokenize
+
+pytestmark = pytest.mark.usefixtures("engine")
 
 
 def texts(seed, words=12, rows=400):
@@ -33,6 +36,24 @@ def test_key_index_equals_a_dict(keys, queries):
     asked = random.integers(10_000, size=queries) << 21
     places = {key: place for place, key in enumerate(known)}
     assert KeyIndex(known).find(asked).tolist() == [places.get(key, -1) for key in asked]
+
+
+@pytest.mark.parametrize("keys", [0, 1, 1_023, 1_024, 140_000])
+def test_window_index_equals_a_dict(keys):
+    mixed = np.random.default_rng(0).integers(2**64, size=keys + 500, dtype=np.uint64)
+    mixed[: min(keys, 20)] |= np.uint64(2**64 - 2**40)  # a crowd in the last slot
+    assert sorted(WindowIndex(mixed[:keys]).find(mixed)) == list(range(keys))
+
+
+def test_a_words_hashes_are_those_of_its_ngrams():
+    words = ["a", "ab", "banana", "好😀\U0010ffff", "x" * 29 + "yz", "a b"]
+    hashes, pointers = gram_hashes(words)
+    for word, start, end in zip(words, pointers, pointers[1:], strict=False):
+        padded, expected = f" {word[:30]} ", set()
+        for gram in (padded[i : i + n] for n in SIZES for i in range(len(padded) - n + 1)):
+            powers = enumerate(reversed(gram), start=1)
+            expected.add(sum(ord(c) * 0x9E3779B97F4A7C15**n for n, c in powers) % 2**64 >> 32)
+        assert word_hashes(word) == set(hashes[:, start:end].flat) - {-1} == expected
 
 
 def test_tfidf_equals_scikit_learn():

@@ -7,6 +7,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from tests.inference.engines import engine, use  # noqa: F401
 from textprior.inference import tokens as tokens_module
 from textprior.inference.characters import character_classes
 from textprior.inference.folding import normalize
@@ -139,8 +140,9 @@ def test_one_text_splits_as_in_a_batch(text):
     assert spelled(tokenize([text] * 20)) == spelled(tokenize([text])) * 20
 
 
+@pytest.mark.usefixtures("engine")
 def test_a_large_batch_in_chunks_equals_each_text_alone(monkeypatch):
-    monkeypatch.setattr(tokens_module, "_CHUNKS_AT_ONCE", 2_000)
+    monkeypatch.setattr(tokens_module, "_CHARACTERS_AT_ONCE", 2_000)
     random = np.random.default_rng(0)
     words = ["Tea", "tea", "好", "it's", "!", "É", *(f"w{n}" for n in range(50))]
     texts = [" ".join(random.choice(words, random.integers(60))) for _ in range(300)]
@@ -165,6 +167,26 @@ def test_each_character_of_unicode_14_splits_and_folds_as_in_polars():
 
 def test_characters_newer_than_the_rules_do_not_fold():
     assert fold("\U0001e030É") == "\U0001e030é"  # Unicode 15 makes this modifier letter "а"
+
+
+@settings(max_examples=150, derandomize=True, deadline=None)
+@given(st.lists(st.text() | st.text("aZ_'’ .\n\u2028\ufeff\u200b\u0301日Жé…ᄀ\u1161가\u11a8")))
+def test_the_kernel_splits_as_python_does(texts):
+    texts = [*texts, "\ufeff\ud83d"]
+    for name in ("numpy", "numba"):
+        with pytest.MonkeyPatch.context() as patch:
+            use(patch, name)
+            for rules in (1, 2):
+                assert spelled(tokenize(texts, rules)) == [split(text, rules) for text in texts]
+
+
+def test_the_kernel_knows_each_character_as_python_does(monkeypatch):
+    use(monkeypatch, "numba")
+    codes = [*range(0x3400), *range(0xFB00, 0x10000), *range(0x3400, 0x30000, 97)]
+    texts = [f"가{letter}b'{letter} !{letter}" for letter in map(chr, codes)]
+    found = tokenize(texts)
+    assert spelled(found) == list(map(split, texts))
+    assert len(set(found.words)) == len(found.words)
 
 
 def test_take_only_and_counts():

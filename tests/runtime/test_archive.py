@@ -90,7 +90,7 @@ def test_what_would_not_come_back_is_not_saved(saved, value):
 def test_the_file_is_an_ordinary_zip_of_strict_json_and_safetensors(saved, tmp_path):
     members = members_of(saved)
     assert list(members) == ["manifest.json", "state.json", "arrays.safetensors"]
-    assert json.loads(members["manifest.json"]) == {"format": "textprior", "version": 1}
+    assert json.loads(members["manifest.json"]) == {"format": "textprior", "version": 2}
     assert json.loads(members["state.json"], parse_constant=pytest.fail)["state"]["gap"] is None
     (tmp_path / "plain").touch()
     assert saved.stat().st_mode == (tmp_path / "plain").stat().st_mode
@@ -190,3 +190,11 @@ def test_a_full_disk_leaves_the_earlier_file_and_nothing_else(saved):
     assert "InputError: Cannot write" in save_past_a_size_limit(saved, "SIG_IGN").stderr
     assert list(saved.parent.iterdir()) == [saved]
     assert exact(read_archive(saved)) == exact(STATE)
+
+
+def test_arrays_that_hardly_shrink_are_kept_as_they_are(tmp_path):
+    state = {"noise": np.random.default_rng(0).random((300, 100)), "zeros": np.zeros(30_000)}
+    write_archive(tmp_path / "m", state)
+    assert state["noise"].tobytes()[:1000] in (tmp_path / "m").read_bytes()
+    assert (tmp_path / "m").stat().st_size < 1.02 * state["noise"].nbytes
+    np.testing.assert_equal(read_archive(tmp_path / "m"), state)

@@ -16,7 +16,9 @@ def to_scipy(matrix: Any) -> Any:
     if not isinstance(matrix, SparseMatrix):
         return matrix
     pointers = matrix.indptr.astype(np.int32 if len(matrix.data) < 2**31 else np.int64)
-    return sparse.csr_array((matrix.data, matrix.indices, pointers), shape=matrix.shape)
+    result = sparse.csr_array((matrix.data, matrix.indices, pointers), shape=matrix.shape)
+    # Sorted, so that a fit adds up in one order whether or not a kernel did the counting.
+    return result if result.has_sorted_indices else result.sorted_indices()
 
 
 def training_block(featurizer: Featurizer, data: Dataset) -> FeatureBlock:

@@ -1,5 +1,6 @@
 """Choosing the words, phrases and character n-grams that a text column's featurizers know."""
 
+from collections.abc import Iterable
 from dataclasses import replace
 
 import numpy as np
@@ -19,7 +20,7 @@ def fit_words(column: str, tokens: Tokens, limit: int) -> Words:
     """The most frequent words, up to half of `limit`, then pairs that occur at least twice."""
     kept = most_frequent(np.bincount(tokens.ids), limit // 2)
     words = Words(column, [tokens.words[word] for word in kept], _NO_PAIRS)
-    pairs = words.pair_keys(words.numbers(tokens), tokens.rows)[1]
+    pairs = words.grams.keys(words.numbers(tokens), tokens.pointers)
     return replace(words, pairs=_repeated(pairs, limit - len(kept)))
 
 
@@ -38,19 +39,25 @@ def with_words(known: Words, more: list[str]) -> Words:
 
 
 def fit_phrases(kind: type[Phrases], words: Words, tokens: Tokens, limit: int) -> Phrases:
-    keys = np.concatenate([found.columns for found in kind.candidates(words, tokens)])
+    keys = kind(words.column, words, KeyIndex(_NO_PAIRS)).grams.keys(
+        words.numbers(tokens), tokens.pointers
+    )
     return kind(words.column, words, KeyIndex(_repeated(keys, limit)))
 
 
 def fit_characters(column: str, tokens: Tokens, limit: int) -> Characters:
-    owners, hashes = gram_hashes(tokens.words)
+    hashes, pointers = gram_hashes(tokens.words)
+    sizes, starts = np.nonzero(hashes >= 0)
+    owners = np.repeat(np.arange(len(tokens.words)), np.diff(pointers))[starts]
+    hashes = hashes[sizes, starts].astype(np.uint32)
     keys, places = np.unique(hashes, return_inverse=True)
     counts = np.bincount(places, np.bincount(tokens.ids, minlength=len(tokens.words))[owners])
     least = 1 if len(tokens.ids) < _FEW_TOKENS else 2
     return Characters(column, KeyIndex(keys[most_frequent(counts, limit, least)]))
 
 
-def _repeated(keys: np.ndarray, limit: int) -> np.ndarray:
+def _repeated(candidates: Iterable[np.ndarray], limit: int) -> np.ndarray:
     """The `limit` most frequent keys that occur at least twice, sorted."""
+    keys = np.concatenate([keys[keys >= 0] for keys in candidates])
     keys, counts = np.unique(keys, return_counts=True)
     return keys[most_frequent(counts, limit, least=2)]

@@ -2,12 +2,12 @@
 
 from collections import Counter
 from dataclasses import dataclass
-from functools import cached_property
-from itertools import chain
+from itertools import chain, repeat
 from typing import Any, Self
 
 import numpy as np
 
+from textprior.inference.caching import cached
 from textprior.inference.sparse import SparseMatrix, pointers_of
 
 
@@ -27,18 +27,17 @@ class Categories:
         names = sorted(sorted(counts), key=counts.__getitem__, reverse=True)
         return cls(names, np.array([counts[name] for name in names], np.int64))
 
-    @cached_property
+    @cached
     def index(self) -> dict[str, int]:
-        return {name: code for code, name in enumerate(self.names)}
+        return dict(zip(self.names, range(len(self)), strict=True))
 
     def counts_of(self, names: list[str]) -> np.ndarray:
         return np.append(self.counts, 0)[[self.index.get(name, -1) for name in names]]
 
     def codes(self, column: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """(pointers, codes): row i has `codes[pointers[i] : pointers[i + 1]]`; unknown ids go."""
-        index = self.index
-        codes = np.array([index.get(name, -1) for cell in column for name in cell], np.int32)
-        ends = pointers_of(list(map(len, column)))
+        codes = np.fromiter(map(self.index.get, chain.from_iterable(column), repeat(-1)), np.int32)
+        ends = pointers_of(np.fromiter(map(len, column), np.int64, len(column)))
         return pointers_of(codes >= 0)[ends].astype(np.int32), codes[codes >= 0]
 
     def indicators(self, column: np.ndarray) -> SparseMatrix:

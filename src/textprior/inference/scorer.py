@@ -1,22 +1,27 @@
 """A fitted `auto` or `linear` model: featurizers, a table of weights for each, and a head."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, fields
 from typing import Any, Self
 
 import numpy as np
 
+from textprior.inference.caching import cached
 from textprior.inference.categories import Categories
 from textprior.inference.contrasts import ClassContrasts
 from textprior.inference.dataset import Dataset
 from textprior.inference.featurizers.base import FEATURIZERS, FeatureBlock, Featurizer, Key, Saved
 from textprior.inference.featurizers.category import Category
+from textprior.inference.featurizers.words import Words
 from textprior.inference.model import Attribution, CategoryMap, Marks, State
+from textprior.inference.row_scorer import Field, RowScorer
 from textprior.inference.sparse import dense
-from textprior.inference.tables import table_from_state, table_state
+from textprior.inference.tables import for_scoring, table_from_state, table_state
 from textprior.inference.targets import softmax
+from textprior.inference.text_scorer import TextScorer
 from textprior.inference.tokens import token_spans
 from textprior.runtime.errors import InputError
 
+_FEW_ROWS = 8  # so many are quicker one by one
 _MOST_MAPPED_WEIGHTS = 20_000_000
 
 
@@ -37,13 +42,20 @@ class Scorer:
     scales: dict[str, np.ndarray] = field(default_factory=dict)
     affinities: dict[Key, np.ndarray] = field(default_factory=dict)
     notes: dict[str, Any] = field(default_factory=dict)
+    # Of each text, as its file had them. They follow from the rest, so `replace` leaves them out.
+    _folded: dict[str, np.ndarray] = field(default_factory=dict, init=False, repr=False)
 
     def score(self, data: Dataset) -> np.ndarray:
-        blocks = self._blocks(data)
+        if 0 < len(data) <= _FEW_ROWS:
+            return self._one_by_one(data)
+        tables, texts, others = self._prepared
+        blocks = {key: self.featurizers[key].transform(data) for key in others}
         gamma = self._gamma(blocks, len(data))
         values = gamma @ self.bias
-        for key, table in self.weights.items():
-            values += self._scale(key, gamma) * blocks[key].times(table)
+        for column, text in texts.items():
+            values += self._scale(column, gamma) * text.score(data.tokens(column))
+        for key, block in blocks.items():
+            values += self._scale(key.column, gamma) * block.times(tables[key])
         return self.contrasts.restore(values)
 
     def explain(self, data: Dataset, directions: np.ndarray) -> list[Attribution]:
@@ -73,6 +85,7 @@ class Scorer:
         return maps
 
     def state(self) -> State:
+        texts = self._prepared[1]
         return {
             "featurizers": [[*key, one.state()] for key, one in self.featurizers.items()],
             "weights": [[*key, table_state(table)] for key, table in self.weights.items()],
@@ -81,6 +94,8 @@ class Scorer:
             "scales": self.scales,
             "affinities": [[*key, table_state(table)] for key, table in self.affinities.items()],
             "notes": self.notes,
+            # Folding would take a quarter of the time to a first answer.
+            "folded": {name: text.folded_weights for name, text in texts.items() if text.spelling},
         }
 
     @classmethod
@@ -95,32 +110,79 @@ class Scorer:
             for name in ("weights", "affinities")
         )
         head = ClassContrasts(state["contrasts"]), state["bias"], state["scales"], affinities
-        return cls(saved.featurizers, weights, *head, state["notes"])
+        scorer = cls(saved.featurizers, weights, *head, state["notes"])
+        scorer._folded.update(state.get("folded", {}))
+        return scorer
 
-    def _blocks(self, data: Dataset) -> dict[Key, FeatureBlock]:
-        return {key: self.featurizers[key].transform(data) for key in self.weights}
+    def __getstate__(self) -> dict[str, Any]:
+        return {item.name: getattr(self, item.name) for item in fields(self)}
+
+    @cached
+    def _prepared(self) -> tuple[dict[Key, Any], dict[str, TextScorer], list[Key]]:
+        """(the tables, a scorer for each text column, the blocks that none of those covers)."""
+        tables = {key: for_scoring(table) for key, table in self.weights.items()}
+        texts = {
+            key.column: TextScorer.of(one, self.featurizers, tables, self._folded.get(key.column))
+            for key in tables
+            if type(one := self.featurizers[key]) is Words
+        }
+        covered = {key for text in texts.values() for key in text.keys}
+        return tables, texts, [key for key in tables if key not in covered]
+
+    @cached
+    def row_scorer(self) -> RowScorer:
+        tables, texts, others = self._prepared
+        found = {
+            key: Field(one, tables[key], self.affinities.get(key))
+            for key in others
+            if type(one := self.featurizers[key]) is Category
+        }
+        others = [key for key in others if key not in found]
+        head = self.scales, self.bias, self.contrasts.matrix
+        return RowScorer(texts, list(found.values()), others, *head)
+
+    def _one_by_one(self, data: Dataset) -> np.ndarray:
+        tables, products, scores = self._prepared[0], [], []
+        for key in self.row_scorer.others:
+            block, affinity = self.featurizers[key].transform(data), self.affinities.get(key)
+            none = np.zeros((len(data), len(self.bias)))
+            products.append(
+                (block.times(tables[key]), none if affinity is None else block.times(affinity))
+            )
+        for row in range(len(data)):
+            cells = {name: column[row] for name, column in (data.texts | data.fields).items()}
+            others = [(parts[row], affinities[row]) for parts, affinities in products]
+            scores.append(self.row_scorer.score(cells, data.token_rules, others))
+        return np.array(scores)
 
     def _gamma(self, blocks: dict[Key, FeatureBlock], rows: int) -> np.ndarray:
         if not self.affinities:
             return np.ones((rows, 1))
         return softmax(sum(blocks[key].times(table) for key, table in self.affinities.items()))
 
-    def _scale(self, key: Key, gamma: np.ndarray) -> np.ndarray | float:
-        return gamma @ self.scales[key.column] if key.column in self.scales else 1.0
+    def _scale(self, column: str, gamma: np.ndarray) -> np.ndarray | float:
+        return gamma @ self.scales[column] if column in self.scales else 1.0
 
     def _explain_row(self, row: Dataset, direction: np.ndarray) -> Attribution:
-        blocks = self._blocks(row)
+        blocks = {key: self.featurizers[key].transform(row) for key in self.weights}
         gamma = self._gamma(blocks, 1)[0]
         parts: dict[str, Any] = {name: np.zeros(len(row.tokens(name).ids)) for name in row.texts}
+        estimates = {name: np.zeros(len(part)) for name, part in parts.items()}
         for key, block in blocks.items():
             pulls, used = np.zeros(block.width), block.used()
-            toward = self._scale(key, gamma) * direction
+            toward = self._scale(key.column, gamma) * direction
             pulls[used] = (self.weights[key][used] @ toward[:, None])[:, 0]
             for name, part in self.featurizers[key].attribute(row, block, pulls).items():
                 parts[name] = parts.get(name, 0.0) + part
+                if self.featurizers[key].approximate and name in estimates:
+                    estimates[name] += part
+        estimated = sum(np.abs(part).sum() for part in estimates.values())
+        exact = sum(np.abs(parts[name] - part).sum() for name, part in estimates.items())
         marks = [
             Marks(name, token_spans(texts[0], row.token_rules), parts.pop(name))
             for name, texts in row.texts.items()
         ]
         base = float(gamma @ self.bias @ direction)
-        return Attribution("contribution", marks, parts, base, gamma if len(gamma) > 1 else None)
+        mixture = gamma if len(gamma) > 1 else None
+        share = float(estimated / (estimated + exact)) if estimated else 0.0
+        return Attribution("contribution", marks, parts, base, mixture, approximate=share)

@@ -2,21 +2,31 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from itertools import pairwise
 from typing import Any, Self
 
 import numpy as np
 
+from textprior.inference.acceleration import ACCELERATION
+
 _PRODUCTS_AT_ONCE = 1_000_000
+_ONES = np.ones(4096)
+_as = np.ascontiguousarray
 
 
 @dataclass(frozen=True)
 class SparseMatrix:
-    """Compressed sparse rows, under SciPy's names, so that code can take either."""
+    """Compressed sparse rows, under SciPy's names, so that code can take either.
+
+    A row's columns may be in any order.
+    """
 
     data: np.ndarray
     indices: np.ndarray
     indptr: np.ndarray
     shape: tuple[int, int]
+
+    __array_ufunc__ = None  # so that NumPy leaves `array @ self` to `__rmatmul__`
 
     @classmethod
     def of_cells(cls, rows: np.ndarray, columns: np.ndarray, shape: tuple[int, int]) -> Self:
@@ -24,6 +34,31 @@ class SparseMatrix:
         cells, counts = np.unique(rows.astype(np.int64) << 32 | columns, return_counts=True)
         pointers = np.searchsorted(cells, np.arange(shape[0] + 1, dtype=np.int64) << 32)
         return cls(counts.astype(np.float32), cells.astype(np.int32), pointers, shape)
+
+    @classmethod
+    def of_runs(cls, columns: np.ndarray, pointers: np.ndarray, width: int) -> Self:
+        """Row i counts `columns[:, pointers[i] : pointers[i + 1]]`, but for those that are -1."""
+        shape = len(pointers) - 1, width
+        if kernels := ACCELERATION.kernels_for(columns.size):
+            counted = kernels.count(_as(columns, np.int32), _as(pointers, np.int64), width)
+            return cls(counted[0], counted[1], counted[2], shape)
+        kind = np.int32 if (shape[0] + 1) * width < 2**31 else np.int64  # which sorts faster
+        firsts = np.arange(shape[0] + 1, dtype=kind) * width
+        cells = np.compress((columns >= 0).ravel(), firsts[:-1].repeat(np.diff(pointers)) + columns)
+        cells.sort()
+        new = np.ones(len(cells) + 1, bool)
+        np.not_equal(cells[1:], cells[:-1], out=new[1:-1])
+        places = np.flatnonzero(new)
+        cells = cells.take(places[:-1])
+        indptr = cells.searchsorted(firsts)
+        cells -= firsts[:-1].repeat(np.diff(indptr))
+        return cls(np.diff(places).astype(np.float32), _as(cells, np.int32), indptr, shape)
+
+    @classmethod
+    def of_dense(cls, matrix: np.ndarray) -> Self:
+        rows, columns = np.nonzero(matrix)
+        pointers = rows.searchsorted(np.arange(len(matrix) + 1))
+        return cls(matrix[rows, columns], columns.astype(np.int32), pointers, matrix.shape)
 
     @classmethod
     def stack(cls, parts: Sequence[Self]) -> Self:
@@ -56,18 +91,44 @@ class SparseMatrix:
         matrix[self.rows, self.indices] = self.data
         return matrix
 
-    def __getitem__(self, rows: np.ndarray) -> Self:
-        lengths = self.indptr[rows + 1] - self.indptr[rows]
-        cells, shape = ranges(self.indptr[rows], lengths), (len(rows), self.shape[1])
-        return type(self)(self.data[cells], self.indices[cells], pointers_of(lengths), shape)
+    def __getitem__(self, rows: np.ndarray | slice) -> Self:
+        if isinstance(rows, slice):
+            start, stop, _ = rows.indices(self.shape[0])
+            indptr = self.indptr[start : stop + 1]
+            cells, indptr = slice(indptr[0], indptr[-1]), indptr - indptr[0]
+        else:
+            starts = self.indptr.take(rows)
+            lengths = self.indptr.take(rows + 1) - starts
+            cells, indptr = ranges(starts, lengths), pointers_of(lengths)  # type: ignore[assignment]
+        shape = len(indptr) - 1, self.shape[1]
+        return type(self)(self.data[cells], self.indices[cells], indptr, shape)
+
+    def sums(self, table: Any) -> np.ndarray:
+        """The product that there would be if every stored value were one."""
+        return replace(self, data=np.ones(len(self.data), np.float32)) @ table
+
+    def __rmatmul__(self, matrix: np.ndarray) -> np.ndarray:
+        return matrix @ self.toarray()
 
     def __matmul__(self, table: Any) -> np.ndarray:
         """The dense product with a dense or sparse (columns, outputs) table."""
         height, width = self.shape[0], table.shape[1]
+        if (kernels := ACCELERATION.kernels_for(len(self.data))) and table.shape[0] >= self.shape[
+            1
+        ]:
+            out = np.zeros((height, width))
+            if isinstance(table, SparseMatrix):
+                kernels.times_sparse(out, *self._arrays(), *table._arrays())
+            else:
+                kernels.times_dense(out, *self._arrays(), _as(table, np.float32))
+            return out
         if (parts := min(len(self.data) * width // _PRODUCTS_AT_ONCE, height)) > 1:
-            runs = np.array_split(np.arange(height), parts)
-            return np.concatenate([self[rows]._times(table) for rows in runs])
+            runs = pairwise(height * part // parts for part in range(parts + 1))
+            return np.concatenate([self[start:end]._times(table) for start, end in runs])
         return self._times(table)
+
+    def _arrays(self) -> tuple[np.ndarray, ...]:
+        return _as(self.data, np.float32), _as(self.indices, np.int32), _as(self.indptr, np.int64)
 
     def _times(self, table: Any) -> np.ndarray:
         shape, lengths = (self.shape[0], table.shape[1]), self.lengths
@@ -77,13 +138,32 @@ class SparseMatrix:
             products = picked.data * np.repeat(self.data, picked.lengths)
             return np.bincount(cells, products, shape[0] * shape[1]).reshape(shape)
         products = table.take(self.indices, axis=0) * self.data[:, None]
-        sums = np.zeros(shape, products.dtype)
+        sums = np.zeros(shape)
         sums[lengths > 0] = np.add.reduceat(products, self.indptr[:-1][lengths > 0])
         return sums
 
 
 def dense(matrix: Any) -> np.ndarray:
     return matrix if isinstance(matrix, np.ndarray) else matrix.toarray()
+
+
+def row_sum(rows: Any, table: Any) -> np.ndarray:
+    """The sum of these rows of a dense or sparse table."""
+    if not isinstance(table, np.ndarray):
+        return weighted_sum(np.ones(len(rows)), rows, table)
+    if len(rows) == 1:
+        return table[rows[0]]
+    ones = _ONES[: len(rows)] if len(rows) < len(_ONES) else np.ones(len(rows))
+    return ones.dot(table.take(rows, 0))
+
+
+def weighted_sum(values: np.ndarray, rows: Any, table: Any) -> np.ndarray:
+    """Σ values[i] · table[rows[i]], of a dense or sparse table."""
+    if isinstance(table, np.ndarray):
+        return values.dot(table.take(rows, axis=0))
+    picked = table[np.asarray(rows, np.int64)]
+    products = picked.data * values.repeat(picked.lengths)
+    return np.bincount(picked.indices, products, table.shape[1]).astype(float)
 
 
 def pointers_of(lengths: Any) -> np.ndarray:

@@ -7,6 +7,26 @@ import numpy as np
 from textprior.inference.model import State
 from textprior.inference.sparse import SparseMatrix, pointers_of
 
+_SMALL_TABLE = 4_000_000
+_DENSE_ENOUGH = 4  # cells for each stored value
+
+
+def for_scoring(table: Any) -> Any:
+    """Dense, which is quicker to read, unless that takes far more memory."""
+    if isinstance(table, np.ndarray):
+        return np.ascontiguousarray(table)
+    small = table.shape[0] * table.shape[1] <= max(_SMALL_TABLE, _DENSE_ENOUGH * len(table.data))
+    return table.toarray() if small else table
+
+
+def stacked(tables: list[Any]) -> Any:
+    """The rows of all, in a table that is sparse if any is."""
+    if all(isinstance(table, np.ndarray) for table in tables):
+        return np.concatenate(tables)
+    return SparseMatrix.stack(
+        [SparseMatrix.of_dense(one) if isinstance(one, np.ndarray) else one for one in tables]
+    )
+
 
 def table_state(table: Any) -> State:
     """In half precision, where that loses nothing."""

@@ -1,15 +1,19 @@
 """Text to tokens. Saved models depend on these rules: a change is a new version of them."""
 
 import re
+import unicodedata
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
-from functools import cached_property
-from itertools import chain, count
-from typing import Self
+from functools import cache
+from itertools import chain, count, pairwise, repeat
+from typing import Any, Self
 
 import numpy as np
 
+from textprior.inference.acceleration import ACCELERATION
+from textprior.inference.alphabet import QUOTE, alphabet_of
+from textprior.inference.caching import cached
 from textprior.inference.characters import character_classes
 from textprior.inference.folding import composed, first_spelling, plain_characters
 from textprior.inference.sparse import SparseMatrix, pointers_of, ranges
@@ -20,7 +24,8 @@ LATEST_RULES = 2
 # character with its marks. So a script without spaces has n-grams of characters.
 _TOKEN = re.compile(r"[wm]+(?:'[wm]+)*|[^ ][mn]*", re.IGNORECASE)
 _ASCII_TOKEN = re.compile(r"\w+(?:'\w+)*|[!-~]", re.ASCII)  # the same, where all is ASCII
-_CHUNKS_AT_ONCE = 500_000  # bounds the memory that their strings take
+_MARKED = re.compile("[mnA-Z]")
+_CHARACTERS_AT_ONCE = 2_000_000  # bounds the memory that their strings take
 
 
 @dataclass(frozen=True)
@@ -43,13 +48,11 @@ class Tokens:
         """The text that each token belongs to."""
         return np.repeat(np.arange(len(self), dtype=np.int32), self.lengths)
 
-    @cached_property
+    @cached
     def distinct(self) -> SparseMatrix:
         """(texts, words) occurrences."""
-        parts = [
-            SparseMatrix.of_cells(part.rows, part.ids, (len(part), len(self.words)))
-            for part in self.pieces()
-        ]
+        width = len(self.words)
+        parts = [SparseMatrix.of_runs(one.ids[None], one.pointers, width) for one in self.pieces()]
         return SparseMatrix.stack(parts)
 
     def take(self, rows: np.ndarray) -> Self:
@@ -77,31 +80,37 @@ class Tokens:
 
     def lookup(self, index: Mapping[str, int]) -> np.ndarray:
         """For each of `words`, its number in another vocabulary, or -1."""
-        return np.array([index.get(word, -1) for word in self.words], dtype=np.int32)
+        return np.fromiter(map(index.get, self.words, repeat(-1)), np.int32, len(self.words))
 
 
 def tokenize(texts: Iterable[str], rules: int = LATEST_RULES) -> Tokens:
     """Words, punctuation marks and emoji, each in its one spelling."""
-    words: dict[str, int] = defaultdict(count().__next__)
-    ids, lengths = [np.zeros(0, np.int32)], [np.zeros(0, np.int64)]
-    for rows in _chunked(texts):
-        # No token holds a space, so each distinct chunk between spaces is split and folded once.
-        chunks: dict[str, int] = defaultdict(count().__next__)
-        codes = np.fromiter(map(chunks.__getitem__, chain.from_iterable(rows)), np.int64)
-        parts = [_folded_tokens(chunk, rules) for chunk in chunks]
-        numbers = np.fromiter(map(words.__getitem__, chain.from_iterable(parts)), np.int32)
-        sizes = np.fromiter(map(len, parts), np.int64)
-        ids.append(numbers[ranges(pointers_of(sizes)[codes], sizes[codes])])
-        ends = pointers_of(sizes[codes])[pointers_of(list(map(len, rows)))]
-        lengths.append(np.diff(ends))
-    return Tokens(list(words), np.concatenate(ids), pointers_of(np.concatenate(lengths)))
+    texts = list(texts)
+    starts = pointers_of(np.fromiter(map(len, texts), np.int64, len(texts)))
+    ACCELERATION.expect(len(texts), starts[-1])
+    kernels = ACCELERATION.kernels_for(starts[-1])
+    cuts = np.flatnonzero(np.diff(starts[:-1] // _CHARACTERS_AT_ONCE)) + 1
+    runs = (texts[start:end] for start, end in pairwise([0, *cuts, len(texts)]))
+    parts = (_compiled(run, rules, kernels) if kernels else _by_chunks(run, rules) for run in runs)
+    return _joined(parts) if len(cuts) else next(parts)
 
 
 def split(text: str, rules: int = LATEST_RULES) -> list[str]:
-    """The tokens of one text."""
+    """The tokens of one text.
+
+    Version 1 splits and then folds. Later ones fold first, so that no spelling can move a cut.
+    """
+    if rules > 1 and not text.isascii():
+        text = plain_characters(text)
     if text.isascii():
-        return _ASCII_TOKEN.findall(text.lower())
-    return [token for chunk in text.split() for token in _folded_tokens(chunk, rules)]
+        return [text.lower()] if text.isalnum() else _ASCII_TOKEN.findall(text.lower())
+    classes = character_classes(text)
+    tokens = [text[match.start() : match.end()] for match in _TOKEN.finditer(classes)]
+    if rules == 1:
+        return [token.lower() if token.isascii() else first_spelling(token) for token in tokens]
+    if not _MARKED.search(classes) and unicodedata.is_normalized("NFC", text):
+        return tokens
+    return [token if token.isascii() else composed(token) for token in tokens]
 
 
 def token_spans(text: str, rules: int = LATEST_RULES) -> np.ndarray:
@@ -130,22 +139,39 @@ def _spans(text: str) -> np.ndarray:
     return np.array(spans, dtype=np.int64).reshape(-1, 2)
 
 
-def _folded_tokens(chunk: str, rules: int) -> list[str]:
-    """Version 1 splits and then folds. Later ones fold first, so a spelling cannot move a cut."""
-    if rules > 1 and not chunk.isascii():
-        chunk = plain_characters(chunk)
-    if chunk.isascii():
-        return [chunk.lower()] if chunk.isalnum() else _ASCII_TOKEN.findall(chunk.lower())
-    finish = first_spelling if rules == 1 else composed
-    matches = _TOKEN.finditer(character_classes(chunk))
-    return [finish(chunk[match.start() : match.end()]) for match in matches]
+def _by_chunks(texts: list[str], rules: int) -> Tokens:
+    """No token holds a space, so each distinct chunk between spaces is split once."""
+    rows = list(map(str.split, texts))
+    chunks, codes = _numbered(chain.from_iterable(rows))
+    parts = list(map(split, chunks, repeat(rules)))
+    words, numbers = _numbered(chain.from_iterable(parts))
+    sizes = np.fromiter(map(len, parts), np.int64, len(parts))
+    ids = numbers[ranges(pointers_of(sizes)[codes], sizes[codes])]
+    return Tokens(words, ids, pointers_of(sizes[codes])[pointers_of(list(map(len, rows)))])
 
 
-def _chunked(texts: Iterable[str]) -> Iterator[list[list[str]]]:
-    rows, size = [], 0
-    for text in texts:
-        rows.append(text.split())
-        if (size := size + len(rows[-1]) + 1) >= _CHUNKS_AT_ONCE:
-            yield rows
-            rows, size = [], 0
-    yield rows
+def _compiled(texts: list[str], rules: int, kernels: Any) -> Tokens:
+    alphabet = alphabet_of(rules)
+    quoted = cache(lambda chunk: "".join([QUOTE + token + QUOTE for token in split(chunk, rules)]))
+    texts = [text if text.isascii() else alphabet.readable(text, quoted) for text in texts]
+    starts = pointers_of(np.fromiter(map(len, texts), np.int64, len(texts)) + 1)
+    codes = np.frombuffer(" ".join([*texts, ""]).encode("utf-32", "surrogatepass"), np.uint32)
+    ids, pointers, words = kernels.tokenize(codes[1:], starts, alphabet.table)
+    spelt = (codes[:1].tobytes() + words.tobytes()).decode("utf-32", "surrogatepass")
+    return Tokens(spelt.split("\n")[:-1], ids, pointers)
+
+
+def _joined(parts: Iterable[Tokens]) -> Tokens:
+    words: dict[str, int] = defaultdict(count().__next__)
+    ids, lengths = [], []
+    for part in parts:
+        ids.append(np.fromiter(map(words.__getitem__, part.words), np.int32)[part.ids])
+        lengths.append(part.lengths)
+    return Tokens(list(words), np.concatenate(ids), pointers_of(np.concatenate(lengths)))
+
+
+def _numbered(items: Iterable[str]) -> tuple[list[str], np.ndarray]:
+    """The distinct items, and each item's place among them."""
+    places: dict[str, int] = defaultdict(count().__next__)
+    numbers = np.fromiter(map(places.__getitem__, items), np.int32)
+    return list(places), numbers

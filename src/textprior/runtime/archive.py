@@ -4,6 +4,7 @@ manifest.json        {"format": "textprior", "version": 2}
 state.json           {"state": the tree, with null where JSON cannot hold a value,
                       "arrays": [path, ...], "floats": [[path, "nan" | "inf" | "-inf"], ...]}
 arrays.safetensors   the array that belongs at "arrays"[i], under the name str(i)
+plain.safetensors    those that deflate would hardly shrink, and be slow to read back
 the zip's comment    the SHA-256, in hex, of every byte before it
 
 A path is the list of keys and indices that leads to a value.
@@ -15,13 +16,13 @@ import json
 import math
 import os
 import zipfile
+import zlib
 from pathlib import Path
 from typing import Any, BinaryIO
 
 import numpy as np
 import safetensors.numpy
 
-from textprior.runtime.atomic import atomic_write
 from textprior.runtime.errors import InputError
 from textprior.runtime.memory import require_memory, show_bytes
 from textprior.runtime.migrations import MIGRATIONS
@@ -30,8 +31,10 @@ FORMAT_VERSION = 2
 MAX_UNPACKED_BYTES = 16 * 10**9
 
 _MANIFEST, _STATE, _ARRAYS = "manifest.json", "state.json", "arrays.safetensors"
+_PLAIN = "plain.safetensors"
 _DIGEST_LENGTH = 64
 _COMPRESSION_LEVEL = 3  # higher levels take much longer over weights and gain little
+_SAMPLES, _SAMPLE_BYTES = 8, 8192
 
 
 def write_archive(path: str | os.PathLike[str], state: Any) -> None:
@@ -39,14 +42,19 @@ def write_archive(path: str | os.PathLike[str], state: Any) -> None:
 
     The same state gives the same bytes. Dicts keep their order, and tuples come back as lists.
     """
+    from textprior.runtime.atomic import atomic_write  # a predictor starts sooner without it
+
     packer = _Packer()
     tree = packer.pack(state, ())
     document = {"state": tree, "arrays": packer.array_paths, "floats": packer.floats}
+    plain = {name: array for name, array in packer.arrays.items() if _is_noise(array)}
+    others = {name: array for name, array in packer.arrays.items() if name not in plain}
     content = _sealed_zip(
         {
             _MANIFEST: json.dumps({"format": "textprior", "version": FORMAT_VERSION}).encode(),
             _STATE: json.dumps(document, separators=(",", ":"), allow_nan=False).encode(),
-            _ARRAYS: safetensors.numpy.save(packer.arrays),
+            _ARRAYS: safetensors.numpy.save(others),
+            **({_PLAIN: safetensors.numpy.save(plain)} if plain else {}),
         }
     )
     with atomic_write(path) as file:
@@ -105,6 +113,16 @@ class _Packer:
         )
 
 
+def _is_noise(array: np.ndarray) -> bool:
+    """Whether it is large, and samples of it shrink by under a fifth."""
+    if array.nbytes < _SAMPLES * _SAMPLE_BYTES:
+        return False
+    starts = range(0, array.nbytes, array.nbytes // _SAMPLES)
+    content = array.reshape(-1).view(np.uint8)
+    sample = b"".join(content[start : start + _SAMPLE_BYTES].tobytes() for start in starts)
+    return len(zlib.compress(sample, _COMPRESSION_LEVEL)) > 0.8 * len(sample)
+
+
 def _sealed_zip(members: dict[str, bytes]) -> memoryview:
     buffer = io.BytesIO()
     with zipfile.ZipFile(buffer, "w") as archive:
@@ -112,7 +130,8 @@ def _sealed_zip(members: dict[str, bytes]) -> memoryview:
         for name, data in members.items():
             entry = zipfile.ZipInfo(name)  # dated 1980, so that the bytes repeat
             entry.create_system, entry.external_attr = 3, 0o644 << 16
-            archive.writestr(entry, data, zipfile.ZIP_DEFLATED, _COMPRESSION_LEVEL)
+            level = 0 if name == _PLAIN else _COMPRESSION_LEVEL
+            archive.writestr(entry, data, zipfile.ZIP_DEFLATED, level)
     content = buffer.getbuffer()
     content[-_DIGEST_LENGTH:] = hashlib.sha256(content[:-_DIGEST_LENGTH]).hexdigest().encode()
     return content
@@ -130,6 +149,8 @@ def _read(file: BinaryIO, path: object) -> Any:
             raise _damaged(path)
         document = json.loads(_member(archive, _STATE))
         arrays = safetensors.numpy.load(_member(archive, _ARRAYS))
+        if _PLAIN in archive.namelist():
+            arrays |= safetensors.numpy.load(_member(archive, _PLAIN))
     for index, place in enumerate(document["arrays"]):
         _put(document, ["state", *place], arrays[str(index)])
     for place, spelling in document["floats"]:

@@ -12,14 +12,13 @@ from textprior.evaluation.leaks import fingerprints
 from textprior.inference.categories import Categories
 from textprior.inference.dataset import Dataset
 from textprior.inference.model import Model, State
+from textprior.inference.predictor import one_row_scores, probabilities, saved_categories
 from textprior.inference.schema import Schema
 from textprior.inference.targets import Target, target_from_state
 from textprior.runtime.jobs import run_in_threads
 from textprior.table.labels import LabelSet
 from textprior.table.multilabels import label_set_from_state
 from textprior.training.base import Config
-
-_ROWS_AT_ONCE = 10_000  # bounds the memory of a row's features, whatever the caller passes
 
 
 @dataclass
@@ -35,13 +34,12 @@ class Trained:
 
     def probabilities(self, data: Dataset) -> np.ndarray:
         """Calibrated, (rows, classes)."""
-        if not len(data):
-            return np.zeros((0, len(self.labels)))
-        if len(data) <= _ROWS_AT_ONCE:
-            return self.target.probabilities(self.model.score(data))
-        blocks = np.array_split(np.arange(len(data)), -(-len(data) // _ROWS_AT_ONCE))
-        scores = run_in_threads(lambda rows: self.model.score(data.take(rows)), blocks)
-        return np.concatenate([self.target.probabilities(block) for block in scores])
+        return probabilities(self.model, self.target, data, run_in_threads)
+
+    def one_row(self, rows: Any) -> np.ndarray | None:
+        """`probabilities` in half the time, if the rows are a list of one with only strings."""
+        scores = one_row_scores(self.schema, self.model, rows)
+        return None if scores is None else self.target.probabilities(scores)
 
     def predictions(self, probabilities: np.ndarray, top: int | None = None) -> pl.DataFrame:
         """The columns that `predict` writes."""
@@ -83,9 +81,7 @@ class Trained:
     @classmethod
     def from_state(cls, state: State, restore: Callable[..., tuple[Config, Model]]) -> Self:
         schema, labels = Schema.from_state(state["schema"]), label_set_from_state(state["labels"])
-        categories = dict(
-            zip(schema.meta, map(Categories.from_state, state["categories"]), strict=True)
-        )
+        categories = saved_categories(state, schema)
         config, model = restore(state, categories)
         target, seen = target_from_state(state["target"]), state["fingerprints"]
         return cls(schema, labels, config, model, target, categories, seen, state["summary"])

@@ -1,5 +1,6 @@
 """Character n-grams of words, which let rare and misspelt words borrow from similar ones."""
 
+import struct
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Self
@@ -10,10 +11,13 @@ from textprior.inference.dataset import Dataset
 from textprior.inference.featurizers.base import FeatureBlock, Featurizer, Parts, Saved
 from textprior.inference.keys import MIXER, KeyIndex
 from textprior.inference.model import State
-from textprior.inference.sparse import SparseMatrix
+from textprior.inference.sparse import SparseMatrix, pointers_of
 
 SIZES = (3, 4, 5)
 LONGEST_WORD = 30  # characters; the rest of a longer token is noise, such as a hash or a URL
+_MIXER, _LANES = int(MIXER), range(LONGEST_WORD + 2)
+_LOW_HALVES = sum((2**64 - 1) << 128 * lane for lane in _LANES)
+_HASH_FORMATS = ["<" + "4xI8x" * count for count in _LANES]
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,10 +29,9 @@ class Characters(Featurizer):
 
     def of_words(self, words: Sequence[str]) -> SparseMatrix:
         """(words, n-grams) indicators: a run such as "______" must not count many times."""
-        owners, hashes = gram_hashes(words)
-        columns = self.index.find(hashes)
-        known, shape = columns >= 0, (len(words), len(self.index))
-        matrix = SparseMatrix.of_cells(owners[known], columns[known], shape)
+        hashes, pointers = gram_hashes(words)
+        columns = self.index.find(hashes.ravel()).reshape(hashes.shape)
+        matrix = SparseMatrix.of_runs(columns, pointers, len(self.index))
         matrix.data[:] = 1
         return matrix
 
@@ -43,7 +46,7 @@ class Characters(Featurizer):
         return {self.column: per_word[ids] / np.bincount(ids)[ids]}
 
     def state(self) -> State:
-        return {"keys": self.index.keys}
+        return {"keys": self.index.keys.astype(np.uint32)}
 
     @classmethod
     def from_state(cls, column: str, state: State, saved: Saved) -> Self:
@@ -51,15 +54,32 @@ class Characters(Featurizer):
 
 
 def gram_hashes(words: Sequence[str]) -> tuple[np.ndarray, np.ndarray]:
-    """For every n-gram of every word: the word's position, and the n-gram's hash."""
-    padded = [f" {word[:LONGEST_WORD]} " for word in words]
-    letters = np.frombuffer("".join(padded).encode("utf-32-le"), dtype="<u4").astype(np.uint64)
-    owner = np.repeat(np.arange(len(words)), [len(word) for word in padded])
-    rolling, owners, hashes = letters * MIXER, [], []
+    """(sizes, letters): the hash of the n-gram that starts at each letter of the padded words, or
+    -1 if the word ends too soon. And where each word starts."""
+    cut = [word[:LONGEST_WORD] for word in words]
+    pointers = pointers_of(np.fromiter(map(len, cut), np.int64, len(cut)) + 2)
+    padded = f" {'  '.join(cut)}{' ' * max(SIZES)}".encode("utf-32-le")
+    letters, count = np.frombuffer(padded, "<u4").astype(np.uint64), pointers[-1]
+    rolling, hashes = letters[:count] * MIXER, np.empty((len(SIZES), count), np.int64)
     for size in range(2, max(SIZES) + 1):
-        rolling = (rolling[:-1] + letters[size - 1 :]) * MIXER
+        rolling += letters[size - 1 : size - 1 + count]
+        rolling *= MIXER
         if size in SIZES:
-            inside = owner[: len(rolling)] == owner[size - 1 :]
-            owners.append(owner[size - 1 :][inside])
-            hashes.append((rolling[inside] >> np.uint64(32)).astype(np.uint32))
-    return np.concatenate(owners), np.concatenate(hashes)
+            own = hashes[SIZES.index(size)]
+            np.right_shift(rolling, np.uint64(32), out=own.view(np.uint64))
+            own[np.maximum(pointers[1:, None] - np.arange(1, size), 0)] = -1
+    return hashes, pointers
+
+
+def word_hashes(word: str) -> set[int]:
+    """The same hashes for one word, rolled side by side in the 128-bit lanes of one integer."""
+    padded = f" {word[:LONGEST_WORD]} "
+    letters = int.from_bytes("\0\0\0".join(padded).encode("utf-32-le"), "little")
+    rolling, hashes = letters * _MIXER & _LOW_HALVES, set[int]()
+    for size in range(2, min(max(SIZES), len(padded)) + 1):
+        letters >>= 128
+        rolling = (rolling + letters) * _MIXER & _LOW_HALVES
+        if size in SIZES:
+            lanes = rolling.to_bytes(16 * len(padded), "little")
+            hashes.update(struct.unpack_from(_HASH_FORMATS[len(padded) - size + 1], lanes))
+    return hashes

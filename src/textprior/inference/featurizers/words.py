@@ -1,17 +1,17 @@
 """Words, and pairs of neighbouring words."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from functools import cached_property
-from typing import Any, Literal, Self
+from typing import Any, ClassVar, Literal, Self
 
 import numpy as np
 
+from textprior.inference.caching import cached
 from textprior.inference.dataset import Dataset
 from textprior.inference.featurizers.base import FeatureBlock, Saved
-from textprior.inference.featurizers.ngrams import NGrams, Occurrences
+from textprior.inference.featurizers.ngrams import Grams, NGrams
 from textprior.inference.keys import KeyIndex
 from textprior.inference.model import State
+from textprior.inference.sparse import SparseMatrix
 from textprior.inference.tokens import Tokens
 
 
@@ -25,6 +25,7 @@ class Words(NGrams):
     """
 
     kind = "words"
+    shapes: ClassVar = [(0,), (0, 1)]
     words: list[str]
     pairs: np.ndarray
     weighting: Literal["presence", "counts", "tfidf", "binary tfidf"] = "presence"
@@ -33,13 +34,13 @@ class Words(NGrams):
     def __len__(self) -> int:
         return len(self.words) + len(self.pairs)
 
-    @cached_property
+    @cached
     def index(self) -> dict[str, int]:
-        return {word: column for column, word in enumerate(self.words)}
+        return dict(zip(self.words, range(len(self.words)), strict=True))
 
-    @cached_property
-    def _pair_index(self) -> KeyIndex:
-        return KeyIndex(self.pairs)
+    @cached
+    def grams(self) -> Grams:
+        return Grams(self.shapes[1:], len(self.words), KeyIndex(self.pairs))
 
     def name(self, column: int) -> str:
         if column < len(self.words):
@@ -49,31 +50,24 @@ class Words(NGrams):
 
     def numbers(self, tokens: Tokens) -> np.ndarray:
         """Each token's place in `words`, or -1."""
-        return tokens.lookup(self.index)[tokens.ids]
+        return tokens.lookup(self.index).take(tokens.ids)
 
-    def pair_keys(self, numbers: np.ndarray, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """The tokens at which two known words of one text start, and the key of each such pair."""
-        starts = np.flatnonzero((numbers[:-1] >= 0) & (numbers[1:] >= 0) & (rows[:-1] == rows[1:]))
-        return starts, numbers[starts].astype(np.int64) * len(self.words) + numbers[starts + 1]
-
-    def occurrences(self, tokens: Tokens) -> Iterator[Occurrences]:
+    def columns(self, tokens: Tokens) -> np.ndarray:
         numbers = self.numbers(tokens)
-        known = np.flatnonzero(numbers >= 0)
-        yield Occurrences((0,), known, numbers[known])
-        starts, keys = self.pair_keys(numbers, tokens.rows)
-        places = self._pair_index.find(keys)
-        known = np.flatnonzero(places >= 0)
-        yield Occurrences((0, 1), starts[known], places[known] + len(self.words))
+        [pairs] = self.grams.columns(numbers, tokens.pointers)
+        return np.stack([numbers, np.where(pairs >= 0, pairs + len(self.words), -1)])
 
     def transform(self, data: Dataset) -> FeatureBlock:
         if self.weighting == "presence":
             return super().transform(data)
-        counts = self.counts(data.tokens(self.column))
+        return FeatureBlock(self.weighted(data.tokens(self.column)))
+
+    def weighted(self, tokens: Tokens) -> SparseMatrix:
+        """(texts, features) counts or tf-idf."""
+        counts = self.counts(tokens)
         if self.weighting == "binary tfidf":
             counts.data[:] = 1
-        return FeatureBlock(
-            counts if self.idf is None else replace(counts, data=tfidf_values(counts, self.idf))
-        )
+        return counts if self.idf is None else replace(counts, data=tfidf_values(counts, self.idf))
 
     def state(self) -> State:
         # Differences of sorted keys are small, so they compress well.
@@ -90,5 +84,5 @@ def tfidf_values(counts: Any, idf: np.ndarray) -> np.ndarray:
     """(1 + log count) · idf of each stored count, with each row scaled to unit length."""
     values = (1 + np.log(counts.data)) * idf[counts.indices]
     lengths = np.diff(counts.indptr)
-    norms = np.sqrt(np.add.reduceat(values * values, counts.indptr[:-1][lengths > 0]))
-    return values / np.repeat(np.maximum(norms, 1e-12), lengths[lengths > 0])
+    norms = np.sqrt(np.add.reduceat(values * values, counts.indptr[:-1][lengths > 0], dtype=float))
+    return values / np.repeat(np.maximum(norms, 1e-12).astype(values.dtype), lengths[lengths > 0])

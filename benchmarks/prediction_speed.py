@@ -1,0 +1,177 @@
+"""`Predictor` beside fastText with bigrams: in a batch, on one row, and from a cold start.
+
+OMP_NUM_THREADS=1 python -m benchmarks.prediction_speed [fit] [batch] [row] [start]
+
+Both read the dev rows as a list of dicts and give a label for each, tokenizing included. They take
+turns, and each is timed by its best round, in CPU seconds. `fit` only trains and keeps the models.
+"""
+
+import os
+import re
+import subprocess
+import sys
+import tempfile
+import time
+import warnings
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+
+import fasttext
+import numpy as np
+
+from benchmarks.common import CACHE, METADATA_SETS, cached, print_table, read
+from benchmarks.peers import FASTTEXT_SIZE
+from textprior import Predictor, TextClassifier, load
+from textprior.inference.acceleration import ACCELERATION
+from textprior.inference.tokens import tokenize
+
+SETS = ["boardgames", "instruments", "banking77"]
+MODELS = CACHE / "prediction_speed_models"
+ROUNDS, SINGLE_ROWS = 9, 300
+TOKEN = re.compile(r"\w+|[^\w\s]")
+FIRST_ANSWER = """
+import sys
+from textprior import Predictor
+Predictor.load(sys.argv[1]).predict([{row!r}])
+assert not sys.modules.keys() & {{"polars", "scipy", "sklearn", "numba"}}
+"""
+
+
+def rows_of(name: str, part: str) -> tuple[list[dict], np.ndarray]:
+    frame = read(name, part)
+    return frame.select("text", *METADATA_SETS.get(name, [])).to_dicts(), frame["label"].to_numpy()
+
+
+def line(row: dict) -> str:
+    fields = [f"{name}={value}" for name, value in row.items() if name != "text"]
+    return " ".join(fields + TOKEN.findall(row["text"].lower()))
+
+
+def ours(name: str) -> Path:
+    if not (path := MODELS / f"{name}.tprior").exists():
+        MODELS.mkdir(parents=True, exist_ok=True)
+        TextClassifier(meta=METADATA_SETS.get(name)).fit(*rows_of(name, "train")).save(path)
+    return path
+
+
+def theirs(name: str) -> Callable[[list[dict]], list]:
+    if not (path := MODELS / f"{name}.bin").exists():
+        MODELS.mkdir(parents=True, exist_ok=True)
+        rows, labels = rows_of(name, "train")
+        order = np.random.default_rng(0).permutation(len(rows))
+        with tempfile.NamedTemporaryFile("w", encoding="utf-8") as file:
+            file.writelines(f"__label__{labels[i]} {line(rows[i])}\n" for i in order)
+            file.flush()
+            # Five epochs leave it far behind with many classes. See peers.py for the threads.
+            pace = {"epoch": 25, "lr": 0.5} if name == "banking77" else {"epoch": 5, "lr": 0.5}
+            fasttext.train_supervised(
+                file.name, wordNgrams=2, thread=12, verbose=0, **FASTTEXT_SIZE, **pace
+            ).save_model(str(path))
+    model = fasttext.load_model(str(path))
+    return lambda rows: model.predict([line(row) for row in rows])[0]
+
+
+def best_seconds(jobs: dict[str, Callable[[], object]]) -> dict[str, float]:
+    times: dict[str, list[float]] = {name: [] for name in jobs}
+    for _ in range(ROUNDS):
+        for name, job in jobs.items():
+            started = time.process_time()
+            job()
+            times[name].append(time.process_time() - started)
+    return {name: min(taken) for name, taken in times.items()}
+
+
+def without_numba(predict: Callable, rows: list[dict]) -> None:
+    state = vars(ACCELERATION).copy()
+    vars(ACCELERATION).update(_tried=True, kernels=None)
+    predict(rows)
+    vars(ACCELERATION).update(state)
+
+
+def batch() -> None:
+    def measure(name: str) -> dict:
+        (rows, labels), peer = rows_of(name, "dev"), theirs(name)
+        predict, texts = Predictor.load(ours(name)).predict, [row["text"] for row in rows]
+        answers = [found[0].removeprefix("__label__") for found in peer(rows)]
+        accuracy = [np.mean(predict(rows) == labels), np.mean(answers == labels.astype(str))]
+        jobs = {
+            "fastText": partial(peer, rows),
+            "Predictor": partial(predict, rows),
+            "without numba": partial(without_numba, predict, rows),
+            "TextClassifier": partial(load(ours(name)).predict, rows),
+            "tokenizing alone": partial(tokenize, texts),
+        }
+        rates = {job: len(rows) / seconds for job, seconds in best_seconds(jobs).items()}
+        return {"rates": rates, "accuracy": accuracy}
+
+    found = {
+        name: cached(("prediction_speed", "batch", name), partial(measure, name)) for name in SETS
+    }
+    print_table(
+        ["Rows a second", *found[SETS[0]]["rates"], "Dev accuracy, ours and fastText's"],
+        (
+            [name, *beside(one["rates"], ",.0f"), "{:.3f}, {:.3f}".format(*one["accuracy"])]
+            for name, one in found.items()
+        ),
+    )
+
+
+def row() -> None:
+    def measure(name: str) -> dict[str, float]:
+        rows = rows_of(name, "dev")[0][:SINGLE_ROWS]
+        contestants = {
+            "fastText": theirs(name),
+            "Predictor": Predictor.load(ours(name)).predict,
+            "TextClassifier": load(ours(name)).predict,
+        }
+        jobs = {
+            job: lambda predict=predict: [predict([one]) for one in rows]
+            for job, predict in contestants.items()
+        }
+        return {job: 1e6 * seconds / len(rows) for job, seconds in best_seconds(jobs).items()}
+
+    found = {
+        name: cached(("prediction_speed", "row", name), partial(measure, name)) for name in SETS
+    }
+    print_table(
+        ["One row, mean µs", *found[SETS[0]]],
+        ([name, *beside(one, ".0f")] for name, one in found.items()),
+    )
+
+
+def start() -> None:
+    def cpu_seconds(*arguments: str) -> float:
+        with subprocess.Popen([sys.executable, "-c", *arguments]) as child:
+            _, status, usage = os.wait4(child.pid, 0)
+        assert status == 0
+        return usage.ru_utime + usage.ru_stime
+
+    def measure() -> dict[str, float]:
+        commands = {"`import numpy`": ["import numpy"]} | {
+            name: [FIRST_ANSWER.format(row=rows_of(name, "dev")[0][0]), str(ours(name))]
+            for name in SETS
+        }
+        rounds = [[cpu_seconds(*one) for one in commands.values()] for _ in range(ROUNDS)]
+        return dict(zip(commands, 1000 * np.min(rounds, axis=0), strict=True))
+
+    found = cached(("prediction_speed", "start"), measure)
+    print_table(["", *found], [["To the first answer, ms", *beside(found, ".0f")]])
+
+
+def beside(figures: dict[str, float], style: str) -> list[str]:
+    """Each figure, with its ratio to the first."""
+    first, *rest = figures.values()
+    return [f"{first:{style}}", *(f"{one:{style}} ({one / first:.1f}×)" for one in rest)]
+
+
+def fit() -> None:
+    for name in SETS:
+        ours(name), theirs(name)
+
+
+if __name__ == "__main__":
+    warnings.simplefilter("ignore", UserWarning)
+    steps = {"fit": fit, "batch": batch, "row": row, "start": start}
+    for step in sys.argv[1:] or steps:
+        steps[step]()

@@ -1,0 +1,52 @@
+"""The token rules as a table of characters, which is how the compiled tokenizer knows them.
+
+Most characters fold to one character whatever their neighbours are. A chunk with any other, such
+as a combining mark, is split in Python, and reaches the kernel as ready tokens between `QUOTE`s.
+"""
+
+import re
+from collections.abc import Callable
+from functools import cache
+
+import numpy as np
+
+from textprior.inference.characters import character_classes
+from textprior.inference.folding import plain_characters
+
+SPACE, SIGN, LETTER, APOSTROPHE, QUOTED = range(5)
+KIND_SHIFT = 24
+QUOTE = "\u2028"  # a space, so in no token
+_BEYOND_ASCII = re.compile("[^\0-\x7f]+")
+_KINDS = {" ": SPACE, "o": SIGN, "w": LETTER, "'": APOSTROPHE}
+
+
+class Alphabet:
+    """table: for each code point met so far, its kind beside the character that it folds to."""
+
+    def __init__(self, rules: int) -> None:
+        self.table = np.zeros(0x110000, np.uint32)
+        self.table[ord(QUOTE)] = QUOTED << KIND_SHIFT
+        self._rules, self._simple, self._met = rules, set[str](), {QUOTE}
+        self._meet(set(map(chr, range(128))))
+
+    def readable(self, text: str, quoted: Callable[[str], str]) -> str:
+        """The text, with `quoted(chunk)` for each chunk that the table cannot fold."""
+        is_simple, beyond_ascii = self._simple.issuperset, "".join(_BEYOND_ASCII.findall(text))
+        if is_simple(beyond_ascii):
+            return text
+        self._meet(set(beyond_ascii) - self._met)
+        chunks = text.split()
+        return " ".join([one if one.isascii() or is_simple(one) else quoted(one) for one in chunks])
+
+    def _meet(self, characters: set[str]) -> None:
+        for character in characters:
+            plain = plain_characters(character)
+            kind = _KINDS.get(character_classes(plain).lower())
+            joins = "\u1160" <= plain <= "\u11ff"  # Hangul's vowels and finals
+            if kind is not None and not joins and (self._rules > 1 or character.isascii()):
+                self.table[ord(character)] = kind << KIND_SHIFT | ord(plain)
+                self._simple.add(character)
+        self._met |= characters
+
+
+alphabet_of = cache(Alphabet)

@@ -1,0 +1,68 @@
+"""All the features of a text column in one hash table, beside one table of weights.
+
+A feature's 64-bit key is linear in its words' numbers, so one product gives all those of a text.
+"""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from textprior.inference.acceleration import ACCELERATION
+from textprior.inference.featurizers.ngrams import Grams
+from textprior.inference.featurizers.spelling import Characters, word_hashes
+from textprior.inference.keys import MIXER, WindowIndex
+from textprior.inference.tables import stacked
+
+
+class FeatureTable:
+    """Words are numbered from 1, and 0 is an unknown one or the end of the text."""
+
+    def __init__(
+        self,
+        singles: Any,
+        grams: Sequence[tuple[Grams, Any]],
+        spelling: tuple[Characters, Any] | None,
+    ) -> None:
+        count = singles.shape[0]
+        span = 1 + max(shape[-1] for kind, _ in grams for shape in kind.shapes)
+        # Each kind's keys are multiplied by an odd number of its own, which scatters them.
+        mixers = (pow(int(MIXER), power, 2**64) for power in range(1, len(grams) + 3))
+        mixer = next(mixers)
+        keys = [np.arange(1, count + 1, dtype=np.uint64) * np.uint64(mixer)]
+        tables, digits = [singles], [[mixer] + [0] * (span - 1)]
+        for kind, table in grams:
+            own, radix, mixer = kind.index.keys, kind.radix, next(mixers)
+            if radix == count:  # which leaves no room for the unknown word
+                own, radix = own + own // max(radix, 1), radix + 1
+            for shape in kind.shapes:
+                powers = {offset: radix**power for power, offset in enumerate(reversed(shape))}
+                digits.append([powers.get(offset, 0) * mixer % 2**64 for offset in range(span)])
+            keys.append((own + sum(powers.values())).view(np.uint64) * np.uint64(mixer))
+            tables.append(table)
+        self._spelling_mixer = np.array(next(mixers), np.uint64)
+        if spelling:
+            keys.append(spelling[0].index.keys.view(np.uint64) * self._spelling_mixer)
+            tables.append(spelling[1])
+        self.index, self.weights = WindowIndex(np.concatenate(keys)), stacked(tables)
+        if self.weights.shape[0] != sum(map(len, keys)):  # the kernel trusts them to agree
+            raise ValueError("a table of weights is out of shape")
+        self._digits, self._padding = np.array(digits, np.uint64).T.copy(), [0] * span
+
+    def keys(self, numbers: list[int]) -> np.ndarray:
+        """Those of one text's words and phrases, known or not. At least one is 0."""
+        padded = np.array(numbers + self._padding, np.uint64)
+        windows = np.ndarray((len(numbers) + 1, len(self._padding)), np.uint64, padded, 0, (8, 8))
+        return windows.dot(self._digits).ravel()
+
+    def spelling_keys(self, words: set[str]) -> np.ndarray:
+        hashes = [one for word in words for one in word_hashes(word)]
+        return np.array(hashes, np.uint64) * self._spelling_mixer
+
+    def compiled_sums(self, numbers: np.ndarray, pointers: np.ndarray) -> np.ndarray:
+        """(texts, contrasts): the weights of each text's distinct words and phrases."""
+        sums, index = np.zeros((len(pointers) - 1, self.weights.shape[1])), self.index
+        ACCELERATION.kernels.sum_features(
+            sums, numbers, pointers, self._digits, index.table, index.layout, self.weights
+        )
+        return sums

@@ -1,0 +1,126 @@
+"""A saved `auto` or `linear` model, for programs that only predict."""
+
+import os
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import Any, Self
+
+import numpy as np
+
+from textprior.inference import multilabel  # noqa: F401  (defines that kind of target)
+from textprior.inference.categories import Categories
+from textprior.inference.cells import as_text, ids_in
+from textprior.inference.dataset import Dataset
+from textprior.inference.model import Model, State
+from textprior.inference.schema import Schema
+from textprior.inference.scorer import Scorer
+from textprior.inference.targets import Target, target_from_state
+from textprior.runtime.archive import read_archive
+from textprior.runtime.errors import InputError
+
+_ROWS_AT_ONCE = 10_000  # bounds the memory of a row's features, whatever the caller passes
+
+
+class Predictor:
+    """The answers of `textprior.load(path)`, with NumPy and safetensors alone.
+
+    Rows are a list of dicts or of texts, or a frame. Threads and forked processes may share one.
+
+    classes_ : The labels, in the order of `predict_proba`'s columns.
+    """
+
+    def __init__(self, state: State) -> None:
+        trained = state["trained"]
+        self._schema = Schema.from_state(trained["schema"])
+        self._scorer = Scorer.from_state(trained["model"], saved_categories(trained, self._schema))
+        self._target = target_from_state(trained["target"])
+        self._as_matrix = bool(trained["summary"].get("label_matrix"))
+        self._labels, sort = np.array(self._target.classes), state["settings"].get("sort_classes")
+        self._order = np.argsort(self._labels, kind="stable") if sort else slice(None)
+        self.classes_ = self._labels[self._order].copy()
+
+    @classmethod
+    def load(cls, path: str | os.PathLike[str]) -> Self:
+        """Open a model that `TextClassifier.save` or `textprior train` wrote."""
+        state = read_archive(path)
+        with whole_model(path):
+            if _needs_torch(state["trained"]):
+                raise InputError(
+                    f"The model {path} needs torch, which Predictor does without. "
+                    "Open it with textprior.load(path)."
+                )
+            return cls(state)
+
+    def predict(self, rows: Any) -> np.ndarray:
+        """One label a row, of the type that training had; or several, in the form that it had."""
+        found, target = self._probabilities(rows), self._target
+        if type(target) is Target:  # its `predict` makes the array of labels at each call
+            return self._labels.take(target.decide(found))
+        return target.decide(found).astype(int) if self._as_matrix else target.predict(found)
+
+    def predict_proba(self, rows: Any) -> np.ndarray:
+        """Calibrated probabilities, (rows, classes)."""
+        return self._probabilities(rows)[:, self._order]
+
+    def _probabilities(self, rows: Any) -> np.ndarray:
+        if (scores := one_row_scores(self._schema, self._scorer, rows)) is not None:
+            return self._target.probabilities(scores)
+        return probabilities(self._scorer, self._target, self._schema.dataset(rows))
+
+
+def one_row_scores(schema: Schema, model: Model, rows: Any) -> np.ndarray | None:
+    """(1, classes) for the usual request, one row of strings, which needs no `Dataset`."""
+    if type(rows) is not list or len(rows) != 1 or type(model) is not Scorer:
+        return None
+    row = {schema.text[0]: rows[0]} if type(rows[0]) is str else rows[0]
+    cells: dict[str, Any] = {}
+    if type(row) is not dict or schema.number or schema.date or model.row_scorer.others:
+        return None
+    for name in schema.text:
+        if type(text := row.get(name)) is not str:
+            return None
+        cells[name] = as_text(text)
+    for name in schema.meta:
+        cell = row.get(name)
+        cell = str(cell) if type(cell) is int else cell
+        if type(cell) is not str or (cell[-1:].isdigit() and (len(cell) > 16 or "+" in cell)):
+            return None  # it may be missing, a list, or an id that was rounded
+        cells[name] = ids_in(as_text(cell), schema.multi.get(name))
+    return model.row_scorer.score(cells, schema.token_rules)[None]
+
+
+def probabilities(model: Model, target: Target, data: Dataset, run: Callable = map) -> np.ndarray:
+    """Calibrated, (rows, classes). `run` maps a function over the parts of a large table."""
+    if not (count := len(data)):
+        return np.zeros((0, len(target.classes)))
+    if count <= _ROWS_AT_ONCE:
+        return target.probabilities(model.score(data))
+    parts = np.array_split(np.arange(count), -(-count // _ROWS_AT_ONCE))
+    scores = run(lambda rows: model.score(data.take(rows)), parts)
+    return np.concatenate([target.probabilities(part) for part in scores])
+
+
+def saved_categories(trained: State, schema: Schema) -> dict[str, Categories]:
+    return dict(zip(schema.meta, map(Categories.from_state, trained["categories"]), strict=True))
+
+
+@contextmanager
+def whole_model(path: object) -> Iterator[None]:
+    """Refuse an intact archive whose state is not that of a model."""
+    try:
+        yield
+    except InputError:
+        raise
+    except (AttributeError, LookupError, TypeError, ValueError) as error:
+        raise InputError(
+            f"{path} does not hold a whole textprior model ({error!r}). Use the file that "
+            "`textprior train` wrote."
+        ) from error
+
+
+def _needs_torch(trained: State) -> bool:
+    if trained["kind"] in ("bilstm", "transformer"):
+        return True
+    if trained["kind"] not in ("auto", "linear"):
+        raise InputError(f"This is a {trained['kind']!r} model, which needs a newer textprior.")
+    return any(kind == "torch encoder" for kind, *_ in trained["model"]["featurizers"])

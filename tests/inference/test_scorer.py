@@ -1,0 +1,181 @@
+"""The scorer's fast paths, against each block times its table."""
+
+import pickle
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from tests.inference.engines import engine  # noqa: F401
+from textprior.features.counting import inverse_frequency
+from textprior.features.vocabulary import fit_characters, fit_phrases, fit_words
+from textprior.inference import tables, text_scorer
+from textprior.inference.categories import Categories
+from textprior.inference.contrasts import ClassContrasts
+from textprior.inference.featurizers.base import FeatureBlock, Featurizer
+from textprior.inference.featurizers.category import Category
+from textprior.inference.featurizers.length import Length
+from textprior.inference.featurizers.phrases import GappedPairs, Triples
+from textprior.inference.schema import Schema
+from textprior.inference.scorer import Scorer
+from textprior.inference.sparse import SparseMatrix, dense
+from textprior.inference.targets import softmax
+from textprior.runtime.archive import read_archive, write_archive
+
+SCHEMA = Schema.of(["text", "title"], ["user", "tags"])
+WORDS = ["tea", "teapot", "it's", "!", "好", "Naïve", "banana", "x" * 40, "a", "the", "…", "за́мок"]
+NEW_WORDS = ["teapots", "bananana", "nana", "?", "😀", "x" * 41]
+
+
+def rows(seed, words, count):
+    random = np.random.default_rng(seed)
+
+    def text(longest):
+        return " ".join(random.choice(words, random.integers(longest)))
+
+    return SCHEMA.dataset(
+        [
+            {
+                "text": text(25 if row else 2_000),
+                "title": text(4),
+                "user": f"u{random.integers(len(words))}" if row % 7 else None,
+                "tags": text(4).split(),
+            }
+            for row in range(count)
+        ]
+    )
+
+
+TRAIN, NEW = rows(0, WORDS, 40), rows(1, WORDS + NEW_WORDS, 40)
+CATEGORIES = {name: Categories.fit(column) for name, column in TRAIN.fields.items()}
+
+
+class TagCount(Featurizer):
+    """One that the fast paths know nothing of."""
+
+    kind = "tag count"
+    approximate = True
+
+    def transform(self, data):
+        return FeatureBlock(np.float32([[len(tags), 1] for tags in data.fields["tags"]]))
+
+
+def random_scorer(width=3, bases=1, sparse=False, weighting="presence", more=(), train=TRAIN):
+    random, featurizers = np.random.default_rng(0), [*more]
+    for name in train.texts:
+        tokens = train.tokens(name)
+        words = fit_words(name, tokens, 150)
+        if weighting == "presence":
+            featurizers += [words, fit_characters(name, tokens, 500), Length(name)]
+            featurizers += [fit_phrases(k, words, tokens, 100) for k in (Triples, GappedPairs)]
+        else:
+            idf = None if weighting == "counts" else inverse_frequency(words.counts(tokens))
+            featurizers.append(replace(words, weighting=weighting, idf=idf))
+    scale = None if weighting == "presence" else 0.5
+    featurizers += [Category(name, known, scale) for name, known in CATEGORIES.items()]
+
+    def table(one, width, sparse=False):
+        values = random.normal(size=(one.transform(train).width, width)).astype(np.float32)
+        return SparseMatrix.of_dense(values * (values > 0.5)) if sparse else values
+
+    return Scorer(
+        {one.key: one for one in featurizers},
+        {one.key: table(one, width, sparse) for one in featurizers},
+        ClassContrasts() if bases == 1 else ClassContrasts.polynomial(width + 1),
+        random.normal(size=(bases, width)),
+        {name: random.normal(size=(bases, width)) for name in ("text", "user")},
+        {
+            one.key: table(one, bases)
+            for one in featurizers
+            if bases > 1 and one.column in train.fields
+        },
+    )
+
+
+def slow_scores(scorer, data):
+    matrices = {}
+    for key, one in scorer.featurizers.items():
+        block = one.transform(data)
+        matrix = dense(block.values).astype(float)
+        matrices[key] = matrix if block.expansion is None else matrix @ dense(block.expansion)
+    logits = [matrices[key] @ table for key, table in scorer.affinities.items()]
+    gamma = softmax(sum(logits, np.zeros((len(data), len(scorer.bias)))))
+    values = gamma @ scorer.bias
+    for key, table in scorer.weights.items():
+        scale = gamma @ scorer.scales.get(key.column, np.ones_like(scorer.bias))
+        values += scale * (matrices[key] @ dense(table))
+    return scorer.contrasts.restore(values)
+
+
+def assert_all_ways_agree(scorer, data=NEW):
+    expected = slow_scores(scorer, data)
+    for size in (1, 3, len(data)):
+        parts = np.split(np.arange(len(data)), range(size, len(data), size))
+        found = np.concatenate([scorer.score(data.take(part)) for part in parts])
+        np.testing.assert_allclose(found, expected, rtol=1e-5, atol=2e-5)
+
+
+@pytest.mark.usefixtures("engine")
+@pytest.mark.parametrize(
+    "kind",
+    [
+        {"width": 1},
+        {"width": 4, "bases": 3},
+        {"width": 20},
+        {"width": 20, "sparse": True},
+        {"bases": 2, "more": [TagCount("tags")]},
+        {"sparse": True, "more": [TagCount("tags")]},
+        {"weighting": "counts"},
+        {"weighting": "tfidf"},
+        {"weighting": "binary tfidf", "sparse": True},
+        {"train": replace(TRAIN, texts={name: np.full(40, "", object) for name in TRAIN.texts})},
+    ],
+    ids=lambda kind: ",".join(kind),
+)
+@pytest.mark.parametrize("large", [False, True])
+def test_rows_and_batches_score_as_the_blocks_do(kind, large, monkeypatch):
+    if large:  # too large to fold every word, or to make a sparse table dense
+        monkeypatch.setattr(text_scorer, "_MOST_FOLDED_WEIGHTS", 20)
+        monkeypatch.setattr(tables, "_SMALL_TABLE", 0)
+        monkeypatch.setattr(tables, "_DENSE_ENOUGH", 1)
+    assert_all_ways_agree(random_scorer(**kind))
+
+
+@pytest.mark.usefixtures("engine")
+def test_the_first_token_rules_score_as_the_blocks_do():
+    scorer = random_scorer(train=replace(TRAIN, token_rules=1))
+    assert_all_ways_agree(scorer, replace(NEW, token_rules=1))
+
+
+def test_a_saved_or_pickled_scorer_gives_the_very_same_scores(tmp_path):
+    scorer = random_scorer(bases=2)
+    fresh = pickle.dumps(scorer)
+    write_archive(tmp_path / "m", scorer.state())
+    state = read_archive(tmp_path / "m")
+    unfolded = {name: value for name, value in state.items() if name != "folded"}
+    twins = [Scorer.from_state(one, CATEGORIES) for one in (state, unfolded)]
+    for data in (NEW, NEW.take(np.array([5]))):
+        for twin in [*twins, pickle.loads(fresh)]:
+            np.testing.assert_array_equal(twin.score(data), scorer.score(data))
+    doubled = {key: 2 * table for key, table in scorer.weights.items()}
+    assert_all_ways_agree(replace(twins[0], weights=doubled))
+
+
+@pytest.mark.usefixtures("engine")
+@pytest.mark.parametrize("weighting", ["presence", "tfidf"])
+def test_an_explanation_adds_up_to_the_score(weighting):
+    scorer, data = random_scorer(bases=2, weighting=weighting), NEW.take(np.arange(10))
+    directions = np.tile([1.0, -1, 0, 0], (len(data), 1))
+    whys = scorer.explain(data, directions)
+    totals = [w.base + sum(w.fields.values()) + sum(m.weights.sum() for m in w.marks) for w in whys]
+    np.testing.assert_allclose(totals, scorer.score(data) @ directions[0], rtol=1e-5, atol=1e-4)
+    assert all(len(marks.spans) == len(marks.weights) for why in whys for marks in why.marks)
+    assert not any(why.approximate for why in whys)
+
+
+def test_an_explanation_says_what_share_of_the_words_weight_is_approximate():
+    scorer, row = random_scorer(more=[TagCount("text")]), NEW.take(np.array([2]))
+    only = {key: table * (key.kind == "tag count") for key, table in scorer.weights.items()}
+    models, direction = (scorer, replace(scorer, weights=only)), np.array([[1.0, -1, 0]])
+    mixed, whole = (model.explain(row, direction)[0].approximate for model in models)
+    assert 0 < mixed < whole == pytest.approx(1)
