@@ -58,6 +58,7 @@ def audit(
         "conflict": first_copy,
     }
     ours = {name: v[ranked].tolist() + [None] * len(unlabelled) for name, v in columns.items()}
+    ours["conflict"] = pl.Series(ours["conflict"], dtype=pl.Int64)  # also where there is none
     theirs = {name: objects(v)[order] for name, v in given.items() if fold(name) != "label"}
     findings = {
         "rows": len(data),

@@ -39,20 +39,20 @@ class Candidates:
         cells = {name: column[rows] for name, column in self.cells.items()}
         return type(self)(cells, self.places[rows], self.uncertainty[rows], self.priority[rows])
 
-    def best_with(self, more: Self, count: int, schema: Schema) -> Self:
-        """The first `count` of both by priority, with one of each set of copies."""
-        if len(self.places) == count:
-            more = more.take(np.flatnonzero(more.priority > self.priority.min()))
-        both = type(self)(
+    def followed_by(self, more: Self) -> Self:
+        return type(self)(
             {name: np.append(self.cells[name], more.cells[name]) for name in self.cells},
             np.append(self.places, more.places),
             np.append(self.uncertainty, more.uncertainty),
             np.append(self.priority, more.priority),
         )
-        both = both.take(np.argsort(-both.priority, kind="stable"))
-        copies = with_copies(schema.dataset(both.cells)).copies
+
+    def first(self, count: int, schema: Schema) -> Self:
+        """By priority, with one of each set of copies."""
+        ranked = self.take(np.argsort(-self.priority, kind="stable"))
+        copies = with_copies(schema.dataset(ranked.cells)).copies
         assert copies is not None
-        return both.take(np.unique(copies, return_index=True)[1][:count])
+        return ranked.take(np.unique(copies, return_index=True)[1][:count])
 
 
 def suggest(
@@ -68,7 +68,7 @@ def suggest(
     schema, random = trained.schema, np.random.default_rng(seed)
     room = max(int(np.clip(_CANDIDATES_A_PICK * n, _FEWEST_CANDIDATES, _MOST_CANDIDATES)), 2 * n)
     best: Candidates | None = None
-    read = known = 0
+    read, known, floor = 0, 0, -np.inf
     for frame in frames:
         cells = {k: objects(v) for k, v in given_columns(frame, schema.columns, keep).items()}
         data = schema.dataset(cells, read + 1)
@@ -83,8 +83,12 @@ def suggest(
             seen = trained.in_training(part)
             known += int(seen.sum())
             # With no text and no metadata, there is nothing to label.
-            found = found.take(np.flatnonzero(~seen & (~part.empty_texts() | bool(part.metadata))))
-            best = (best or found.take(rows[:0])).best_with(found, room, schema)
+            usable = ~seen & (~part.empty_texts() | bool(part.metadata))
+            found = found.take(np.flatnonzero(usable & (priority > floor)))
+            best = found if best is None else best.followed_by(found)
+            if len(best.places) >= 2 * room:
+                best = best.first(room, schema)
+                floor = best.priority[-1] if len(best.places) == room else floor
         read += len(data)
     if best is None:
         raise InputError("The pool has no rows. Give a table of rows that are not yet labelled.")
@@ -92,6 +96,7 @@ def suggest(
         raise InputError(
             f"Each of the pool's {counted(read, 'row')} was in training, or is empty. Give others."
         )
+    best = best.first(room, schema)
     if known:
         warn(f"Left out {counted(known, 'row')} of the pool that the model trained on.")
     if len(best.places) < n:

@@ -117,7 +117,8 @@ class Target:
 
 
 def target_from_state(state: State) -> Target:
-    kinds: dict[str, Any] = {target.kind: target for target in [Target, *Target.__subclasses__()]}
+    targets: list[type[Target]] = [Target, *Target.__subclasses__()]
+    kinds = {target.kind: target for target in targets}
     return kinds[state["kind"]](**{name: state[name] for name in state.keys() - {"kind"}})
 
 
