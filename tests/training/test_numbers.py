@@ -173,8 +173,9 @@ def test_empty_texts_and_missing_numbers_are_counted():
     trained = fitted("straight").trained_
     drift = Drift(trained)
     drift.add(trained.schema.dataset(rows(4).with_columns(text=pl.lit(" "), x=None)))
-    notes = " ".join(drift.notes())
-    assert "text is empty in 4 of 4" in notes and "'x' is missing in 4 of 4" in notes
+    assert "'x' is missing in 4 of 4" in " ".join(drift.notes())
+    with pytest.warns(InputWarning, match="text is empty in 4 of 4"):
+        drift.warn()
 
 
 @pytest.mark.parametrize(

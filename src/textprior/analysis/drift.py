@@ -34,18 +34,21 @@ class Drift:
             self._far[name] += far_counts(self._trained.summary["fields"][name], values)
 
     def notes(self) -> list[str]:
-        others = "the text and the other fields"
-        counts = [("The text is empty", self.empty, "metadata and the commonest labels")]
-        counts += [(f"{name!r} is blank or unseen", n, others) for name, n in self.unseen.items()]
-        counts += [(f"{name!r} is missing", n, others) for name, n in self.missing.items()]
+        counts = [(f"{name!r} is blank or unseen", n) for name, n in self.unseen.items()]
+        counts += [(f"{name!r} is missing", n) for name, n in self.missing.items()]
         return [
             f"{what} in {count:,} of {self.rows:,} rows ({count / self.rows:.0%}); "
-            f"those rely on {rest}."
-            for what, count, rest in counts
+            "those rely on the text and the other fields."
+            for what, count in counts
             if count
         ]
 
     def warn(self) -> None:
+        if self.empty:
+            warn(
+                f"The text is empty in {self.empty:,} of {self.rows:,} rows; "
+                "those rely on metadata and the commonest labels."
+            )
         if self.rows < FEWEST_ROWS:
             return
         for name, count in self.unseen.items():

@@ -130,6 +130,9 @@ class Schema:
 def read_ids(cells: Sequence[Any], separator: str | None = None) -> np.ndarray:
     """Each row's distinct ids, as a tuple."""
     known: dict[str | int, tuple[str, ...]] = {}
+    if set(map(type, cells)) == {str}:
+        known = {cell: tuple(ids_in(as_text(cell), separator)) for cell in set(cells)}
+        return objects(list(map(known.__getitem__, cells)))
 
     def ids(cell: Any) -> tuple[str, ...]:
         if type(cell) is not str and type(cell) is not int:
@@ -143,8 +146,8 @@ def read_ids(cells: Sequence[Any], separator: str | None = None) -> np.ndarray:
 
 def _text(cell: Any) -> str:
     """A list in a text column is its lines."""
-    if type(cell) is str and cell.isascii():
-        return cell
+    if type(cell) is str:
+        return cell if cell.isascii() else as_text(cell) or ""
     lines = value if isinstance(value := plain(cell), list) else [value]
     return "\n".join(as_text(line) or "" for line in lines)
 
