@@ -96,7 +96,8 @@ class Diagnostics:
 
         A one-sided binomial test of each, at a false discovery rate of 5% (Benjamini–Hochberg).
         """
-        whole, metric, tried = self.tallies[0].score, self.tallies[0].metric, []
+        whole, metric = self.tallies[0].score, self.tallies[0].metric
+        tried: list[tuple[float, dict[str, Any]]] = []
         for slices in (*self.slices, self.lengths, *self.frequencies.values()):
             for value, (rows, sums) in slices.groups()[1].items():
                 if slices in self.frequencies.values() and value != "unseen":

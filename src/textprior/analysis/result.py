@@ -58,7 +58,7 @@ def evaluate(
     for_report: bool = True,
 ) -> EvaluationResult:
     """Score one model, or two side by side, on batches of (rows, labels), and give the warnings."""
-    columns = [] if by is None else by if isinstance(by, list | tuple) else [by]
+    columns: Any = [] if by is None else by if isinstance(by, list | tuple) else [by]
     evaluation = Evaluation(*models, top=top, by=columns)
     diagnostics = Diagnostics(evaluation.tallies) if for_report else None
     evaluation.observers += [diagnostics] if diagnostics else []

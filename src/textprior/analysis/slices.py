@@ -64,7 +64,7 @@ class Slices:
     def to_dict(self, metric: str) -> dict[str, Any]:
         """Plain JSON, with the worst slice first."""
         unit, groups = self.groups()
-        slices = [
+        slices: list[dict[str, Any]] = [
             {"value": name, "rows": rows, **estimate(metric, sums[0])}
             | ({"against": estimate(metric, sums[1])} if len(sums) > 1 else {})
             for name, (rows, sums) in groups.items()

@@ -45,7 +45,7 @@ def show_explanation(explanation: Reasons, title: str = "") -> RenderableType:
     heading += safe(explanation._at(explanation._answers()) or "no label", "bold")
     if others := explanation._runners_up(3):
         heading += safe(f"  (then {explanation._at(others)})", "dim")
-    blocks = []
+    blocks: list[RenderableType] = []
     for one in (explanation, *explanation.other_labels):
         text = _passages(one._passages(_CHARACTERS if one is explanation else _CHARACTERS_REPEATED))
         if one.threshold is not None:
