@@ -48,9 +48,13 @@ def show_explanation(explanation: Reasons, title: str = "") -> RenderableType:
     blocks: list[RenderableType] = []
     for one in (explanation, *explanation.other_labels):
         text = _passages(one._passages(_CHARACTERS if one is explanation else _CHARACTERS_REPEATED))
-        if one.threshold is not None:
+        repeats = bool(blocks) and one.kind == "attention"  # which is the same for every label
+        if repeats:
+            text = safe(one._verdict(), "bold")
+        elif one.threshold is not None:
             text = Group(safe(one._verdict(), "bold"), _OnlyInColour(text) if blocks else text)
-        blocks += [text, _words(one), *([_parts(one)] if one._parts() else [])]
+        blocks += [text] if repeats else [text, _words(one)]
+        blocks += [_parts(one)] if one._parts() else []
     if explanation.bases:
         blocks.append(_bases(explanation))
     if explanation.what_if:
