@@ -5,7 +5,7 @@ from typing import Any
 from textprior.runtime.display import counted
 
 _LEANINGS = 3
-NOT_VALIDATED = "none, since no row could be held out. Score other rows with `textprior evaluate`."
+_NOT_VALIDATED = "none, since no row could be held out. Score other rows with evaluate."
 
 
 def training_facts(learnt: dict[str, Any]) -> list[tuple[str, str]]:
@@ -53,7 +53,7 @@ def basis_leanings(basis: dict[str, Any]) -> list[tuple[str, list[str]]]:
 
 def _validation(training: dict[str, Any]) -> dict[str, str]:
     if training["score"] is None:
-        return {"Validation": NOT_VALIDATED}
+        return {"Validation": _NOT_VALIDATED}
     return {
         "Tuned by": f"{training['method']}, {counted(training['validation_rows'], 'row')}",
         "Validation": f"{training['metric']} {training['score']:.3f}, "
