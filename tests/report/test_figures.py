@@ -1,6 +1,7 @@
 """The numbers on the page, each against a slow and obvious twin."""
 
 import pickle
+import re
 from collections import Counter
 from dataclasses import replace
 
@@ -10,7 +11,15 @@ from scipy import stats
 from sklearn.decomposition import PCA
 from sklearn.metrics import f1_score, log_loss
 
-from tests.report.fitted import TEST, TRAIN, fitted
+from tests.report.fitted import (
+    TAGGED,
+    TEST,
+    TRAIN,
+    fitted,
+    fitted_on_prices,
+    fitted_on_tags,
+    priced_rows,
+)
 from textprior.analysis.diagnostics import frequency_bands
 from textprior.analysis.result import evaluate
 from textprior.evaluation.intervals import macro_f1_interval, share_interval
@@ -39,6 +48,25 @@ def test_batches_add_up_to_the_whole():
     for threshold, rows, precision, coverage in zip(*report.models[0].curve, strict=True):
         kept = confidence >= threshold
         assert (rows, precision, coverage) == (kept.sum(), right[kept].mean(), kept.mean())
+
+
+@pytest.mark.parametrize("size", [1, 2, 12, 60])
+@pytest.mark.parametrize("shuffled", [False, True])
+def test_any_few_rows_make_a_page(size, shuffled, tmp_path):
+    cases = [
+        (fitted("linear"), TEST),
+        (fitted_on_tags(), TAGGED),
+        (fitted_on_prices(), priced_rows(60, 1)),
+    ]
+    for classifier, rows in cases:
+        labels = rows["label"].shuffle(0) if shuffled else rows["label"]
+        result = classifier.evaluate(
+            rows[:size], labels[:size], top=2, against=classifier, by="text"
+        )
+        result.report(tmp_path / "r.html")
+        assert not re.search(
+            r"\b(nan|inf|None)\b", (tmp_path / "r.html").read_text("utf-8") + str(result)
+        )
 
 
 def test_what_is_kept_does_not_grow_with_the_rows():
