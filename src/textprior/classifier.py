@@ -19,6 +19,7 @@ from textprior.analysis.recalibration import recalibrate
 from textprior.analysis.result import EvaluationResult, evaluate
 from textprior.analysis.suggestion import suggest
 from textprior.explanation.result import Explanations
+from textprior.inference.predictor import whole_model
 from textprior.kinds import KINDS, restore, trainer_of
 from textprior.runtime.archive import read_archive, write_archive
 from textprior.runtime.errors import InputError
@@ -256,7 +257,8 @@ class TextClassifier(Settings, ClassifierMixin, BaseEstimator):
         return tags
 
     def _fitted(self) -> Trained:
-        check_is_fitted(self, "trained_")
+        if "trained_" not in vars(self):  # scikit-learn's check is a fifth of one prediction
+            check_is_fitted(self, "trained_")
         return self.trained_
 
     def _settings(self) -> dict[str, Any]:
@@ -287,6 +289,8 @@ class TextClassifier(Settings, ClassifierMixin, BaseEstimator):
 
     def _probabilities(self, frame: Any) -> np.ndarray:
         trained = self._fitted()
+        if (found := trained.one_row(frame)) is not None:
+            return found
         data = trained.schema.dataset(frame)
         if len(data) >= FEWEST_ROWS:
             drift = Drift(trained)
@@ -348,18 +352,11 @@ class TextClassifier(Settings, ClassifierMixin, BaseEstimator):
 def load(path: FilePath) -> TextClassifier:
     """Open a model that `TextClassifier.save` or `textprior train` wrote."""
     state = read_archive(path)
-    try:
+    with whole_model(path):
         trained, settings = Trained.from_state(state["trained"], restore), state["settings"]
         if isinstance(settings["class_weight"], list):
             settings["class_weight"] = dict(settings["class_weight"])
         classifier = TextClassifier(**settings | {"model": clone(trained.config)})
-    except InputError:
-        raise
-    except (AttributeError, LookupError, TypeError, ValueError) as error:
-        raise InputError(
-            f"{path} does not hold a whole textprior model ({error!r}). Use the file that "
-            "`textprior train` wrote."
-        ) from error
     classifier.trained_ = trained
     return classifier
 

@@ -1,5 +1,6 @@
 """The commands, and how a run ends: 0, 2 for the user's mistake, or 1 for ours."""
 
+import sys
 from collections.abc import Sequence
 
 import typer
@@ -20,10 +21,12 @@ from textprior.cli import (
 from textprior.cli.options import with_option_groups
 from textprior.cli.process import checked_output, plain_warnings
 from textprior.cli.terminal import message, note
+from textprior.inference.acceleration import ACCELERATION
 from textprior.runtime.errors import InputError
 from textprior.runtime.limits import within_limits
 
 _CLOSED_PIPE = 141  # what a shell reports for a program that SIGPIPE ended
+_END_WITH_THEIR_ROWS = {"predict", "evaluate", "explain", "inspect", "suggest", "calibrate"}
 
 # Plain help: rich's takes longer to import than all the rest.
 app = typer.Typer(
@@ -53,6 +56,8 @@ for _command in _COMMANDS:
 
 def main(arguments: Sequence[str] | None = None) -> int:
     """Run one command, and return its exit status. A fault of ours is left to raise."""
+    if arguments is None and _END_WITH_THEIR_ROWS.intersection(sys.argv[1:2]):
+        ACCELERATION.patient = True
     try:
         with within_limits(own_process=arguments is None), checked_output(), plain_warnings():
             return app(arguments, prog_name="textprior", standalone_mode=False) or 0
