@@ -1,0 +1,1 @@
+"""Getting a pretrained encoder ready: choosing, fetching, quantizing and caching."""
