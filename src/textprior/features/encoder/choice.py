@@ -1,6 +1,7 @@
 """Which encoders suit a table's language. Nothing is downloaded to find out."""
 
 from collections.abc import Sequence
+from statistics import median
 
 import regex
 
@@ -9,6 +10,7 @@ ENGLISH_SENTENCES = "sentence-transformers/all-MiniLM-L6-v2"
 MULTILINGUAL = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
 
 _TEXTS_SAMPLED, _CHARACTERS_READ = 2000, 1000
+_CHARACTERS_OF_A_SHORT_TEXT, _FEWEST_INTENTS, _MOST_ROWS_AN_INTENT = 200, 10, 200
 _MOST_FOREIGN_TEXTS = 0.1
 _FEWEST_ENGLISH_WORDS = 0.03  # of all words; prose has ten times as many, headlines five
 _WORDS_OF_A_SENTENCE = 6
@@ -28,10 +30,20 @@ _OTHER_WORDS = frozenset(
 )
 
 
+def choose_encoders(texts: Sequence[str], rows: int, classes: int) -> list[str]:
+    """Many classes of short texts are intents or topics. With few rows for each, an encoder that
+    was trained on paraphrases adds about a point; on sentiment or large tables it adds nothing."""
+    if not is_english(texts):
+        return [MULTILINGUAL]
+    short = median(len(text) for text in _sample(texts)) <= _CHARACTERS_OF_A_SHORT_TEXT
+    paired = short and classes >= _FEWEST_INTENTS and rows <= _MOST_ROWS_AN_INTENT * classes
+    return [ENGLISH, ENGLISH_SENTENCES] if paired else [ENGLISH]
+
+
 def is_english(texts: Sequence[str]) -> bool:
     """Whether nearly all the texts are. A few names or quotations in other scripts do not count."""
     foreign = english_words = words = count = 0
-    for text in texts[:: max(1, len(texts) // _TEXTS_SAMPLED)]:
+    for text in _sample(texts):
         plain = _LINK.sub(" ", text[:_CHARACTERS_READ]).lower()
         if not (found := _WORD.findall(plain)):
             continue
@@ -44,3 +56,7 @@ def is_english(texts: Sequence[str]) -> bool:
         return False
     # Sentences with no English words are in a language that is not listed; keywords need none.
     return english_words >= _FEWEST_ENGLISH_WORDS * words or words < _WORDS_OF_A_SENTENCE * count
+
+
+def _sample(texts: Sequence[str]) -> Sequence[str]:
+    return texts[:: max(1, len(texts) // _TEXTS_SAMPLED)]

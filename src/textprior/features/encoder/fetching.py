@@ -20,7 +20,7 @@ from textprior.runtime.memory import show_bytes
 from textprior.runtime.progress import Progress
 
 _CONFIG, _TOKENIZER, _WEIGHTS = _FILES = "config.json", "tokenizer.json", "model.safetensors"
-_WINDOW = 256  # attention's cost grows with the square of this
+WINDOW = 256  # attention's cost grows with the square of this
 _NEEDS = f"It needs {', '.join(_FILES)}, as `save_pretrained` writes them."
 
 
@@ -50,12 +50,23 @@ class EncoderFiles:
         check_architecture(config, name)
         return cls(name, config, size, folder)
 
-    def fetch(self, progress: Progress) -> Self:
+    @property
+    def products(self) -> int:
+        """Multiplications for one token."""
+        return 12 * self._hidden**2 * self._depth
+
+    @property
+    def width(self) -> int:
+        """Of a text's vector."""
+        return self._hidden * len(kept_layers(self._depth))
+
+    def fetch(self) -> Self:
         if self.folder is not None:
             return self
         from huggingface_hub import hf_hub_download
 
-        progress.note(f"Downloading the encoder {self.name} ({show_bytes(self.size)})...")
+        # Said even to a caller who asked for no progress.
+        Progress(True).note(f"Downloading the encoder {self.name} ({show_bytes(self.size)})...")
         with _hub_errors(self.name):
             paths = [hf_hub_download(self.name, file) for file in _FILES]
         return replace(self, folder=Path(paths[-1]).parent)
@@ -64,12 +75,12 @@ class EncoderFiles:
         assert self.folder is not None, "fetch comes first"
         try:
             model = Pretrained.open(self.config, self.folder / _WEIGHTS)
-            positions = model.positions()[:_WINDOW]
+            positions = model.positions()[:WINDOW]
             reader = _reader(self.folder / _TOKENIZER, _prefix(self.name), len(positions))
             table, scales = quantize_rows(model["embeddings.word_embeddings.weight"], 127)
             if reader.tokenizer.get_vocab_size() > len(table):
                 raise ValueError("its tokenizer has more tokens than its weights have")
-            layers = kept_layers(model.config["num_hidden_layers"])
+            layers = kept_layers(self._depth)
             graph = np.frombuffer(build_graph(model, layers, len(positions), quantize), np.uint8)
             # A folder's path says something of the machine, so only its name is saved.
             name = self.folder.resolve().name if Path(self.name).expanduser().is_dir() else self.name
@@ -81,6 +92,14 @@ class EncoderFiles:
                 f"Cannot read the encoder {self.name}: {_cause(error)}. If its files were cut "
                 f"short or mixed up, delete them from {self.folder} and get them again."
             ) from error
+
+    @property
+    def _hidden(self) -> int:
+        return self.config.get("hidden_size", self.config.get("dim", 768))
+
+    @property
+    def _depth(self) -> int:
+        return self.config.get("num_hidden_layers", self.config.get("n_layers", 12))
 
 
 def kept_layers(depth: int) -> list[int]:

@@ -15,11 +15,7 @@ ACTIVATIONS = {"gelu": "BiasGelu", "gelu_new": "FastGelu", "gelu_pytorch_tanh": 
 # These count positions from after the padding token's id.
 _OFFSET_POSITIONS = ("roberta", "xlm-roberta", "camembert", "mpnet")
 _FAMILY = ("bert", "distilbert", "electra", *_OFFSET_POSITIONS)
-_SETTINGS = {
-    "n_layers": "num_hidden_layers",
-    "n_heads": "num_attention_heads",
-    "activation": "hidden_act",
-}
+_SETTINGS = {"n_heads": "num_attention_heads", "activation": "hidden_act"}
 _RENAMED = {
     r"^(bert|roberta|distilbert|electra|mpnet)\.": "",
     r"^(encoder|transformer)\.(layer\.)?": "",

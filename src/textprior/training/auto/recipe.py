@@ -3,6 +3,8 @@
 from textprior.training.auto.features import Fitter, category_features, text_features
 from textprior.training.auto.views import (
     bayes,
+    encoder,
+    latent,
     logistic,
     numbers,
     offsets,
@@ -23,8 +25,12 @@ VIEWS = [
     View("numbers", numbers.number_effects, optional=False),
     View("encoder", ridge.torch_encoder, optional=False),
     View("similar rows", similarity.similar_rows, optional=False),
+    View("encoder layers", encoder.layers, optional=False),
+    View("encoder kernel", encoder.kernel_ridge),
+    View("encoder kernel with unlabelled rows", encoder.guessed_kernel_ridge),
     View("words and fields", logistic.words_and_fields),
     View("trees", trees.interactions),
+    View("latent words", latent.latent_words),
     View("character counts", bayes.character_counts),
     View("phrase counts", bayes.phrase_counts),
     View("telling words", logistic.telling_words),

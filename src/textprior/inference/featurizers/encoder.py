@@ -1,0 +1,111 @@
+"""A text's place among a frozen encoder's vectors, and its likeness to some training texts."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from textprior.inference.dataset import Dataset
+from textprior.inference.encoder import Encoder
+from textprior.inference.featurizers.base import FeatureBlock, Featurizer, Parts, Saved
+from textprior.inference.model import State
+from textprior.inference.tokens import token_spans
+from textprior.runtime.jobs import thread_count
+
+
+@dataclass(frozen=True, eq=False)
+class EncoderFeatures(Featurizer):
+    """features = [x, kernel(x, landmarks)] − offset, with x = unit(scale ⊙ (v − centre)) @ basis.
+
+    v is the encoders' vectors side by side, from at most `windows` windows of the text. A text
+    without words has no features.
+    """
+
+    kind = "encoder"
+    approximate = True
+    encoders: list[Encoder]
+    windows: int
+    centre: np.ndarray
+    scale: np.ndarray
+    basis: np.ndarray  # (vector, components)
+    landmarks: np.ndarray  # (landmarks, components)
+    offset: np.ndarray
+    saves_encoders: bool  # the first text column's does, for all
+
+    def transform(self, data: Dataset) -> FeatureBlock:
+        texts, threads = texts_with_words(data, self.column), thread_count()
+        vectors = np.hstack([one.vectors(texts, self.windows, threads) for one in self.encoders])
+        # In 32 bits, the rounding of a product would depend on the size of the batch.
+        return FeatureBlock(self.features(vectors.astype(np.float64)))
+
+    def features(self, vectors: np.ndarray) -> np.ndarray:
+        points = unit((vectors - self.centre) * self.scale) @ self.basis.astype(vectors.dtype)
+        features = np.hstack([points, kernel(points, self.landmarks)])
+        features -= self.offset
+        features[~vectors.any(axis=1)] = 0
+        return features
+
+    def attribute(self, row: Dataset, block: FeatureBlock, weights: np.ndarray) -> Parts:
+        """Each token gets its state's part of the score, which reflects its context too.
+
+        The kernel's part is shared by its gradient, integrated along the line from zero to x.
+        """
+        [text] = texts_with_words(row, self.column)
+        starts = token_spans(text, row.token_rules)[:, 0]
+        tokens = [one.token_states(text, self.windows) for one in self.encoders]
+        shares = np.zeros(len(starts))
+        if not (read := [(spans, states) for spans, states in tokens if len(spans)]):
+            return {self.column: shares}
+        means = [states.sum(axis=0) / max(len(states), 1) for _, states in tokens]
+        centred = (np.hstack(means) - self.centre) * self.scale
+        length = max(float(np.linalg.norm(centred)), 1e-9)
+        cosines = self.landmarks @ (centred / length @ self.basis).astype(np.float64)
+        slopes = np.divide(np.expm1(cosines), cosines, np.ones_like(cosines), where=cosines != 0)
+        linear, curved = np.split(weights, [self.basis.shape[1]])
+        pull = self.basis @ (linear + (curved * slopes / np.e) @ self.landmarks) * self.scale
+        edges, counts = np.cumsum([one.width for one in self.encoders])[:-1], np.zeros(len(starts))
+        parts = zip(tokens, np.split(pull, edges), np.split(self.centre, edges), strict=True)
+        for (spans, states), own_pull, centre in parts:
+            owners = _owners(spans, starts)
+            shares += np.bincount(owners, (states - centre) @ own_pull, len(starts)) / (
+                length * max(len(spans), 1)
+            )
+        for spans, _ in read:
+            counts += np.bincount(_owners(spans, starts), minlength=len(starts))
+        # The offset and the rounding belong to no word more than to another.
+        rest = float(block.values[0] @ weights) - shares.sum()
+        return {self.column: shares + rest * counts / counts.sum()}
+
+    def state(self) -> State:
+        saved = [one.state() for one in self.encoders if self.saves_encoders]
+        return super().state() | {"encoders": saved}
+
+    @classmethod
+    def from_state(cls, column: str, state: State, saved: Saved) -> Self:
+        encoders = [Encoder.from_state(one) for one in state["encoders"]] or next(
+            one.encoders for one in saved.featurizers.values() if isinstance(one, cls)
+        )
+        return cls(column, **state | {"encoders": encoders})
+
+
+def kernel(points: np.ndarray, landmarks: np.ndarray) -> np.ndarray:
+    """exp(−|x − l|²/2) for points of length one, less its value at a right angle."""
+    values = points @ landmarks.astype(points.dtype).T
+    np.exp(values, out=values)
+    values -= 1
+    values /= np.e
+    return values
+
+
+def unit(vectors: np.ndarray) -> np.ndarray:
+    return vectors / np.maximum(np.linalg.norm(vectors, axis=1, keepdims=True), 1e-9)
+
+
+def texts_with_words(data: Dataset, column: str) -> list[str]:
+    """Some tokenizers make tokens of invisible characters, whose score no word could be given."""
+    return np.where(data.tokens(column).lengths > 0, data.texts[column], "").tolist()
+
+
+def _owners(spans: np.ndarray, starts: np.ndarray) -> np.ndarray:
+    """For each of the encoder's tokens, the last word that starts before its end."""
+    return np.maximum(np.searchsorted(starts, spans[:, 1]) - 1, 0)

@@ -1,0 +1,152 @@
+"""The featurizer of quality "high": which encoders, at what cost, and how much of each text."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+from scipy import linalg
+
+from textprior.features.encoder.choice import choose_encoders
+from textprior.features.encoder.encoding import TextEncoding
+from textprior.features.encoder.fetching import WINDOW, EncoderFiles
+from textprior.features.encoder.fitting import COMPONENTS, features_of, fit_encoder_features
+from textprior.inference.dataset import Dataset
+from textprior.inference.featurizers.base import FeatureBlock
+from textprior.inference.featurizers.encoder import texts_with_words, unit
+from textprior.runtime.budget import Budget, OutOfTime
+from textprior.runtime.errors import warn
+from textprior.runtime.jobs import thread_count
+from textprior.runtime.memory import show_bytes
+from textprior.training.auto.config import Auto
+from textprior.training.auto.features import Features
+from textprior.training.auto.folds import MANY_CLASSES
+from textprior.training.auto.sizes import check_memory
+from textprior.training.auto.unlabelled import MOST_POOL_ROWS
+from textprior.training.base import Task
+
+_SHARE_OF_TIME = 0.7
+_MOST_WINDOWS = 4
+_LONG_ROWS_TO_COMPARE = 100, 1000  # with fewer, all windows are read
+_MOST_KERNEL_CELLS = 100_000_000  # rows × landmarks
+_BYTES_A_TOKEN, _PRODUCTS_A_SECOND = 4, 55e9  # of one core, roughly
+
+
+@dataclass
+class EncoderTraining:
+    """`check_memory` downloads nothing but a configuration, so it serves a dry run."""
+
+    config: Auto
+    files: list[EncoderFiles] = field(default_factory=list)
+
+    def check_memory(self, train: Dataset, task: Task) -> int:
+        pool = train.take(np.arange(0)) if task.unlabelled is None else task.unlabelled
+        pool = pool.take(np.arange(min(len(pool), MOST_POOL_ROWS)))
+        texts = {text for rows in (train, pool) for one in rows.texts.values() for text in one}
+        tokens = sum(min(len(t.encode()) // _BYTES_A_TOKEN + 4, _MOST_WINDOWS * WINDOW) for t in texts)
+        rows, size = (len(train) + len(pool)) * len(train.texts), 0
+        for files in self._files(train, task):
+            seconds = tokens * files.products / _PRODUCTS_A_SECOND / thread_count()
+            cost = f"{seconds / 60:.0f} min" if seconds > 120 else f"{seconds + 1:.0f} s"
+            state = "already here" if files.folder else "to download"
+            task.progress.note(
+                f"Encoder: {files.name} ({show_bytes(files.size)}, {state}). Encoding about "
+                f"{tokens:,} tokens takes about {cost}, unless they are in the cache."
+            )
+            size += 3 * files.size + 50 * tokens + 10 * rows * files.width
+        features = COMPONENTS + _landmark_count(rows, task)
+        return check_memory(train, task, size + 12 * rows * features + 24 * features**2)
+
+    def __call__(self, features: Features) -> None:
+        task, train = features.task, features.train
+        found = [files.fetch() for files in self._files(train, task)]
+        encodings = [TextEncoding(files.build(), task.progress) for files in found]
+        budget = task.budget.share(_SHARE_OF_TIME)
+        for column in train.texts:
+            try:
+                _add_column(features, column, encodings, budget)
+            except OutOfTime:
+                warn(
+                    f"The time budget is too short to encode {column!r}, so the model reads it "
+                    "without the encoder. Raise the budget, or train again: the cache keeps "
+                    "what has been encoded."
+                )
+        if features.of("encoder"):
+            features.notes["settings"]["encoder"] = " + ".join(e.encoder.name for e in encodings)
+
+    def _files(self, train: Dataset, task: Task) -> list[EncoderFiles]:
+        if not self.files:
+            texts = [" ".join(row) for row in zip(*train.texts.values(), strict=True)]
+            given = self.config.encoder
+            names = choose_encoders(texts, len(train), task.n_classes) if given is None else [given]
+            self.files = [EncoderFiles.find(name) for name in names]
+        return self.files
+
+
+def _add_column(
+    features: Features, column: str, encodings: list[TextEncoding], budget: Budget
+) -> None:
+    task, texts = features.task, texts_with_words(features.train, column)
+    encodings[0].warn_of_unknown(column, texts)
+    dev = [] if features.dev is None else texts_with_words(features.dev, column)
+    extra, names = texts_with_words(features.extra.rows, column), len(features.extra.named)
+
+    def encoded(texts: Sequence[str], windows: int) -> np.ndarray:
+        return np.hstack([one.vectors(texts, windows, budget) for one in encodings])
+
+    windows, labelled = 1, texts + dev + extra[:names]
+    if not (vectors := encoded(labelled, windows))[: len(texts)].any():
+        return
+    try:
+        if _more_windows_help(features, texts, encodings[0], budget):
+            windows, vectors = _MOST_WINDOWS, encoded(labelled, _MOST_WINDOWS)
+    except OutOfTime:
+        task.progress.note("Out of time: the encoder reads only the start of long texts.")
+    try:
+        vectors = np.vstack([vectors, encoded(extra[names:], windows)])
+    except OutOfTime:
+        warn("The time budget is too short to encode the unlabelled rows. Raise it to use them.")
+    encodings[0].warn_of_cuts(column, texts, windows)
+
+    held = vectors[len(texts) : len(texts) + len(dev)]
+    known = np.delete(vectors, np.s_[len(texts) : len(texts) + len(dev)], axis=0)
+    # Labelled rows first: the pool, which is shuffled, only fills the places that they leave.
+    order = np.random.default_rng(task.seed).permutation(len(texts) + names)
+    order = np.concatenate([order, np.arange(len(order), len(known))])
+    landmarks = order[known.any(axis=1)[order]][: _landmark_count(len(known), task)]
+    encoders = [one.encoder for one in encodings]
+    featurizer = fit_encoder_features(column, encoders, windows, known, landmarks, task.seed)
+    featurizer = replace(featurizer, saves_encoders=not features.of("encoder"))
+    own, beside = np.split(features_of(featurizer, known), [len(texts)])
+    features.add(featurizer, FeatureBlock(own), FeatureBlock(features_of(featurizer, held)))
+    features.extra_blocks[featurizer.key] = FeatureBlock(beside)
+    settings = features.notes["settings"]
+    settings["windows"] = max(windows, settings.get("windows", 1))
+
+
+def _landmark_count(rows: int, task: Task) -> int:
+    """Many classes need more, to have some near each."""
+    most = 2500 if task.n_classes >= MANY_CLASSES else 1200
+    return min(rows, most, max(300, _MOST_KERNEL_CELLS // rows))
+
+
+def _more_windows_help(
+    features: Features, texts: list[str], encoding: TextEncoding, budget: Budget
+) -> bool:
+    """Compare a ridge's leave-one-out errors, on a sample of the long texts."""
+    train, task = features.train, features.task
+    fewest, most = _LONG_ROWS_TO_COMPARE
+    long = np.flatnonzero(encoding.is_cut(texts, 1, budget))
+    # Copies would predict each other.
+    long = np.array(list({texts[row]: row for row in long}.values()))
+    if len(long) < fewest:
+        return True
+    rows = np.random.default_rng(task.seed).permutation(long)[:most]
+    targets = task.objective.indicators(train.y[rows], np.ones(len(rows))).toarray()
+    targets -= targets.mean(axis=0)
+    errors = []
+    for windows in (1, _MOST_WINDOWS):
+        vectors = encoding.vectors([texts[row] for row in rows], windows, budget)
+        points = unit(vectors - vectors.mean(axis=0))
+        inverse = linalg.inv(np.exp(points @ points.T - 1) + np.eye(len(rows), dtype=np.float32))
+        errors.append(np.sum((inverse @ targets / np.diag(inverse)[:, None]) ** 2))
+    return bool(errors[1] < errors[0])

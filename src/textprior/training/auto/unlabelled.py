@@ -1,0 +1,84 @@
+"""Texts beside the labelled rows: the classes' names, and a pool of rows without labels."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+import regex
+
+from textprior.inference.dataset import Dataset, objects
+from textprior.runtime.errors import warn
+from textprior.training.base import Task
+
+MOST_POOL_ROWS = 20_000  # finding neighbours takes their square
+_FEWEST_POOL_ROWS = 20
+_MOST_ROWS_BESIDE_A_POOL = 10_000
+_MOST_ROWS_A_CLASS_FOR_NAMES = 30
+_NAME_WORD = regex.compile(r"\p{Lu}?[\p{Ll}\p{Lo}\p{Lm}\p{M}']+|\p{Lu}+(?!\p{Ll})|\d+")
+_MEANINGFUL = regex.compile(r"\p{L}{3}|\p{Lo}")
+# These say nothing of a text.
+_PLACEHOLDERS = frozenset(
+    {"label", "class", "category", "cat", "cluster", "group", "topic", "type", "code", "intent"}
+    | {"true", "false", "yes", "other", "others", "none", "misc", "unknown"}
+)
+
+
+@dataclass(frozen=True)
+class ExtraTexts:
+    """`rows` are the names of the classes `named`, as texts, and then the pool."""
+
+    rows: Dataset
+    named: np.ndarray
+
+    @classmethod
+    def of(cls, train: Dataset, task: Task) -> Self:
+        names = [name_as_text(name) for name in task.labels.names]
+        few = len(train) <= _MOST_ROWS_A_CLASS_FOR_NAMES * task.n_classes
+        # A name that several classes share, such as that of "sku-1" and "sku-2", tells none apart.
+        stems = [regex.sub(r"\d+", "", name) for name in names]
+        named = [c for c, stem in enumerate(stems) if few and stem and stems.count(stem) == 1]
+        # One name alone would only favour its class.
+        named = named if len(named) > 1 else []
+        rows = [(names[c],) * len(train.texts) for c in named] + _pool(train, task)
+        texts = {name: objects([row[i] for row in rows]) for i, name in enumerate(train.texts)}
+        return cls(Dataset(texts, {}, token_rules=train.token_rules), np.array(named, np.int64))
+
+    @property
+    def pool_size(self) -> int:
+        return len(self.rows) - len(self.named)
+
+    def after(self, train: Dataset) -> Dataset:
+        """The texts of `train`, and then these."""
+        if not len(self.rows):
+            return train
+        texts = {name: np.concatenate([own, self.rows.texts[name]]) for name, own in train.texts.items()}
+        return Dataset(texts, {}, token_rules=train.token_rules)
+
+
+def name_as_text(name: str) -> str:
+    """ "card_arrival" and "CardArrival" give "card arrival"; a code such as "A12" gives ""."""
+    words = [word.lower() for word in _NAME_WORD.findall(name)]
+    telling = any(_MEANINGFUL.search(word) and word not in _PLACEHOLDERS for word in words)
+    return " ".join(words) if telling else ""
+
+
+def _pool(train: Dataset, task: Task) -> list[tuple[str, ...]]:
+    """Its distinct texts that are not among the labelled ones."""
+    if task.unlabelled is None:
+        return []
+    known = set(zip(*train.texts.values(), strict=True))
+    given = zip(*(task.unlabelled.texts[name] for name in train.texts), strict=True)
+    rows = [row for row in dict.fromkeys(given) if row not in known and "".join(row).strip()]
+    if task.labels.multilabel:
+        reason = "they help only where each row has one label"
+    elif len(train) > _MOST_ROWS_BESIDE_A_POOL:
+        reason = f"they add nothing to more than {_MOST_ROWS_BESIDE_A_POOL:,} labelled rows"
+    elif len(rows) < _FEWEST_POOL_ROWS:
+        reason = f"{len(rows)} of them have a new text, and it takes {_FEWEST_POOL_ROWS}"
+    else:
+        if len(rows) > MOST_POOL_ROWS:
+            task.progress.note(f"Using {MOST_POOL_ROWS:,} of the {len(rows):,} unlabelled rows.")
+        kept = np.random.default_rng(task.seed).permutation(len(rows))[:MOST_POOL_ROWS]
+        return [rows[place] for place in kept]
+    warn(f"The unlabelled rows are not used: {reason}.")
+    return []
