@@ -66,6 +66,12 @@ def _auto_trainer(config: Auto) -> Trainer:
     from textprior.training.auto.fit import fit
     from textprior.training.auto.sizes import affordable_rows, check_memory
 
+    if config.quality == "high":
+        from textprior.training.auto.encoding import EncoderTraining
+
+        high = EncoderTraining(config)
+        fit_high = partial(fit, config, more_featurizers=[high])
+        return Trainer(fit_high, high.check_memory, affordable_rows)
     if config.encoder is None:
         return Trainer(partial(fit, config), check_memory, affordable_rows)
     check_encoder(config.encoder)

@@ -2,6 +2,7 @@
 
 from textprior.inference.featurizers import (
     category,
+    encoder,
     length,
     number,
     phrases,
@@ -10,4 +11,4 @@ from textprior.inference.featurizers import (
     words,
 )
 
-__all__ = ["category", "length", "number", "phrases", "spelling", "trees", "words"]
+__all__ = ["category", "encoder", "length", "number", "phrases", "spelling", "trees", "words"]

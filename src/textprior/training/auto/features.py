@@ -21,6 +21,7 @@ from textprior.runtime.errors import warn
 from textprior.training.auto.config import Auto
 from textprior.training.auto.folds import MANY_CLASSES, Blocks
 from textprior.training.auto.sizes import Sizes
+from textprior.training.auto.unlabelled import ExtraTexts
 from textprior.training.base import Task
 
 _TOKENS_FOR_VOCABULARY = 20_000_000
@@ -30,6 +31,7 @@ _UNSEEN_WORDS = 50_000  # the most frequent of a vector file, kept for texts to 
 @dataclass
 class Features:
     """word_vectors: text column → (words, dim), where a file gave them.
+    extra_blocks: those of `extra`, where they are costly to make again.
     notes: what `describe` will say of the fit.
     """
 
@@ -40,12 +42,22 @@ class Features:
     featurizers: dict[Key, Featurizer] = field(default_factory=dict)
     blocks: Blocks = field(default_factory=dict)
     dev_blocks: Blocks = field(default_factory=dict)
+    extra_blocks: Blocks = field(default_factory=dict)
     word_vectors: dict[str, np.ndarray] = field(default_factory=dict)
     notes: dict[str, Any] = field(default_factory=lambda: {"settings": {}})
 
     @cached_property
     def sizes(self) -> Sizes:
         return Sizes.of(self.train, self.task)
+
+    @cached_property
+    def extra(self) -> ExtraTexts:
+        return ExtraTexts.of(self.train, self.task)
+
+    @cached_property
+    def texts(self) -> Dataset:
+        """The training texts, and then the extra ones: all that a vocabulary is drawn from."""
+        return self.extra.after(self.train)
 
     def add(self, featurizer: Featurizer, *made: FeatureBlock) -> None:
         """`made`: the blocks of the training and dev rows, if fitting has them already."""
@@ -81,7 +93,7 @@ def fit_features(
 
 def text_features(features: Features) -> None:
     """At most `sizes.features` words and pairs, and half as many of each other kind."""
-    train, limit = features.train, features.sizes.features
+    train, limit = features.texts, features.sizes.features
     tokens = {name: train.tokens(name).sample(_TOKENS_FOR_VOCABULARY) for name in train.texts}
     vocabularies = [fit_words(name, found, limit) for name, found in tokens.items()]
     for words in _with_pretrained(vocabularies, features):
