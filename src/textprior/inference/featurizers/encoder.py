@@ -10,7 +10,7 @@ from textprior.inference.encoder import Encoder
 from textprior.inference.featurizers.base import FeatureBlock, Featurizer, Parts, Saved
 from textprior.inference.model import State
 from textprior.inference.tokens import token_spans
-from textprior.runtime.jobs import thread_count
+from textprior.runtime.cores import thread_count
 
 
 @dataclass(frozen=True, eq=False)

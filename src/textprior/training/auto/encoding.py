@@ -15,7 +15,7 @@ from textprior.inference.featurizers.base import FeatureBlock
 from textprior.inference.featurizers.encoder import texts_with_words, unit
 from textprior.runtime.budget import Budget, OutOfTime
 from textprior.runtime.errors import warn
-from textprior.runtime.jobs import thread_count
+from textprior.runtime.cores import thread_count
 from textprior.runtime.memory import show_bytes
 from textprior.training.auto.config import Auto
 from textprior.training.auto.features import Features

@@ -1,0 +1,154 @@
+"""Quality "high" beside "fast" and logistic regression on the frozen encoder.
+
+    python -m benchmarks.high_accuracy dev|test [SET]... [METHOD]...
+
+"dev" fits on train and scores dev, for design. "test" selects on dev and scores test. A set named
+NAME_5 is the published sample with so many rows a class: it is fitted without dev rows, and the
+other training texts are its pool.
+"""
+
+import sys
+import tempfile
+import time
+import warnings
+from contextlib import contextmanager
+from functools import cache, partial
+from pathlib import Path
+from unittest.mock import patch
+
+import numpy as np
+import polars as pl
+from scipy import sparse
+from sklearn.feature_extraction import DictVectorizer
+from sklearn.linear_model import LogisticRegression
+
+from benchmarks.common import METADATA_SETS, cached, print_table, read
+from textprior import Auto, TextClassifier
+from textprior.features.encoder.choice import ENGLISH, MULTILINGUAL, is_english
+from textprior.features.encoder.encoding import TextEncoding
+from textprior.features.encoder.fetching import EncoderFiles
+from textprior.inference.encoder import Encoder
+from textprior.inference.featurizers.encoder import unit
+from textprior.runtime.budget import Budget
+from textprior.runtime.progress import Progress
+
+META = METADATA_SETS | {"issues": ["repo"], "tnews": ["keywords"], "arsarcasm": ["dialect"]}
+SHORT_SETS = ["sst5", "banking77", "clinc150", "issues", "tnews", "arsarcasm"]
+FEW_LABELS = ["banking77_5", "banking77_10", "clinc150_5", "clinc150_10"]
+
+
+def rows_of(name: str, part: str) -> tuple[pl.DataFrame, ...]:
+    """Training, dev, pool and scored rows. Those that a case goes without are None."""
+    base, _, shots = name.partition("_")
+    if not shots:
+        return read(name, "train"), read(name, "dev") if part == "test" else None, None, read(name, part)
+    train = read(base, f"train_{shots}")
+    in_scope = pl.col("label").is_in(train["label"].unique().implode())
+    return train, None, read(base, "train").filter(in_scope).drop("label"), read(base, part).filter(in_scope)
+
+
+@contextmanager
+def scoring_from_cache():
+    """Prediction encodes every text anew. The cache holds the very same vectors."""
+
+    def vectors(encoder, texts, most_windows, threads=1):
+        return TextEncoding(encoder, Progress()).vectors(texts, most_windows, Budget())
+
+    with patch.object(Encoder, "vectors", vectors):
+        yield
+
+
+def textprior(name: str, part: str, quality: str, pooled: bool = False) -> dict:
+    train, dev, pool, scored = rows_of(name, part)
+    options = {} if dev is None else {"dev": (dev, dev["label"])}
+    options |= {"unlabelled": pool} if pooled else {}
+    classifier = TextClassifier(meta=META.get(name), model=Auto(quality=quality))
+    started = time.process_time()
+    classifier.fit(train, train["label"], **options)
+    return {"seconds": time.process_time() - started} | outcome(classifier, scored)
+
+
+def outcome(classifier: TextClassifier, scored: pl.DataFrame) -> dict:
+    with scoring_from_cache():
+        right = classifier.predict(scored) == scored["label"].to_numpy()
+    with tempfile.TemporaryDirectory() as folder:
+        classifier.save(path := Path(folder, "model.tprior"))
+        size = path.stat().st_size
+    settings = classifier.trained_.model.describe()["settings"]
+    return {"right": right.astype(int).tolist(), "bytes": size, "settings": settings}
+
+
+@cache
+def _encoding(name: str) -> TextEncoding:
+    return TextEncoding(EncoderFiles.find(name).fetch().build(), Progress())
+
+
+def frozen(name: str, part: str) -> dict:
+    """The last layer's mean at unit length, and one-hot metadata. C is chosen on dev if allowed."""
+    train, dev, _, scored = rows_of(name, part)
+    encoding = _encoding(ENGLISH if is_english(train["text"].to_list()) else MULTILINGUAL)
+    size = encoding.encoder.width // len(encoding.encoder.layers)
+
+    def fields(frame):
+        cells = ({c: row[c] for c in META.get(name, []) if row[c]} for row in frame.to_dicts())
+        return [row | {"constant": 0} for row in cells]
+
+    one_hot = DictVectorizer(dtype=np.float32).fit(fields(train))
+
+    def features(frame):
+        vectors = encoding.vectors(frame["text"].fill_null("").to_list(), 1, Budget())
+        return unit(vectors[:, -size:]), one_hot.transform(fields(frame))
+
+    known = features(train)
+    centre, spread = known[0].mean(axis=0), np.linalg.norm(known[0].std(axis=0))
+
+    def matrix(vectors, meta):
+        vectors = (vectors - centre) / spread
+        return sparse.hstack([vectors, 0.3 * meta], format="csr") if name in META else vectors
+
+    fits = [
+        LogisticRegression(C=C, max_iter=300).fit(matrix(*known), train["label"])
+        for C in ((10,) if dev is None else (0.3, 3, 30))
+    ]
+    if dev is not None:
+        held = matrix(*features(dev))
+        fits.sort(key=lambda fit: -fit.score(held, dev["label"]))
+    right = fits[0].predict(matrix(*features(scored))) == scored["label"].to_numpy()
+    return {"right": right.astype(int).tolist()}
+
+
+METHODS = {
+    "frozen": frozen,
+    "fast": partial(textprior, quality="fast"),
+    "high": partial(textprior, quality="high"),
+}
+POOLED = {
+    "fast+pool": partial(textprior, quality="fast", pooled=True),
+    "high+pool": partial(textprior, quality="high", pooled=True),
+}
+
+
+def table(names: list[str], methods: dict, part: str) -> None:
+    rows = []
+    for name in names:
+        results = [
+            cached(("high_accuracy", part, name, title), partial(method, name, part))
+            for title, method in methods.items()
+        ]
+        rows.append([name, *(float(np.mean(result["right"])) for result in results)])
+    if len(rows) > 1:
+        rows.append(["Mean", *np.mean([row[1:] for row in rows], axis=0).tolist()])
+    print_table(["Set", *methods], rows)
+
+
+if __name__ == "__main__":
+    warnings.simplefilter("ignore", UserWarning)
+    part, *asked = sys.argv[1:]
+    tables = (list(METADATA_SETS), METHODS), (SHORT_SETS, METHODS), (FEW_LABELS, METHODS | POOLED)
+    any_set = any(name in asked for names, _ in tables for name in names)
+    any_method = any(title in asked for title in METHODS | POOLED)
+    for names, methods in tables:
+        names = [name for name in names if name in asked or not any_set]
+        methods = {k: method for k, method in methods.items() if k in asked or not any_method}
+        if names and methods:
+            table(names, methods, part)
