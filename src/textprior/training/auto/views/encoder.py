@@ -12,7 +12,7 @@ from textprior.runtime.budget import Budget
 from textprior.training.auto.folds import OutOfFoldScores, Term
 from textprior.training.auto.views.base import ViewInputs
 from textprior.training.auto.views.discriminant import SelfTraining, discriminant
-from textprior.training.auto.views.points import Points, logit_scale
+from textprior.training.auto.views.points import Points
 
 _LINEAR_RIDGE = 10.0
 # Clean labels want the first, noisy ones the second. The head blends them, which saves tuning.
@@ -70,9 +70,9 @@ class Layers:
 
     def __call__(self, weights: np.ndarray) -> list[Term]:
         points, targets, gram = self.points, self.points.targets(weights), self.points.gram(weights)
-        scale = logit_scale(targets.shape[1])
+        scale = points.logit_scale
         terms = [Term(self.key, ridge(gram, points.pull(weights), _LINEAR_RIDGE) * scale)]
-        if not points.folds.objective.labels.multilabel:
+        if points.folds.exclusive:
             cosines = discriminant(points.values, targets, gram) * (scale / 2)
             terms.append(Term(self.key, cosines, prior_weight=1.0))
         return terms
@@ -97,7 +97,7 @@ class KernelRidge:
 
     def term(self, fit: np.ndarray, prior_weight: float) -> Term:
         weights = linalg.solve_triangular(self.root, fit, trans="T", lower=True, check_finite=False)
-        weights = np.pad(weights * logit_scale(fit.shape[1]), ((self.skipped, 0), (0, 0)))
+        weights = np.pad(weights * self.points.logit_scale, ((self.skipped, 0), (0, 0)))
         return Term(self.key, weights, prior_weight=prior_weight)
 
 

@@ -12,7 +12,7 @@ from textprior.inference.featurizers.encoder import unit
 from textprior.training.auto.folds import OutOfFoldScores, Term
 from textprior.training.auto.views.base import ViewInputs
 from textprior.training.auto.views.discriminant import SelfTraining, discriminant
-from textprior.training.auto.views.points import Points, logit_scale
+from textprior.training.auto.views.points import Points
 
 _DIMENSIONS = 256
 _MOST_FEATURES = 30_000  # of each kind
@@ -21,7 +21,7 @@ _MOST_CELLS = 5_000_000
 
 def latent_words(inputs: ViewInputs) -> list[OutOfFoldScores]:
     features, scores = inputs.features, []
-    if not len(features.extra.rows) or features.task.labels.multilabel:
+    if not len(features.extra.rows) or not inputs.folds.exclusive:
         return []
     rows = np.arange(len(features.train))
     labelled, texts = len(rows) + len(features.extra.named), features.texts
@@ -84,6 +84,6 @@ class LatentWords:
             fit = discriminant(self.points.values, targets, self.points.gram(weights))
         else:
             fit = self.guess(targets)[0]
-        fit *= logit_scale(fit.shape[1]) / 2
+        fit *= self.points.logit_scale / 2
         parts = zip(self.keys, self.selections, self.lifts, strict=True)
         return [Term(key, chosen @ (lift @ fit), prior_weight=0.5) for key, chosen, lift in parts]

@@ -35,6 +35,11 @@ class Points:
         shares = _with_names(inputs.folds.weights[rows], named)
         return cls(values, rows, named, inputs.folds, _gram(values, shares))
 
+    @property
+    def logit_scale(self) -> float:
+        """Least squares gives something like probabilities. This much of them acts like logits."""
+        return float(2 + 4 * np.log(self.folds.n_classes if self.folds.exclusive else 2))
+
     def targets(self, weights: np.ndarray) -> np.ndarray:
         """(points, classes): each point's weight, in the column of its label."""
         names = np.zeros((len(self.named), self.folds.n_classes), np.float32)
@@ -53,11 +58,6 @@ class Points:
         if (left_out < 0).any() or left_out.sum() > weights[self.rows].sum():
             return _gram(self.values, _with_names(weights[self.rows], self.named))
         return self.whole_gram - _gram(self.values, left_out)
-
-
-def logit_scale(classes: int) -> float:
-    """Least squares gives something like probabilities. This much of them acts like logits."""
-    return float(2 + 4 * np.log(classes))
 
 
 def _with_names(weights: np.ndarray, named: np.ndarray) -> np.ndarray:
