@@ -1,0 +1,56 @@
+"""`textprior distill`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from textprior.cli.options import AsJson, Model, Reading, check_outputs, option
+from textprior.cli.terminal import say, say_json
+from textprior.runtime.display import counted
+from textprior.runtime.errors import InputError
+
+
+def distill(
+    model: Model,
+    pool: Annotated[
+        list[str], typer.Argument(metavar="POOL", help="Tables of rows, which need no labels.")
+    ],
+    *,
+    output: Annotated[
+        Path, option("-o", "--output", value="MODEL", help="The model file to write.")
+    ],
+    as_json: AsJson = False,
+    reading: Reading,
+) -> None:
+    """Train a fast model on a slower one's probabilities for a pool of rows."""
+    check_outputs([output], [model, *pool])
+
+    from textprior.analysis.listing import given_columns
+    from textprior.classifier import load
+    from textprior.table.frames import concat
+    from textprior.table.read import read_batches
+    from textprior.table.source import source_name
+
+    teacher, frames = load(model).set_params(verbose=True), []
+    columns = teacher.trained_.schema.columns
+    for path in pool:
+        for frame in read_batches(path, reading.options, wanted=columns):
+            try:
+                frames.append(given_columns(frame, columns, []))
+            except InputError as error:
+                raise InputError(f"{source_name(path)}: {error}") from error
+    student = teacher.distill(concat(frames)).set_params(verbose=False)
+    student.save(output)
+    summary = student.summary_
+    if as_json:
+        say_json({"model": str(output), "agreement": summary["score"], **student.trained_.describe()})
+    else:
+        say(
+            f"Agreement with the teacher: {summary['score']:.3f}, on "
+            f"{counted(summary['validation_rows'], 'held-out row')} of the pool. Always giving "
+            f"the commonest answer has {summary['majority']:.3f}.",
+            "How often the student is right takes labelled rows, and `textprior evaluate`.",
+            "",
+            f"Saved {output}",
+        )

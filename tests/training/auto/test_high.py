@@ -1,0 +1,162 @@
+"""`auto` at quality "high", on a tiny random encoder."""
+
+import json
+import os
+import pickle
+import subprocess
+import sys
+
+import numpy as np
+import polars as pl
+import pytest
+
+pytest.importorskip("onnxruntime")
+
+from tests.neural.transformer.tiny import tiny_encoder
+from textprior import Auto, InputError, TextClassifier, load
+from textprior.features.encoder.encoding import TextEncoding
+from textprior.inference.featurizers.base import Key
+from textprior.inference.featurizers.encoder import kernel, unit
+from textprior.runtime import errors
+from textprior.runtime.budget import OutOfTime
+from textprior.runtime.errors import InputWarning
+from textprior.training.auto.views.encoder import KernelRidge
+from textprior.workflows.demo import synthetic_reviews
+
+pytestmark = pytest.mark.filterwarnings("ignore:.*are cut for it")
+
+ROWS = synthetic_reviews(160).with_columns(title="product")
+ODD = pl.concat([ROWS[:3], ROWS[:3].with_columns(text=pl.Series(["", " \u200b", "It's 日本 😀"]))])
+
+
+def high(**options):
+    return TextClassifier(model=Auto(quality="high", encoder=tiny_encoder()), **options)
+
+
+def settings_of(classifier):
+    return classifier.trained_.model.describe()["settings"]
+
+
+@pytest.fixture(scope="module")
+def fitted():
+    return high(text=["title", "text"], meta=["user"]).fit(
+        ROWS[:100],
+        ROWS["label"][:100],
+        sample_weight=np.arange(100) % 3,
+        dev=(ROWS[100:120], ROWS["label"][100:120]),
+        unlabelled=ROWS[120:],
+    )
+
+
+def test_the_encoder_tells_apart_what_words_cannot():
+    # The encoder's tokenizer drops accents, and no word or letter of the new texts was seen.
+    texts = [f"{letter * size}" for size in range(2, 12) for letter in "ae"]
+    first, second = high().fit(texts, [0, 1] * 10).predict_proba(["ááá", "ééé"])[:, 1]
+    assert first < 0.3 < 0.7 < second
+
+
+@pytest.mark.parametrize("labels", ["five", "thirty", "several"])
+def test_the_parts_add_up_and_a_row_scores_the_same_alone(fitted, labels):
+    if labels == "thirty":
+        fitted = high().fit(ROWS, np.arange(len(ROWS)) % 30)
+    elif labels == "several":
+        lists = [[word for word in ("the", "and", "is") if word in t.split()] for t in ROWS["text"]]
+        fitted = high(multilabel=True).fit(ROWS, lists)
+    assert "encoder kernel" in settings_of(fitted)["views"]
+    for one in fitted.explain(ODD):
+        words = sum(text.weights.sum() for text in one.texts)
+        fields = sum(field.weight for field in one.fields)
+        assert one.base + words + fields == pytest.approx(one.score, abs=1e-4)
+    alone = [fitted.predict_proba(ODD[row : row + 1])[0] for row in range(len(ODD))]
+    np.testing.assert_allclose(fitted.predict_proba(ODD), alone, atol=1e-6)
+
+
+def test_words_get_their_integrated_gradients(fitted):
+    featurizer = fitted.trained_.model.featurizers[Key("encoder", "text")]
+    row = fitted.trained_.schema.dataset(ROWS[:1].with_columns(text=pl.lit("so good and sweet")))
+    weights = np.random.default_rng(0).normal(size=len(featurizer.offset))
+    found = featurizer.attribute(row, featurizer.transform(row), weights)["text"]
+
+    states = featurizer.encoders[0].token_states(row.texts["text"][0], 1)[1].astype(float)
+    parts = (states - featurizer.centre) * featurizer.scale
+    parts = parts / np.linalg.norm(parts.sum(axis=0)) @ featurizer.basis
+
+    def score(points):
+        return np.hstack([points, kernel(points, featurizer.landmarks)]) @ weights
+
+    path = np.linspace(0.0025, 0.9975, 200)[:, None] * parts.sum(axis=0)
+    slow = np.array([np.mean(score(path + 1e-6 * part) - score(path)) / 1e-6 for part in parts])
+    np.testing.assert_allclose(found - found.mean(), slow - slow.mean(), atol=1e-3)
+
+
+def test_the_kernel_view_is_kernel_ridge_regression(monkeypatch):
+    learners, call = [], KernelRidge.__call__
+    monkeypatch.setattr(KernelRidge, "__call__", lambda s, w: learners.append(s) or call(s, w))
+    rows = ROWS[:60].with_columns(label=np.arange(60) % 2)
+    classifier = high().fit(rows, rows["label"], sample_weight=1 + np.arange(60) % 3)
+    featurizer, learner = classifier.trained_.model.featurizers[Key("encoder", "text")], learners[0]
+    values = featurizer.transform(classifier.trained_.schema.dataset(rows)).values
+    folds, landmarks = learner.points.folds, featurizer.landmarks.astype(float)
+    weights = folds.weights_of(folds.splits[0][0])
+    targets = np.eye(2)[folds.y] - np.average(np.eye(2)[folds.y], axis=0, weights=weights)
+    K, own = values[:, learner.skipped :], kernel(landmarks, landmarks) + 0.01 * np.eye(60)
+    slow = K @ np.linalg.solve(K.T * weights @ K + 3 * own, K.T * weights @ targets)
+    found = values @ call(learner, weights)[1].weights / learner.points.logit_scale
+    np.testing.assert_allclose(found, slow, atol=2e-3)
+    np.testing.assert_allclose(np.linalg.norm(unit(landmarks) - landmarks, axis=1), 0, atol=2e-3)
+
+
+def test_the_file_holds_the_encoder_once_and_predicts_without_torch(fitted, tmp_path):
+    fitted.save(path := tmp_path / "m.tprior")
+    for again in (load(path), pickle.loads(pickle.dumps(fitted))):
+        np.testing.assert_allclose(again.predict_proba(ODD), fitted.predict_proba(ODD), atol=1e-7)
+        title, text = (again.trained_.model.featurizers[Key("encoder", c)] for c in ("title", "text"))
+        assert title.encoders[0] is text.encoders[0]
+    script = """import json, sys
+sys.modules.update(dict.fromkeys(["torch", "transformers", "onnx", "huggingface_hub"]))
+from textprior import Predictor
+print(Predictor.load(sys.argv[1]).predict_proba(json.loads(sys.argv[2])).tolist())"""
+    rows, cache = json.dumps(ODD.to_dicts()), tmp_path / "cache"
+    command = [sys.executable, "-c", script, path, rows]
+    out = subprocess.check_output(command, env=os.environ | {"TEXTPRIOR_CACHE": str(cache)})
+    np.testing.assert_allclose(json.loads(out), fitted.predict_proba(ODD), atol=1e-6)
+    assert not cache.exists()
+
+
+@pytest.mark.parametrize(("place", "windows"), [(0, 1), (-1, 4)])
+def test_long_texts_are_read_further_where_that_validates_better(place, windows):
+    random, labels = np.random.default_rng(0), np.arange(120) % 2
+    words = random.choice(["the", "food", "was", "and", "is", "it"], (120, 3, 46)).astype(object)
+    words[:, place, 10:30] = np.where(labels, "good", "awful")[:, None]
+    # The later windows of a text that is told by its first say the opposite, at random.
+    words[:, 1, :40] = np.where(random.random(120) < 0.5, "good", "awful")[:, None]
+    classifier = high().fit([" ".join(row.ravel()) for row in words], labels)
+    assert settings_of(classifier)["windows"] == windows
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [("这个东西很好", "100% of the tokens in 'text' are unknown"), ("good " * 300, "100% of the texts")],
+)
+def test_what_the_encoder_cannot_read_is_warned_of(text, message):
+    with pytest.warns(InputWarning, match=message):
+        high().fit([text * size for size in range(1, 9)], [0, 1] * 4)
+
+
+def test_an_encoder_that_is_too_slow_for_the_budget_is_left_out(monkeypatch):
+    def too_slow(self, windows, budget):
+        assert budget.deadline is not None
+        raise OutOfTime
+
+    monkeypatch.setattr(TextEncoding, "_encode", too_slow)
+    with pytest.warns(InputWarning, match="too short to encode 'text'"):
+        classifier = high(time_budget=600).fit(ROWS[:40], ROWS["label"][:40])
+    assert "encoder" not in settings_of(classifier)
+
+
+def test_bad_settings_and_a_missing_extra_are_refused(monkeypatch):
+    with pytest.raises(InputError, match="no quality 'best'"):
+        TextClassifier(model=Auto(quality="best")).fit(ROWS, ROWS["label"])
+    monkeypatch.setattr(errors, "find_spec", lambda name: None)
+    with pytest.raises(InputError, match=r"onnxruntime.*pip install.*\[high\]"):
+        high().fit(ROWS, ROWS["label"])
