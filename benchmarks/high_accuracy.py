@@ -41,10 +41,20 @@ def rows_of(name: str, part: str) -> tuple[pl.DataFrame, ...]:
     """Training, dev, pool and scored rows. Those that a case goes without are None."""
     base, _, shots = name.partition("_")
     if not shots:
-        return read(name, "train"), read(name, "dev") if part == "test" else None, None, read(name, part)
+        return (
+            read(name, "train"),
+            read(name, "dev") if part == "test" else None,
+            None,
+            read(name, part),
+        )
     train = read(base, f"train_{shots}")
     in_scope = pl.col("label").is_in(train["label"].unique().implode())
-    return train, None, read(base, "train").filter(in_scope).drop("label"), read(base, part).filter(in_scope)
+    return (
+        train,
+        None,
+        read(base, "train").filter(in_scope).drop("label"),
+        read(base, part).filter(in_scope),
+    )
 
 
 @contextmanager

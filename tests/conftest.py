@@ -6,6 +6,8 @@ import pytest
 # Test workers run side by side; threaded BLAS in each would only make them fight.
 for variable in ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"):
     os.environ.setdefault(variable, "1")
+# Tests leave the user's cache of encoded texts alone.
+os.environ["TEXTPRIOR_CACHE"] = "off"
 
 
 @pytest.fixture(scope="session")

@@ -12,6 +12,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from textprior.analysis.accuracy import accuracy
 from textprior.analysis.audit import audit
+from textprior.analysis.distillation import distill
 from textprior.analysis.drift import FEWEST_ROWS, Drift
 from textprior.analysis.explaining import WhatIf, explain
 from textprior.analysis.inspection import inspection
@@ -23,6 +24,7 @@ from textprior.inference.predictor import whole_model
 from textprior.kinds import KINDS, restore, trainer_of
 from textprior.runtime.archive import read_archive, write_archive
 from textprior.runtime.errors import InputError
+from textprior.runtime.progress import Progress
 from textprior.table.results import like_input
 from textprior.training.base import Validation
 from textprior.training.codes import for_codes, warn_of_class_order
@@ -211,6 +213,15 @@ class TextClassifier(Settings, ClassifierMixin, BaseEstimator):
         goal: dict[str, Any] = {"target_precision": target_precision, "per_class": per_class}
         trained = recalibrate(self._fitted(), frame, self._labels(frame, labels), **goal)
         return self._holding(trained)
+
+    def distill(self, pool: Any) -> Self:
+        """A new classifier of quality "fast", trained on this one's probabilities for `pool`.
+
+        Its `summary_["score"]` is its agreement with this one on held-out rows of the pool.
+        """
+        teacher = self._fitted()
+        seed, progress = teacher.summary["seed"], Progress(self.verbose)
+        return self._holding(distill(teacher, pool, seed=seed, progress=progress))
 
     def audit(
         self,

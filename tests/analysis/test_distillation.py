@@ -36,7 +36,9 @@ def test_the_student_is_like_its_teacher_and_says_how_like(teacher, tmp_path, ca
     shown = "".join(capsys.readouterr())
     assert f"Agreement with the teacher: {summary['score']:.3f}" in shown
     assert "accuracy" not in shown.lower()
-    np.testing.assert_allclose(load(paths[3]).predict_proba(NEW), student.predict_proba(NEW), atol=1e-6)
+    np.testing.assert_allclose(
+        load(paths[3]).predict_proba(NEW), student.predict_proba(NEW), atol=1e-6
+    )
 
 
 def test_a_class_that_the_pool_lacks_is_kept_and_warned_of():

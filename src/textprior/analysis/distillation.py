@@ -14,8 +14,6 @@ from textprior.runtime.display import counted, listed
 from textprior.runtime.errors import InputError, warn
 from textprior.runtime.progress import Progress
 from textprior.training.auto.config import Auto
-from textprior.training.auto.fit import fit
-from textprior.training.auto.sizes import check_memory
 from textprior.training.base import Task, Trainer, Validation
 from textprior.training.plan import Plan
 from textprior.training.repeats import with_copies_apart
@@ -36,6 +34,10 @@ def distill(teacher: Trained, pool: Any, *, seed: int = 0, progress: Progress) -
     Its summary's metric is "agreement": how often, on rows held out in cross-validation, it
     answers as the teacher does. With several labels a row, that is their micro-F1.
     """
+    # The solvers are slow to load, and a prediction imports this module.
+    from textprior.training.auto.fit import fit
+    from textprior.training.auto.sizes import check_memory
+
     rows = teacher.schema.dataset(pool)
     if len(rows) < _FEWEST_ROWS:
         raise InputError(

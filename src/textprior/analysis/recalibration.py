@@ -36,7 +36,7 @@ def recalibrate(
         raise InputError(f"The target precision is {goal!r}. Give a share such as 0.95.")
     per_class = old.class_thresholds is not None if per_class is None else per_class
     kind = MultilabelObjective if trained.labels.multilabel else Objective
-    objective = kind(trained.labels, summary["metric"], goal, per_class)
+    objective = kind(trained.labels, summary.get("tuned_for", summary["metric"]), goal, per_class)
     rows, left_out = _fresh_rows(trained, frame, labels)
     blocks = np.array_split(np.arange(len(rows)), -(-len(rows) // _ROWS_AT_ONCE))
     scores = np.concatenate([trained.model.score(rows.take(block)) for block in blocks])

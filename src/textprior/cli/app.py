@@ -10,6 +10,7 @@ from textprior.cli import (
     calibrate,
     compare,
     demo,
+    distill,
     evaluate,
     explain,
     inspect,
@@ -48,6 +49,7 @@ _COMMANDS = (
     suggest.suggest,
     calibrate.calibrate,
     compare.compare,
+    distill.distill,
     serve.serve,
 )
 for _command in _COMMANDS:

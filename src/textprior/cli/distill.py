@@ -44,7 +44,9 @@ def distill(
     student.save(output)
     summary = student.summary_
     if as_json:
-        say_json({"model": str(output), "agreement": summary["score"], **student.trained_.describe()})
+        say_json(
+            {"model": str(output), "agreement": summary["score"], **student.trained_.describe()}
+        )
     else:
         say(
             f"Agreement with the teacher: {summary['score']:.3f}, on "

@@ -34,7 +34,9 @@ def encoded(tmp_path, monkeypatch, encoder):
     """The windows that are run through an encoder, with a cache that starts empty."""
     monkeypatch.setenv("TEXTPRIOR_CACHE", str(tmp_path / "cache"))
     seen, means = [], Encoder.means
-    monkeypatch.setattr(Encoder, "means", lambda self, batch: seen.extend(batch) or means(self, batch))
+    monkeypatch.setattr(
+        Encoder, "means", lambda self, batch: seen.extend(batch) or means(self, batch)
+    )
     return seen
 
 

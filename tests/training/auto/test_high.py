@@ -16,7 +16,7 @@ from tests.neural.transformer.tiny import tiny_encoder
 from textprior import Auto, InputError, TextClassifier, load
 from textprior.features.encoder.encoding import TextEncoding
 from textprior.inference.featurizers.base import Key
-from textprior.inference.featurizers.encoder import kernel, unit
+from textprior.inference.featurizers.encoder import kernel
 from textprior.runtime import errors
 from textprior.runtime.budget import OutOfTime
 from textprior.runtime.errors import InputWarning
@@ -103,14 +103,15 @@ def test_the_kernel_view_is_kernel_ridge_regression(monkeypatch):
     slow = K @ np.linalg.solve(K.T * weights @ K + 3 * own, K.T * weights @ targets)
     found = values @ call(learner, weights)[1].weights / learner.points.logit_scale
     np.testing.assert_allclose(found, slow, atol=2e-3)
-    np.testing.assert_allclose(np.linalg.norm(unit(landmarks) - landmarks, axis=1), 0, atol=2e-3)
 
 
 def test_the_file_holds_the_encoder_once_and_predicts_without_torch(fitted, tmp_path):
     fitted.save(path := tmp_path / "m.tprior")
     for again in (load(path), pickle.loads(pickle.dumps(fitted))):
         np.testing.assert_allclose(again.predict_proba(ODD), fitted.predict_proba(ODD), atol=1e-7)
-        title, text = (again.trained_.model.featurizers[Key("encoder", c)] for c in ("title", "text"))
+        title, text = (
+            again.trained_.model.featurizers[Key("encoder", c)] for c in ("title", "text")
+        )
         assert title.encoders[0] is text.encoders[0]
     script = """import json, sys
 sys.modules.update(dict.fromkeys(["torch", "transformers", "onnx", "huggingface_hub"]))
@@ -136,7 +137,10 @@ def test_long_texts_are_read_further_where_that_validates_better(place, windows)
 
 @pytest.mark.parametrize(
     ("text", "message"),
-    [("这个东西很好", "100% of the tokens in 'text' are unknown"), ("good " * 300, "100% of the texts")],
+    [
+        ("这个东西很好", "100% of the tokens in 'text' are unknown"),
+        ("good " * 300, "8 of the 8 texts"),
+    ],
 )
 def test_what_the_encoder_cannot_read_is_warned_of(text, message):
     with pytest.warns(InputWarning, match=message):

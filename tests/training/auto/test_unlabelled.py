@@ -37,7 +37,10 @@ def test_a_name_is_a_text_where_it_has_words(name, text):
 def test_class_names_count_as_evidence():
     texts = ["it never came", "still waiting", "my money back", "undo that payment"]
     classifier = TextClassifier().fit(texts, ["late_delivery"] * 2 + ["refund_request"] * 2)
-    assert classifier.predict(["delivery", "refund"]).tolist() == ["late_delivery", "refund_request"]
+    assert classifier.predict(["delivery", "refund"]).tolist() == [
+        "late_delivery",
+        "refund_request",
+    ]
 
 
 def test_a_pool_teaches_words_that_no_labelled_row_has():

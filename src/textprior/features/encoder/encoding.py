@@ -52,9 +52,9 @@ class TextEncoding:
         return lengths > most_windows * self.encoder.reader.room
 
     def warn_of_cuts(self, column: str, texts: Sequence[str], most_windows: int) -> None:
-        if (share := self.is_cut(texts, most_windows, Budget()).mean()) > _MOST_CUT:
-            warn(
-                f"{share:.0%} of the texts in {column!r} are longer than the "
+        if (cut := self.is_cut(texts, most_windows, Budget())).any():
+            (warn if cut.mean() > _MOST_CUT else self.progress.note)(
+                f"{cut.sum():,} of the {len(cut):,} texts in {column!r} are longer than the "
                 f"{most_windows * self.encoder.reader.room:,} tokens that the encoder reads of "
                 "them, and are cut for it. The other views read them whole."
             )

@@ -83,7 +83,9 @@ class EncoderFiles:
             layers = kept_layers(self._depth)
             graph = np.frombuffer(build_graph(model, layers, len(positions), quantize), np.uint8)
             # A folder's path says something of the machine, so only its name is saved.
-            name = self.folder.resolve().name if Path(self.name).expanduser().is_dir() else self.name
+            name = (
+                self.folder.resolve().name if Path(self.name).expanduser().is_dir() else self.name
+            )
             return Encoder(name, reader, graph, table, scales, positions, layers)
         except MemoryError:
             raise
@@ -139,7 +141,9 @@ def _read_config(path: Path, name: str) -> dict[str, Any]:
     try:
         return dict(json.loads(path.read_bytes()))
     except (OSError, TypeError, ValueError) as error:
-        raise InputError(f"Cannot read the {_CONFIG} of {name}: {_cause(error)}. {_NEEDS}") from error
+        raise InputError(
+            f"Cannot read the {_CONFIG} of {name}: {_cause(error)}. {_NEEDS}"
+        ) from error
 
 
 def _prefix(name: str) -> str:

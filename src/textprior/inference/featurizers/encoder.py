@@ -45,6 +45,14 @@ class EncoderFeatures(Featurizer):
         features[~vectors.any(axis=1)] = 0
         return features
 
+    def cut_count(self, data: Dataset) -> int:
+        """How many of the texts are longer than what the encoder reads."""
+        reader = self.encoders[0].reader
+        most = self.windows * reader.room
+        # No token is shorter than a byte, and no character longer than four.
+        long = (text for text in data.texts[self.column] if 4 * len(text) > most)
+        return sum(len(reader.ids(text)) > most for text in long)
+
     def attribute(self, row: Dataset, block: FeatureBlock, weights: np.ndarray) -> Parts:
         """Each token gets its state's part of the score, which reflects its context too.
 

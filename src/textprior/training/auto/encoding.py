@@ -14,8 +14,8 @@ from textprior.inference.dataset import Dataset
 from textprior.inference.featurizers.base import FeatureBlock
 from textprior.inference.featurizers.encoder import texts_with_words, unit
 from textprior.runtime.budget import Budget, OutOfTime
-from textprior.runtime.errors import warn
 from textprior.runtime.cores import thread_count
+from textprior.runtime.errors import warn
 from textprior.runtime.memory import show_bytes
 from textprior.training.auto.config import Auto
 from textprior.training.auto.features import Features
@@ -42,7 +42,9 @@ class EncoderTraining:
         pool = train.take(np.arange(0)) if task.unlabelled is None else task.unlabelled
         pool = pool.take(np.arange(min(len(pool), MOST_POOL_ROWS)))
         texts = {text for rows in (train, pool) for one in rows.texts.values() for text in one}
-        tokens = sum(min(len(t.encode()) // _BYTES_A_TOKEN + 4, _MOST_WINDOWS * WINDOW) for t in texts)
+        tokens = sum(
+            min(len(t.encode()) // _BYTES_A_TOKEN + 4, _MOST_WINDOWS * WINDOW) for t in texts
+        )
         rows, size = (len(train) + len(pool)) * len(train.texts), 0
         for files in self._files(train, task):
             seconds = tokens * files.products / _PRODUCTS_A_SECOND / thread_count()

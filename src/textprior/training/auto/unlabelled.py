@@ -51,7 +51,9 @@ class ExtraTexts:
         """The texts of `train`, and then these."""
         if not len(self.rows):
             return train
-        texts = {name: np.concatenate([own, self.rows.texts[name]]) for name, own in train.texts.items()}
+        texts = {
+            name: np.concatenate([own, self.rows.texts[name]]) for name, own in train.texts.items()
+        }
         return Dataset(texts, {}, token_rules=train.token_rules)
 
 

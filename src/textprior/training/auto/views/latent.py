@@ -42,7 +42,9 @@ def latent_words(inputs: ViewInputs) -> list[OutOfFoldScores]:
         basis /= np.float32(max(np.sqrt(np.mean(values**2) * size), 1e-6))
         values = unit(values)
         points = Points.of(values[:labelled], rows, inputs)
-        guess = SelfTraining.over(values, labelled, inputs.budget) if len(values) > labelled else None
+        guess = (
+            SelfTraining.over(values, labelled, inputs.budget) if len(values) > labelled else None
+        )
         lifts = np.split(basis, np.cumsum([part.matrix.shape[1] for part in parts])[:-1])
         selections = [part.selection for part in parts]
         scores += inputs.cross_fit(LatentWords(keys, selections, lifts, points, guess))
