@@ -28,19 +28,21 @@ def distill(
 
     from textprior.analysis.listing import given_columns
     from textprior.classifier import load
-    from textprior.table.frames import concat
     from textprior.table.read import read_batches
     from textprior.table.source import source_name
 
-    teacher, frames = load(model).set_params(verbose=True), []
-    columns = teacher.trained_.schema.columns
+    teacher = load(model).set_params(verbose=True)
+    columns, rows = teacher.trained_.schema.columns, []
     for path in pool:
         for frame in read_batches(path, reading.options, wanted=columns):
             try:
-                frames.append(given_columns(frame, columns, []))
+                cells = given_columns(frame, columns, [])
             except InputError as error:
                 raise InputError(f"{source_name(path)}: {error}") from error
-    student = teacher.distill(concat(frames)).set_params(verbose=False)
+            rows += [
+                dict(zip(cells, row, strict=True)) for row in zip(*cells.values(), strict=True)
+            ]
+    student = teacher.distill(rows).set_params(verbose=False)
     student.save(output)
     summary = student.summary_
     if as_json:

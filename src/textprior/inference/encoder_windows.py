@@ -1,10 +1,12 @@
 """A text as the windows of tokens that an encoder reads."""
 
 from dataclasses import dataclass, fields
-from functools import cached_property
+
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
+
+from textprior.inference.caching import cached
 
 if TYPE_CHECKING:
     from tokenizers import Tokenizer
@@ -29,7 +31,7 @@ class WindowReader:
     closing: list[int]
     length: int
 
-    @cached_property
+    @cached
     def tokenizer(self) -> "Tokenizer":
         from tokenizers import Tokenizer
 

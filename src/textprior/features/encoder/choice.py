@@ -48,7 +48,7 @@ def is_english(texts: Sequence[str]) -> bool:
         if not (found := _WORD.findall(plain)):
             continue
         english = sum(word in _ENGLISH_WORDS for word in found)
-        other = sum(word in _OTHER_WORDS or not word.isascii() for word in found)
+        other = sum(1 if word in _OTHER_WORDS else 0.5 * (not word.isascii()) for word in found)
         other_script = len(_OTHER_SCRIPT.findall(plain)) > 0.2 * sum(map(len, found))
         foreign += other_script or (other > english and other > 0.1 * len(found))
         english_words, words, count = english_words + english, words + len(found), count + 1

@@ -28,6 +28,11 @@ class ViewInputs:
     budget: Budget
     _shared: dict[Callable, Any] = field(default_factory=dict)
 
+    @property
+    def word_prior(self) -> float:
+        """A factor for their prior weights: with few rows, an encoder knows far more."""
+        return 0.15 if self.features.of("encoder") else 1.0
+
     def once(self, make: Callable[["ViewInputs"], Shared]) -> Shared:
         """What several views need, such as a tuned penalty, made for the first that asks."""
         if make not in self._shared:

@@ -74,7 +74,7 @@ class Layers:
         terms = [Term(self.key, ridge(gram, points.pull(weights), _LINEAR_RIDGE) * scale)]
         if points.folds.exclusive:
             cosines = discriminant(points.values, targets, gram) * (scale / 2)
-            terms.append(Term(self.key, cosines, prior_weight=1.0))
+            terms.append(Term(self.key, cosines, prior_weight=0.8))
         return terms
 
 
@@ -93,7 +93,7 @@ class KernelRidge:
         self.budget.check()
         gram, pull = self.points.gram(weights), self.points.pull(weights)
         fits = [ridge(gram, pull, penalty) for penalty in _KERNEL_RIDGES]
-        return [self.term(fit, prior) for fit, prior in zip(fits, (1.0, 0.0), strict=True)]
+        return [self.term(fit, prior) for fit, prior in zip(fits, (0.4, 0.0), strict=True)]
 
     def term(self, fit: np.ndarray, prior_weight: float) -> Term:
         weights = linalg.solve_triangular(self.root, fit, trans="T", lower=True, check_finite=False)
@@ -134,7 +134,7 @@ class GuessedKernelRidge:
         guesses = self.guess(points.targets(weights))[1][len(points.values) :]
         pull = points.pull(weights) + self.pool.T @ (guesses - guesses.mean(axis=0))
         fit = ridge(points.gram(weights) + self.gram, pull, _GUESSED_RIDGE)
-        return [self.labelled.term(fit, prior_weight=2.0)]
+        return [self.labelled.term(fit, prior_weight=1.0)]
 
 
 def ridge(gram: np.ndarray, pull: np.ndarray, penalty: float) -> np.ndarray:

@@ -47,13 +47,14 @@ def latent_words(inputs: ViewInputs) -> list[OutOfFoldScores]:
         )
         lifts = np.split(basis, np.cumsum([part.matrix.shape[1] for part in parts])[:-1])
         selections = [part.selection for part in parts]
-        scores += inputs.cross_fit(LatentWords(keys, selections, lifts, points, guess))
+        prior = inputs.word_prior * (0.5 if inputs.folds.scarce else 0.2)
+        scores += inputs.cross_fit(LatentWords(keys, selections, lifts, points, guess, prior))
     return scores
 
 
 @dataclass(frozen=True)
 class _Weighted:
-    """matrix = block @ selection: its commonest features by their idf, in rows of length about 1."""
+    """matrix = block @ selection: its commonest features by idf, in rows of length near 1."""
 
     matrix: sparse.csr_array
     selection: sparse.csr_array
@@ -79,6 +80,7 @@ class LatentWords:
     lifts: list[np.ndarray]
     points: Points
     guess: SelfTraining | None
+    prior_weight: float
 
     def __call__(self, weights: np.ndarray) -> list[Term]:
         targets = self.points.targets(weights)
@@ -88,4 +90,5 @@ class LatentWords:
             fit = self.guess(targets)[0]
         fit *= self.points.logit_scale / 2
         parts = zip(self.keys, self.selections, self.lifts, strict=True)
-        return [Term(key, chosen @ (lift @ fit), prior_weight=0.5) for key, chosen, lift in parts]
+        prior = self.prior_weight
+        return [Term(key, chosen @ (lift @ fit), prior_weight=prior) for key, chosen, lift in parts]

@@ -21,7 +21,7 @@ def similar_rows(inputs: ViewInputs) -> list[OutOfFoldScores]:
         return []
     blocks = {key: _unit_rows(inputs.features, key) for key in inputs.features.of("words", "chars")}
     kernel = np.mean([(rows @ rows.T).toarray() for rows, _ in blocks.values()], axis=0)
-    return inputs.cross_fit(KernelRidge(blocks, kernel, inputs.folds))
+    return inputs.cross_fit(KernelRidge(blocks, kernel, inputs.folds, inputs.word_prior))
 
 
 @dataclass(frozen=True)
@@ -31,6 +31,7 @@ class KernelRidge:
     blocks: dict[Key, tuple[sparse.csr_array, np.ndarray]]
     kernel: np.ndarray
     folds: Folds
+    prior_weight: float
 
     def __call__(self, weights: np.ndarray) -> list[Term]:
         used = np.flatnonzero(weights)
@@ -40,7 +41,7 @@ class KernelRidge:
         duals = linalg.solve(system, targets, assume_a="pos").astype(np.float32)
         duals *= _LOGITS / len(self.blocks)
         return [
-            Term(key, scale[:, None] * (rows[used].T @ duals), prior_weight=1.0)
+            Term(key, scale[:, None] * (rows[used].T @ duals), prior_weight=self.prior_weight)
             for key, (rows, scale) in self.blocks.items()
         ]
 
