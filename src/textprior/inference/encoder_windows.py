@@ -1,7 +1,6 @@
 """A text as the windows of tokens that an encoder reads."""
 
 from dataclasses import dataclass, fields
-
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
