@@ -82,11 +82,14 @@ def best_seconds(jobs: dict[str, Callable[[], object]]) -> dict[str, float]:
     return {name: min(taken) for name, taken in times.items()}
 
 
-def without_numba(predict: Callable, rows: list[dict]) -> None:
-    state = vars(ACCELERATION).copy()
-    vars(ACCELERATION).update(_tried=True, kernels=None)
-    predict(rows)
-    vars(ACCELERATION).update(state)
+def without_numba(job: Callable[[], object]) -> Callable[[], None]:
+    def run() -> None:
+        state = vars(ACCELERATION).copy()
+        vars(ACCELERATION).update(_tried=True, kernels=None)
+        job()
+        vars(ACCELERATION).update(state)
+
+    return run
 
 
 def batch() -> None:
@@ -98,7 +101,7 @@ def batch() -> None:
         jobs = {
             "fastText": partial(peer, rows),
             "Predictor": partial(predict, rows),
-            "without numba": partial(without_numba, predict, rows),
+            "without numba": without_numba(partial(predict, rows)),
             "TextClassifier": partial(load(ours(name)).predict, rows),
             "tokenizing alone": partial(tokenize, texts),
         }
@@ -120,14 +123,17 @@ def batch() -> None:
 def row() -> None:
     def measure(name: str) -> dict[str, float]:
         rows = rows_of(name, "dev")[0][:SINGLE_ROWS]
-        contestants = {
-            "fastText": theirs(name),
-            "Predictor": Predictor.load(ours(name)).predict,
-            "TextClassifier": load(ours(name)).predict,
-        }
+        predict = Predictor.load(ours(name)).predict
+
+        def one_by_one(predict: Callable) -> Callable[[], list]:
+            return lambda: [predict([one]) for one in rows]
+
+        predict(rows * 4)  # loads the kernels
         jobs = {
-            job: lambda predict=predict: [predict([one]) for one in rows]
-            for job, predict in contestants.items()
+            "fastText": one_by_one(theirs(name)),
+            "Predictor": without_numba(one_by_one(predict)),
+            "after a large batch": one_by_one(predict),
+            "TextClassifier": without_numba(one_by_one(load(ours(name)).predict)),
         }
         return {job: 1e6 * seconds / len(rows) for job, seconds in best_seconds(jobs).items()}
 

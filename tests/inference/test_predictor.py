@@ -162,11 +162,12 @@ def test_only_a_large_batch_loads_the_kernels_and_a_patient_job_waits_longer():
     usual, patient = Acceleration(), Acceleration()
     patient.patient = True
     for _ in range(20):
-        usual.expect(100, 20_000)
-        patient.expect(10_000, 400_000)
+        usual.predicting(["x" * 200] * 100)
+        usual.tokenizing(20_000)
+        patient.predicting(["x"] * 10_000)
     assert usual.kernels is patient.kernels is None
-    usual.expect(acceleration._LARGE_BATCH_TEXTS, 20_000)
-    patient.expect(1, acceleration._CHARACTERS_THAT_REPAY)
+    usual.predicting(["x"] * acceleration._LARGE_BATCH_TEXTS)
+    patient.tokenizing(acceleration._CHARACTERS_THAT_REPAY)
     assert usual.kernels is patient.kernels is not None
 
 

@@ -180,6 +180,13 @@ def test_the_kernel_splits_as_python_does(texts):
                 assert spelled(tokenize(texts, rules)) == [split(text, rules) for text in texts]
 
 
+@settings(max_examples=100, derandomize=True, deadline=None)
+@given(st.lists(st.text("aZ' \n\u0301é…\u200b日", max_size=4)), st.sampled_from([1, 2]))
+def test_a_mostly_ascii_text_splits_as_any_other(parts, rules):
+    text = "It's a long stretch of ASCII, as most texts have, it's".join(parts)
+    assert split(text, rules) == tokens_module._split_any(text, rules)
+
+
 def test_the_kernel_knows_each_character_as_python_does(monkeypatch):
     use(monkeypatch, "numba")
     codes = [*range(0x3400), *range(0xFB00, 0x10000), *range(0x3400, 0x30000, 97)]

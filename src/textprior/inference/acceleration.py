@@ -1,39 +1,47 @@
 """When the compiled kernels take over from NumPy. Both give the same answers.
 
-Loading numba takes most of a second, so only a large batch does it. Smaller ones then gain too.
+Loading numba takes most of a second, so it waits for a large batch. Smaller ones then gain too.
 """
 
 import os
 import threading
+from collections.abc import Collection
 from contextlib import suppress
 from importlib import import_module
 from typing import Any
 
 _LARGE_BATCH_TEXTS, _LARGE_BATCH_CHARACTERS = 1_000, 200_000
-_CHARACTERS_THAT_REPAY = 10_000_000  # NumPy is through about this many while numba loads
+_CHARACTERS_THAT_REPAY = 5_000_000  # NumPy loses about as long on these as numba takes to load
 _FEWEST_ITEMS = 200
 
 
 class Acceleration:
-    """patient: for a job that ends with its rows, and should load nothing that does not repay."""
+    """patient: for a job that ends with its rows, and so cannot count on more batches."""
 
     def __init__(self) -> None:
         self.patient = False
-        self._characters = 0
-        self._tried = False
         self.kernels: Any = None
         self.lock = threading.RLock()
+        self._characters = 0
+        self._tried = False
 
-    def expect(self, texts: int, characters: int) -> None:
-        """Load the kernels, if numba is installed and this batch is worth it."""
-        if self._tried:
+    def predicting(self, texts: Collection[str]) -> None:
+        """A program that predicts one large batch is likely to predict more."""
+        if self._tried or self.patient:
             return
+        if len(texts) >= _LARGE_BATCH_TEXTS or sum(map(len, texts)) >= _LARGE_BATCH_CHARACTERS:
+            self.load()
+
+    def tokenizing(self, characters: int) -> None:
         self._characters += characters
-        large = texts >= _LARGE_BATCH_TEXTS or characters >= _LARGE_BATCH_CHARACTERS
-        if self._characters >= _CHARACTERS_THAT_REPAY if self.patient else large:
-            with self.lock, suppress(ImportError):
-                self._tried = True
-                self.kernels = import_module("textprior.inference.kernels")
+        if self._characters >= _CHARACTERS_THAT_REPAY and not self._tried:
+            self.load()
+
+    def load(self) -> None:
+        """Without numba, nothing changes."""
+        with self.lock, suppress(ImportError):
+            self._tried = True
+            self.kernels = import_module("textprior.inference.kernels")
 
     def kernels_for(self, items: int) -> Any:
         """Those to use on so many tokens or stored values."""

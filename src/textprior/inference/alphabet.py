@@ -4,7 +4,6 @@ Most characters fold to one character whatever their neighbours are. A chunk wit
 as a combining mark, is split in Python, and reaches the kernel as ready tokens between `QUOTE`s.
 """
 
-import re
 from collections.abc import Callable
 from functools import cache
 
@@ -16,7 +15,7 @@ from textprior.inference.folding import plain_characters
 SPACE, SIGN, LETTER, APOSTROPHE, QUOTED = range(5)
 KIND_SHIFT = 24
 QUOTE = "\u2028"  # a space, so in no token
-_BEYOND_ASCII = re.compile("[^\0-\x7f]+")
+_ASCII = bytes(range(128))
 _KINDS = {" ": SPACE, "o": SIGN, "w": LETTER, "'": APOSTROPHE}
 
 
@@ -27,11 +26,12 @@ class Alphabet:
         self.table = np.zeros(0x110000, np.uint32)
         self.table[ord(QUOTE)] = QUOTED << KIND_SHIFT
         self._rules, self._simple, self._met = rules, set[str](), {QUOTE}
-        self._meet(set(map(chr, range(128))))
+        self._meet(set(_ASCII.decode()))
 
     def readable(self, text: str, quoted: Callable[[str], str]) -> str:
         """The text, with `quoted(chunk)` for each chunk that the table cannot fold."""
-        is_simple, beyond_ascii = self._simple.issuperset, "".join(_BEYOND_ASCII.findall(text))
+        encoded = text.encode(errors="surrogatepass").translate(None, _ASCII)
+        is_simple, beyond_ascii = self._simple.issuperset, encoded.decode(errors="surrogatepass")
         if is_simple(beyond_ascii):
             return text
         self._meet(set(beyond_ascii) - self._met)

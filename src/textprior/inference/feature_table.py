@@ -3,7 +3,7 @@
 A feature's 64-bit key is linear in its words' numbers, so one product gives all those of a text.
 """
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from typing import Any
 
 import numpy as np
@@ -12,6 +12,7 @@ from textprior.inference.acceleration import ACCELERATION
 from textprior.inference.featurizers.ngrams import Grams
 from textprior.inference.featurizers.spelling import Characters, word_hashes
 from textprior.inference.keys import MIXER, WindowIndex
+from textprior.inference.sparse import row_sum
 from textprior.inference.tables import stacked
 
 
@@ -44,25 +45,52 @@ class FeatureTable:
         if spelling:
             keys.append(spelling[0].index.keys.view(np.uint64) * self._spelling_mixer)
             tables.append(spelling[1])
-        self.index, self.weights = WindowIndex(np.concatenate(keys)), stacked(tables)
+        self._index, self.weights = WindowIndex(np.concatenate(keys)), stacked(tables)
         if self.weights.shape[0] != sum(map(len, keys)):  # the kernel trusts them to agree
             raise ValueError("a table of weights is out of shape")
         self._digits, self._padding = np.array(digits, np.uint64).T.copy(), [0] * span
 
-    def keys(self, numbers: list[int]) -> np.ndarray:
+    def occurrences(self, numbers: list[int]) -> np.ndarray:
+        """The row of `weights` for each known word and phrase of one text."""
+        return self._index.find(self._keys(numbers))
+
+    def sum(self, numbers: list[int], spelt: Collection[str]) -> np.ndarray:
+        """The weights of one text's distinct words and phrases, and of these words' n-grams."""
+        keys = self._keys(numbers)
+        keys.sort()
+        later = keys[1:]
+        keys = later.compress(later != keys[:-1])
+        if spelt:
+            keys = np.concatenate([keys, self._spelling_keys(spelt)])
+        return row_sum(self._index.find(keys), self.weights)
+
+    def compiled_sum(self, numbers: list[int], spelt: Collection[str]) -> np.ndarray:
+        """The same, by the kernel."""
+        pointers = np.array([0, len(numbers)], np.int64)
+        [sums] = self._compiled(np.array(numbers, np.uint64), pointers, self._digits)
+        if spelt:
+            sums += row_sum(self._index.find(self._spelling_keys(spelt)), self.weights)
+        return sums
+
+    def compiled_sums(self, numbers: np.ndarray, pointers: np.ndarray) -> np.ndarray:
+        """(texts, contrasts): the weights of each text's distinct phrases, without its words."""
+        return self._compiled(numbers, pointers, self._digits[:, 1:].copy())
+
+    def _compiled(
+        self, numbers: np.ndarray, pointers: np.ndarray, digits: np.ndarray
+    ) -> np.ndarray:
+        sums, index = np.zeros((len(pointers) - 1, self.weights.shape[1])), self._index
+        ACCELERATION.kernels.sum_features(
+            sums, numbers, pointers, digits, index.table, index.layout, self.weights
+        )
+        return sums
+
+    def _keys(self, numbers: list[int]) -> np.ndarray:
         """Those of one text's words and phrases, known or not. At least one is 0."""
         padded = np.array(numbers + self._padding, np.uint64)
         windows = np.ndarray((len(numbers) + 1, len(self._padding)), np.uint64, padded, 0, (8, 8))
         return windows.dot(self._digits).ravel()
 
-    def spelling_keys(self, words: set[str]) -> np.ndarray:
+    def _spelling_keys(self, words: Collection[str]) -> np.ndarray:
         hashes = [one for word in words for one in word_hashes(word)]
         return np.array(hashes, np.uint64) * self._spelling_mixer
-
-    def compiled_sums(self, numbers: np.ndarray, pointers: np.ndarray) -> np.ndarray:
-        """(texts, contrasts): the weights of each text's distinct words and phrases."""
-        sums, index = np.zeros((len(pointers) - 1, self.weights.shape[1])), self.index
-        ACCELERATION.kernels.sum_features(
-            sums, numbers, pointers, self._digits, index.table, index.layout, self.weights
-        )
-        return sums

@@ -3,24 +3,21 @@
 All compile as this module loads, use no threads of their own, and release the GIL.
 """
 
-from collections.abc import Callable
 from typing import Any
 
-import numba
 import numpy as np
-from llvmlite import ir
-from numba import extending, types
-from numba.core import cgutils
+from numba import types
 
 from textprior.inference.alphabet import APOSTROPHE, KIND_SHIFT, LETTER, QUOTED, SPACE
+from textprior.inference.compiling import LANES, kernel, match, prefetch
 from textprior.inference.keys import MIXER
 
 _CHARACTER = (1 << KIND_SHIFT) - 1
+_NONE = np.uint64(2**64 - 1)
 _AHEAD = 16  # lookups that wait for memory together
 _NARROW = 8  # so few columns are added up two at a time, in registers, and more as vectors
 # Unsigned subscripts spare numba its test for negative ones.
 _u: Any = np.uint64
-_intrinsic: Callable[..., Any] = extending.intrinsic  # callers leave out the first argument
 
 
 def _given(scalar: Any, dimensions: int = 1) -> Any:
@@ -31,31 +28,7 @@ _CODES, _INTS, _LONGS = _given(types.uint32), _given(types.int32), _given(types.
 _WIDE, _FLOATS, _OUT = _given(types.uint64), _given(types.float32), types.float64[:, ::1]
 
 
-@_intrinsic
-def _prefetch(typing: Any, array: Any, place: Any) -> Any:
-    """Ask for the memory at this flat place, which need not exist, and go on without it."""
-
-    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
-        data = context.make_array(array)(context, builder, arguments[0]).data
-        address = builder.bitcast(builder.gep(data, [arguments[1]]), cgutils.voidptr_t)
-        kind = ir.FunctionType(ir.VoidType(), [address.type, *[cgutils.int32_t] * 3])
-        function = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
-        builder.call(function, [address, *map(cgutils.int32_t, (0, 3, 1))])  # to read, keep, data
-
-    return types.void(array, place), generate
-
-
-def _kernel(*arguments: Any) -> Callable[[Callable[..., Any]], Any]:
-    def compiled(function: Callable[..., Any]) -> Any:
-        try:
-            return numba.njit(arguments, nogil=True, cache=True)(function)
-        except (RuntimeError, OSError):  # no folder can hold the cache
-            return numba.njit(arguments, nogil=True)(function)
-
-    return compiled
-
-
-@_kernel(_CODES, _LONGS, _CODES)
+@kernel(_CODES, _LONGS, _CODES)
 def tokenize(codes: Any, starts: Any, alphabet: Any) -> Any:
     """(ids, pointers, the distinct words with a line feed after each).
 
@@ -120,7 +93,7 @@ def tokenize(codes: Any, starts: Any, alphabet: Any) -> Any:
     return ids[:count], pointers, words[: bounds[distinct]]
 
 
-@_kernel(_OUT, _WIDE, _LONGS, _given(types.uint64, 2), _WIDE, _WIDE, _given(types.float32, 2))
+@kernel(_OUT, _WIDE, _LONGS, _given(types.uint64, 2), _WIDE, _WIDE, _given(types.float32, 2))
 def sum_features(
     out: Any, numbers: Any, pointers: Any, digits: Any, table: Any, layout: Any, weights: Any
 ) -> None:
@@ -143,14 +116,13 @@ def sum_features(
         count = distinct = 0
         for place in range(-_AHEAD, length * shapes):  # with no branch that is hard to guess
             slot = keys[_u(place + _AHEAD)] >> high
-            _prefetch(table, slot)
-            _prefetch(table, slot + _u(window))
+            prefetch(table, slot)
+            prefetch(table, slot + _u(window))
             if place >= 0:
-                slot, mark, feature = keys[_u(place)] >> high, keys[_u(place)] << low, known
-                for step in range(0, window, 4):
-                    for lane in range(4):
-                        feature = min(feature, table[slot + _u(step + lane)] ^ mark)
-                _prefetch(weights, feature * _u(width))
+                slot, mark, feature = keys[_u(place)] >> high, keys[_u(place)] << low, _NONE
+                for step in range(0, window, LANES):
+                    feature &= match(table, slot + _u(step), mark, low)
+                prefetch(weights, feature * _u(width))
                 found[_u(count)] = feature
                 count += feature < known
         for place in range(count):
@@ -174,7 +146,7 @@ def sum_features(
             out[row, column], out[row, other] = one, two
 
 
-@_kernel(_LONGS, _LONGS, _INTS, types.int64)
+@kernel(_LONGS, _LONGS, _INTS, types.int64)
 def find(queries: Any, keys: Any, slots: Any, bits: Any) -> Any:
     """`KeyIndex.find`, over its hash table."""
     found, mask = np.empty(len(queries), np.int32), _u(len(slots) - 1)
@@ -193,7 +165,7 @@ def find(queries: Any, keys: Any, slots: Any, bits: Any) -> Any:
     return found
 
 
-@_kernel(_given(types.int32, 2), _LONGS, types.int64)
+@kernel(_given(types.int32, 2), _LONGS, types.int64)
 def count(columns: Any, pointers: Any, width: Any) -> Any:
     """`SparseMatrix.of_runs`: (data, indices, indptr), with columns in the order they came."""
     data, indices = np.empty(columns.size + 1, np.float32), np.empty(columns.size + 1, np.int32)
@@ -216,7 +188,7 @@ def count(columns: Any, pointers: Any, width: Any) -> Any:
     return data[:size], indices[:size], indptr
 
 
-@_kernel(_OUT, _FLOATS, _INTS, _LONGS, _given(types.float32, 2))
+@kernel(_OUT, _FLOATS, _INTS, _LONGS, _given(types.float32, 2))
 def times_dense(out: Any, data: Any, indices: Any, indptr: Any, table: Any) -> None:
     width = table.shape[1]
     for row in range(len(out)):
@@ -235,7 +207,7 @@ def times_dense(out: Any, data: Any, indices: Any, indptr: Any, table: Any) -> N
             out[row, column], out[row, other] = first, second
 
 
-@_kernel(_OUT, _FLOATS, _INTS, _LONGS, _FLOATS, _INTS, _LONGS)
+@kernel(_OUT, _FLOATS, _INTS, _LONGS, _FLOATS, _INTS, _LONGS)
 def times_sparse(
     out: Any, data: Any, indices: Any, indptr: Any, weights: Any, columns: Any, starts: Any
 ) -> None:

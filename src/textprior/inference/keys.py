@@ -1,5 +1,7 @@
 """Finding many integer keys at once."""
 
+from typing import Any
+
 import numpy as np
 
 from textprior.inference.acceleration import ACCELERATION
@@ -87,13 +89,15 @@ class WindowIndex:
         entries = keys.take(ordered.view(np.int64), out=slots.view(np.uint64), mode="clip")
         entries <<= self._low
         entries |= ordered
-        self.table = np.full(2**bits + window + 3, 2**64 - 1, np.uint64)  # the kernel reads fours
+        self.table = np.full(2**bits + window + 8, 2**64 - 1, np.uint64)  # the kernel reads eights
         self.table[places] = entries
-        self._offsets = np.arange(window)[:, None]
+        # Each window as one value, so that NumPy copies it in one step.
+        self._windows: Any = np.ndarray(2**bits, f"V{8 * window}", self.table, 0, (8,))
+        self._window = window
         self.layout = np.array([low, 64 - bits, len(keys), window], np.uint64)  # for the kernel
 
     def find(self, queries: np.ndarray) -> np.ndarray:
         """The positions of those that are there, in any order."""
-        entries = self.table.take((queries >> self._high).view(np.int64) + self._offsets)
-        entries ^= queries << self._low
-        return entries.compress((entries < self._count).ravel()).view(np.int64)
+        entries = self._windows[(queries >> self._high).view(np.int64)].view(np.uint64)
+        entries ^= (queries << self._low).repeat(self._window)
+        return entries.compress(entries < self._count).view(np.int64)

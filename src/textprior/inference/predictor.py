@@ -8,6 +8,7 @@ from typing import Any, Self
 import numpy as np
 
 from textprior.inference import multilabel  # noqa: F401  (defines that kind of target)
+from textprior.inference.acceleration import ACCELERATION
 from textprior.inference.categories import Categories
 from textprior.inference.cells import as_text, ids_in
 from textprior.inference.dataset import Dataset
@@ -17,6 +18,8 @@ from textprior.inference.scorer import Scorer
 from textprior.inference.targets import Target, target_from_state
 from textprior.runtime.archive import read_archive
 from textprior.runtime.errors import InputError
+
+Link = Callable[[np.ndarray], np.ndarray]
 
 _ROWS_AT_ONCE = 10_000  # bounds the memory of a row's features, whatever the caller passes
 
@@ -53,19 +56,20 @@ class Predictor:
 
     def predict(self, rows: Any) -> np.ndarray:
         """One label a row, of the type that training had; or several, in the form that it had."""
-        found, target = self._probabilities(rows), self._target
-        if type(target) is Target:  # its `predict` makes the array of labels at each call
-            return self._labels.take(target.decide(found))
+        target = self._target
+        if type(target) is Target and target.class_boost is None:  # the likeliest has the top score
+            return self._labels.take(self._answers(rows, np.asarray).argmax(axis=1))
+        found = self._answers(rows, target.probabilities)
         return target.decide(found).astype(int) if self._as_matrix else target.predict(found)
 
     def predict_proba(self, rows: Any) -> np.ndarray:
         """Calibrated probabilities, (rows, classes)."""
-        return self._probabilities(rows)[:, self._order]
+        return self._answers(rows, self._target.probabilities)[:, self._order]
 
-    def _probabilities(self, rows: Any) -> np.ndarray:
+    def _answers(self, rows: Any, link: Link) -> np.ndarray:
         if (scores := one_row_scores(self._schema, self._scorer, rows)) is not None:
-            return self._target.probabilities(scores)
-        return probabilities(self._scorer, self._target, self._schema.dataset(rows))
+            return link(scores)
+        return linked_scores(self._scorer, link, self._schema.dataset(rows), len(self._labels))
 
 
 def one_row_scores(schema: Schema, model: Model, rows: Any) -> np.ndarray | None:
@@ -89,15 +93,19 @@ def one_row_scores(schema: Schema, model: Model, rows: Any) -> np.ndarray | None
     return model.row_scorer.score(cells, schema.token_rules)[None]
 
 
-def probabilities(model: Model, target: Target, data: Dataset, run: Callable = map) -> np.ndarray:
-    """Calibrated, (rows, classes). `run` maps a function over the parts of a large table."""
+def linked_scores(
+    model: Model, link: Link, data: Dataset, classes: int, run: Callable = map
+) -> np.ndarray:
+    """`link(model.score(data))`. `run` maps a function over the parts of a large table."""
     if not (count := len(data)):
-        return np.zeros((0, len(target.classes)))
+        return np.zeros((0, classes))
+    if isinstance(model, Scorer):
+        for texts in data.texts.values():
+            ACCELERATION.predicting(texts)
     if count <= _ROWS_AT_ONCE:
-        return target.probabilities(model.score(data))
+        return link(model.score(data))
     parts = np.array_split(np.arange(count), -(-count // _ROWS_AT_ONCE))
-    scores = run(lambda rows: model.score(data.take(rows)), parts)
-    return np.concatenate([target.probabilities(part) for part in scores])
+    return np.concatenate(list(map(link, run(lambda rows: model.score(data.take(rows)), parts))))
 
 
 def saved_categories(trained: State, schema: Schema) -> dict[str, Categories]:

@@ -74,8 +74,8 @@ class RowScorer:
             parts[len(amounts)] = row_sum(codes, weights)
             amounts.append(amount)
             if affinities is not None:
-                pulls = row_sum(codes, affinities).tolist()
-                logits = [logit + amount * pull for logit, pull in zip(logits, pulls, strict=True)]
+                pulls = row_sum(codes, affinities)
+                logits = list(map(add, logits, (pulls if amount == 1 else amount * pulls).tolist()))
         for part, affinity in others:
             parts[len(amounts)] = part
             amounts.append(1.0)

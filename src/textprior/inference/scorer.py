@@ -21,7 +21,7 @@ from textprior.inference.text_scorer import TextScorer
 from textprior.inference.tokens import token_spans
 from textprior.runtime.errors import InputError
 
-_FEW_ROWS = 8  # so many are quicker one by one
+_FEW_ROWS = 12  # so many are quicker one by one
 _MOST_MAPPED_WEIGHTS = 20_000_000
 
 

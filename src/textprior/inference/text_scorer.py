@@ -6,7 +6,7 @@ come with it, so their weights are folded into the word's own, and only new word
 
 import math
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from itertools import repeat
 from typing import Any, Self
@@ -87,21 +87,18 @@ class TextScorer:
             return self.words.weighted(tokens) @ self.table
         numbers, present = tokens.lookup(self.words.index), tokens.distinct
         each = np.zeros((len(numbers), len(self.length)), np.float32)  # what each word adds
+        known = np.flatnonzero(numbers >= 0)
+        each[known] = dense(self.singles[numbers.take(known)])
         if self.spelling:
             characters, table = self.spelling
             new = np.flatnonzero((numbers < 0) | (numbers >= self.folded))
-            each[new] = characters.of_words([tokens.words[word] for word in new.tolist()]) @ table
+            each[new] += characters.of_words([tokens.words[word] for word in new.tolist()]) @ table
+        totals = present.sums(each)
         if ACCELERATION.kernels_for(len(tokens.ids)) and self._is_dense:
             from_one = (numbers + 1).astype(np.uint64).take(tokens.ids)
-            totals = self._features.compiled_sums(from_one, tokens.pointers)
-            totals += present.sums(each)
+            totals += self._features.compiled_sums(from_one, tokens.pointers)
         else:
-            each[numbers >= 0] += dense(self.singles[numbers[numbers >= 0]])
-            totals, numbers = present.sums(each), numbers.take(tokens.ids)
-            for grams, table in self.grams:
-                columns = grams.columns(numbers, tokens.pointers)
-                found = SparseMatrix.of_runs(columns, tokens.pointers, len(grams.index))
-                totals += found.sums(table)
+            totals += np.concatenate([self._phrases(one, numbers) for one in tokens.pieces()])
         totals /= np.sqrt(np.maximum(present.lengths, 1))[:, None]
         if self.length.any():
             totals += np.log1p(tokens.lengths)[:, None] * self.length
@@ -117,16 +114,21 @@ class TextScorer:
         tokens, features, folded = split(text, rules), self._features, self.folded
         numbers = [number + 1 for number in map(self.words.index.get, tokens, repeat(-1))]
         if self.words.weighting != "presence":
-            return self._weighted_row(features.index.find(features.keys(numbers)))
-        keys = features.keys(numbers)
-        keys.sort()
-        later = keys[1:]
-        keys = later.compress(later != keys[:-1])
+            return self._weighted_row(features.occurrences(numbers))
+        new: Collection[str] = ()
         if self.spelling and (0 in numbers or folded < len(self.words.words)):
             new = {word for word, n in zip(tokens, numbers, strict=True) if not 0 < n <= folded}
-            keys = np.concatenate([keys, features.spelling_keys(new)])
-        sums = row_sum(features.index.find(keys), features.weights)
+        compiled = ACCELERATION.kernels and self._is_dense
+        sums = features.compiled_sum(numbers, new) if compiled else features.sum(numbers, new)
         return sums, (len(set(tokens)) or 1) ** -0.5, math.log1p(len(tokens))
+
+    def _phrases(self, tokens: Tokens, numbers: np.ndarray) -> np.ndarray:
+        """(texts, contrasts): the weights of each text's distinct phrases."""
+        numbers, totals = numbers.take(tokens.ids), np.zeros((len(tokens), len(self.length)))
+        for grams, table in self.grams:
+            columns = grams.columns(numbers, tokens.pointers)
+            totals += SparseMatrix.of_runs(columns, tokens.pointers, len(grams.index)).sums(table)
+        return totals
 
     def _weighted_row(self, found: np.ndarray) -> tuple[np.ndarray, float, float]:
         """Of counts or tf-idf."""

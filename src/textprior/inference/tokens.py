@@ -24,6 +24,8 @@ LATEST_RULES = 2
 # character with its marks. So a script without spaces has n-grams of characters.
 _TOKEN = re.compile(r"[wm]+(?:'[wm]+)*|[^ ][mn]*", re.IGNORECASE)
 _ASCII_TOKEN = re.compile(r"\w+(?:'\w+)*|[!-~]", re.ASCII)  # the same, where all is ASCII
+_BEYOND_ASCII = re.compile("[^\0-\x7f][^ ]*")  # to the end of its chunk
+_SHORT_TEXT = 40
 _MARKED = re.compile("[mnA-Z]")
 _CHARACTERS_AT_ONCE = 2_000_000  # bounds the memory that their strings take
 
@@ -87,7 +89,7 @@ def tokenize(texts: Iterable[str], rules: int = LATEST_RULES) -> Tokens:
     """Words, punctuation marks and emoji, each in its one spelling."""
     texts = list(texts)
     starts = pointers_of(np.fromiter(map(len, texts), np.int64, len(texts)))
-    ACCELERATION.expect(len(texts), starts[-1])
+    ACCELERATION.tokenizing(int(starts[-1]))
     kernels = ACCELERATION.kernels_for(starts[-1])
     cuts = np.flatnonzero(np.diff(starts[:-1] // _CHARACTERS_AT_ONCE)) + 1
     runs = (texts[start:end] for start, end in pairwise([0, *cuts, len(texts)]))
@@ -96,21 +98,17 @@ def tokenize(texts: Iterable[str], rules: int = LATEST_RULES) -> Tokens:
 
 
 def split(text: str, rules: int = LATEST_RULES) -> list[str]:
-    """The tokens of one text.
-
-    Version 1 splits and then folds. Later ones fold first, so that no spelling can move a cut.
-    """
-    if rules > 1 and not text.isascii():
-        text = plain_characters(text)
+    """The tokens of one text."""
     if text.isascii():
         return [text.lower()] if text.isalnum() else _ASCII_TOKEN.findall(text.lower())
-    classes = character_classes(text)
-    tokens = [text[match.start() : match.end()] for match in _TOKEN.finditer(classes)]
-    if rules == 1:
-        return [token.lower() if token.isascii() else first_spelling(token) for token in tokens]
-    if not _MARKED.search(classes) and unicodedata.is_normalized("NFC", text):
-        return tokens
-    return [token if token.isascii() else composed(token) for token in tokens]
+    if len(text) < _SHORT_TEXT or len(text.encode("ascii", "ignore")) < 0.9 * len(text):
+        return _split_any(text, rules)
+    tokens, done = [], 0  # a few odd characters, which slow down only the chunks that hold them
+    while odd := _BEYOND_ASCII.search(text, done):
+        start = max(text.rfind(" ", done, odd.start()), done)
+        tokens += split(text[done:start]) + _split_any(text[start : odd.end()], rules)
+        done = odd.end()
+    return tokens + split(text[done:])
 
 
 def token_spans(text: str, rules: int = LATEST_RULES) -> np.ndarray:
@@ -137,6 +135,19 @@ def fold(token: str, rules: int = LATEST_RULES) -> str:
 def _spans(text: str) -> np.ndarray:
     spans = [match.span() for match in _TOKEN.finditer(character_classes(text))]
     return np.array(spans, dtype=np.int64).reshape(-1, 2)
+
+
+def _split_any(text: str, rules: int) -> list[str]:
+    """Version 1 splits and then folds. Later ones fold first, so no spelling can move a cut."""
+    if rules > 1 and (text := plain_characters(text)).isascii():
+        return _ASCII_TOKEN.findall(text)
+    classes = character_classes(text)
+    tokens = [text[match.start() : match.end()] for match in _TOKEN.finditer(classes)]
+    if rules == 1:
+        return [token.lower() if token.isascii() else first_spelling(token) for token in tokens]
+    if not _MARKED.search(classes) and unicodedata.is_normalized("NFC", text):
+        return tokens
+    return [token if token.isascii() else composed(token) for token in tokens]
 
 
 def _by_chunks(texts: list[str], rules: int) -> Tokens:

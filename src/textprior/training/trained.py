@@ -12,7 +12,7 @@ from textprior.evaluation.leaks import fingerprints
 from textprior.inference.categories import Categories
 from textprior.inference.dataset import Dataset
 from textprior.inference.model import Model, State
-from textprior.inference.predictor import one_row_scores, probabilities, saved_categories
+from textprior.inference.predictor import linked_scores, one_row_scores, saved_categories
 from textprior.inference.schema import Schema
 from textprior.inference.targets import Target, target_from_state
 from textprior.runtime.jobs import run_in_threads
@@ -34,7 +34,8 @@ class Trained:
 
     def probabilities(self, data: Dataset) -> np.ndarray:
         """Calibrated, (rows, classes)."""
-        return probabilities(self.model, self.target, data, run_in_threads)
+        link = self.target.probabilities
+        return linked_scores(self.model, link, data, len(self.labels), run_in_threads)
 
     def one_row(self, rows: Any) -> np.ndarray | None:
         """`probabilities` in half the time, if the rows are a list of one with only strings."""
