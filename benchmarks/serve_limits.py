@@ -66,6 +66,7 @@ def measure(model: Path) -> list[dict]:
         for route, name, rows in cases(blank):
             body = json.dumps({"rows": rows}, ensure_ascii=False).encode()
             Path(f"/proc/{process.pid}/clear_refs").write_text("5")  # resets the peak
+            before = megabytes(process.pid, "VmRSS")
             answer, waits = pool.submit(client.post, route, content=body), []
             while not waits or not answer.done():
                 waits.append(client.get("/health").raise_for_status().elapsed.total_seconds())
@@ -75,6 +76,7 @@ def measure(model: Path) -> list[dict]:
                     "Route": route,
                     "Request": name,
                     "Status": answer.result().status_code,
+                    "MB added": round(megabytes(process.pid, "VmHWM") - before),
                     "MB over idle": round(megabytes(process.pid, "VmHWM") - idle),
                     "Slowest /health, ms": round(1000 * max(waits)),
                 }

@@ -12,7 +12,7 @@ from textprior.serve.schema import Refusal
 Answer = TypeVar("Answer")
 
 CLIENT_LEFT = 499  # nginx's status for it. Only the metrics see it.
-_UNWATCHED_SECONDS = 0.02  # most requests are answered before it is worth watching their client
+_UNWATCHED_SECONDS = 0.1  # most requests are answered before it is worth watching their client
 
 
 class Admission:

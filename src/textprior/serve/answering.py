@@ -35,8 +35,6 @@ class Answerer:
         self._thread = ThreadPoolExecutor(1)  # for parsing and explaining
         # Parsed rows take far more memory than their body, so large requests wait unparsed.
         self._one_large, self._one_explained = asyncio.Lock(), asyncio.Lock()
-        # A model builds its tables on first use, which is now, and not in a client's time.
-        trained.probabilities(schema.dataset([dict.fromkeys(schema.columns)]))
 
     async def predict(self, top: int | None, body: bytes) -> list[bytes]:
         if len(body) <= limits.SMALL_BYTES:

@@ -1,5 +1,6 @@
 """Starting the server."""
 
+import gc
 import ipaddress
 import multiprocessing
 import os
@@ -7,12 +8,15 @@ import re
 import shutil
 import signal
 import socket
+import sys
 import threading
 from functools import partial
 from pathlib import Path
 from typing import Any
 
-from textprior.classifier import load
+from textprior.classifier import TextClassifier, load
+from textprior.inference.acceleration import ACCELERATION
+from textprior.inference.scorer import Scorer
 from textprior.runtime.cores import thread_count
 from textprior.runtime.errors import InputError, require_extra, warn
 from textprior.runtime.temporary import temporary_folder
@@ -30,7 +34,6 @@ def serve(
     require_extra("serve", "fastapi", "httptools", "prometheus_client", "uvicorn")
     import uvicorn
 
-    from textprior.serve.app import create_app
     from textprior.serve.connection import Connection
 
     token = _token()
@@ -53,7 +56,7 @@ def serve(
         timeout_graceful_shutdown=SHUTDOWN_SECONDS,
     )
     if workers == 1:
-        return run(create_app(classifier, token))
+        return run(_ready_app(classifier, token))
     del classifier
     os.environ[_MODEL_VARIABLE] = str(Path(model_path).resolve())
     for variable in ("POLARS_MAX_THREADS", "OMP_NUM_THREADS"):
@@ -64,10 +67,21 @@ def serve(
 
 
 def _worker_app() -> Any:
+    threading.Thread(target=_stop_with_parent, daemon=True).start()
+    return _ready_app(load(os.environ[_MODEL_VARIABLE]), _token())
+
+
+def _ready_app(classifier: TextClassifier, token: str | None) -> Any:
+    """What a first request or a large one would have to load is loaded now."""
     from textprior.serve.app import create_app
 
-    threading.Thread(target=_stop_with_parent, daemon=True).start()
-    return create_app(load(os.environ[_MODEL_VARIABLE]), _token())
+    trained = classifier.trained_
+    if isinstance(trained.model, Scorer):
+        ACCELERATION.expect(texts=sys.maxsize, characters=sys.maxsize)
+    trained.probabilities(trained.schema.dataset([dict.fromkeys(trained.schema.columns)]))
+    app = create_app(classifier, token)
+    gc.freeze()  # or each full collection would walk every library's objects while clients wait
+    return app
 
 
 def _stop_with_parent() -> None:
