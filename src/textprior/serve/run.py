@@ -8,7 +8,6 @@ import re
 import shutil
 import signal
 import socket
-import sys
 import threading
 from functools import partial
 from pathlib import Path
@@ -77,7 +76,7 @@ def _ready_app(classifier: TextClassifier, token: str | None) -> Any:
 
     trained = classifier.trained_
     if isinstance(trained.model, Scorer):
-        ACCELERATION.expect(texts=sys.maxsize, characters=sys.maxsize)
+        ACCELERATION.load()
     trained.probabilities(trained.schema.dataset([dict.fromkeys(trained.schema.columns)]))
     app = create_app(classifier, token)
     gc.freeze()  # or each full collection would walk every library's objects while clients wait
