@@ -278,3 +278,21 @@ def test_escapes_and_markup_in_the_data_are_shown_as_text(train, run, reviews):
         assert "\x1b" not in outcome.out + outcome.err
     scores = run("evaluate", "m.tprior", "rows.csv", "--json").json
     assert scores["confusion"]["labels"] == ["[/x]", "[red]up\x1b[2J"]
+
+
+def test_quality_belongs_to_auto_and_high_is_suggested_for_a_small_table(train, run, reviews):
+    outcome = train(reviews[:40])
+    assert "--quality" not in outcome.out
+    assert "The table is small, so --quality high" in run("train", "rows.csv", "-o", "m").out
+    assert "level of the model auto" in train(reviews, "--quality", "high").refusal
+    assert "best" in run("train", "rows.csv", "-o", "m", "--quality", "best").refusal
+
+
+def test_unlabelled_rows_reach_the_fit_and_are_not_scored(train, run, reviews):
+    reviews[40:100].drop("label").write_csv("pool.csv")
+    assert "Only auto" in train(reviews[:40], "--unlabelled", "pool.csv").refusal
+    result = run("train", "rows.csv", "-o", "m", "--unlabelled", "pool.csv", "--json").json
+    assert result["data"]["unlabelled_rows"] == 60
+    assert result["training"]["rows"] == result["training"]["validation_rows"] == 40
+    refused = run("train", "rows.csv", "-o", "pool.csv", "--unlabelled", "pool.csv")
+    assert "would replace it" in refused.refusal

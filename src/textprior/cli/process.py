@@ -54,7 +54,8 @@ def plain_warnings() -> Iterator[None]:
     """Print each distinct warning once, as a line."""
     printed: set[str] = set()
 
-    def show(warning: Warning | str, *details: object, **more: object) -> None:
+    def show(*details: Any, **more: Any) -> None:
+        warning = details[0]
         if str(warning) not in printed and is_lead_process():
             printed.add(str(warning))
             message("Warning", warning)

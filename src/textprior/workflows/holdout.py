@@ -56,10 +56,9 @@ def with_test_rows(
         if not labelled.any():
             raise InputError("No test row has a label. Check the test file's label column.")
         return rows, (test[0].filter(labelled), test[1].filter(labelled)), options
-    given = (
-        None if options.get(name) is None else as_series(options[name], name) for name in PER_ROW
-    )
-    whole = Rows(rows[0], rows[1], *given)
+    given: dict[str, Any] = {name: options.get(name) for name in PER_ROW}
+    given = {name: as_series(values, name) for name, values in given.items() if values is not None}
+    whole = Rows(rows[0], rows[1], **given)
     train, held = map(whole.take, held_out(settings, whole, TEST_SHARE))
     return (train.frame, train.labels), (held.frame, held.labels), options | fit_options(train)
 
