@@ -80,3 +80,10 @@ def test_a_given_threshold_overrides_the_others():
         target.with_threshold(float("nan"))
     with pytest.raises(InputError, match="needs a target"):
         Objective(LABELS, per_class=True)
+
+
+def test_sixteen_right_answers_do_not_make_a_model_sure():
+    y = np.arange(16) % 2
+    scores = np.eye(3)[y] * 2 - [0, 0, 30]
+    target = Objective(LABELS).calibrate(scores, labelled(y), None)
+    assert 0.88 < target.probabilities(scores).max() < 0.95

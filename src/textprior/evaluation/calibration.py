@@ -12,7 +12,8 @@ FEWEST_ACCEPTED = 10
 def fit_temperature(scores: np.ndarray, y: np.ndarray, weights: np.ndarray) -> float:
     """The T > 0 for which softmax(scores / T) has the least log loss.
 
-    A standard normal prior on log T keeps it near 1 when the rows are few or all correct.
+    Few rows may all be right by luck. So log T has a standard normal prior, and as in Platt's
+    scaling one more row is imagined, whose label is the best of the wrong classes.
     """
     usable = (y >= 0) & (weights > 0)
     if not usable.any():
@@ -20,10 +21,13 @@ def fit_temperature(scores: np.ndarray, y: np.ndarray, weights: np.ndarray) -> f
     scores, y, weights = scores[usable], y[usable], weights[usable] / weights[usable].mean()
     # A class that a fold never saw has a hopeless score, which must not flatten all the others.
     floor = np.log(1e-6)
+    own = np.arange(len(y)), y
+    rival = own[0], np.where(y[:, None] == np.arange(scores.shape[1]), -np.inf, scores).argmax(1)
 
     def cost(log_temperature: float) -> float:
-        own = log_softmax(scores / np.exp(log_temperature), axis=1)[np.arange(len(y)), y]
-        return -float(weights @ np.logaddexp(own, floor)) + log_temperature**2 / 2
+        logs = log_softmax(scores / np.exp(log_temperature), axis=1)
+        likelihood = weights @ np.logaddexp(logs[own], floor)
+        return log_temperature**2 / 2 - float(likelihood + np.logaddexp(logs[rival], floor).mean())
 
     grid = np.linspace(-4, 4, 9)
     start = grid[np.argmin([cost(point) for point in grid])]
