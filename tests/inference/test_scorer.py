@@ -136,6 +136,7 @@ def assert_all_ways_agree(scorer, data=NEW):
 def test_rows_and_batches_score_as_the_blocks_do(kind, large, monkeypatch):
     if large:  # too large to fold every word, or to make a sparse table dense
         monkeypatch.setattr(text_scorer, "_MOST_FOLDED_WEIGHTS", 20)
+        monkeypatch.setattr(text_scorer, "_WORDS_AT_ONCE", 5)
         monkeypatch.setattr(tables, "_SMALL_TABLE", 0)
         monkeypatch.setattr(tables, "_DENSE_ENOUGH", 1)
     assert_all_ways_agree(random_scorer(**kind))

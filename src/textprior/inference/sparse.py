@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from itertools import pairwise
 from typing import Any, Self
 
 import numpy as np
@@ -103,6 +102,13 @@ class SparseMatrix:
         shape = len(indptr) - 1, self.shape[1]
         return type(self)(self.data[cells], self.indices[cells], indptr, shape)
 
+    def renumbered(self, columns: np.ndarray, width: int) -> Self:
+        """Ones in place of the values, with column j moved to `columns[j]`; -1 drops it."""
+        moved = columns.take(self.indices)
+        kept = np.flatnonzero(moved >= 0)
+        ones, shape = np.ones(len(kept), np.float32), (self.shape[0], width)
+        return type(self)(ones, moved.take(kept), kept.searchsorted(self.indptr), shape)
+
     def sums(self, table: Any) -> np.ndarray:
         """The product that there would be if every stored value were one."""
         return replace(self, data=np.ones(len(self.data), np.float32)) @ table
@@ -122,10 +128,17 @@ class SparseMatrix:
             else:
                 kernels.times_dense(out, *self._arrays(), _as(table, np.float32))
             return out
-        if (parts := min(len(self.data) * width // _PRODUCTS_AT_ONCE, height)) > 1:
-            runs = pairwise(height * part // parts for part in range(parts + 1))
-            return np.concatenate([self[start:end]._times(table) for start, end in runs])
-        return self._times(table)
+        if len(self.data) * width <= _PRODUCTS_AT_ONCE:
+            return self._times(table)
+        step, out = max(_PRODUCTS_AT_ONCE // width, 1), np.zeros((height, width))
+        for start in range(0, len(self.data), step):  # which may cut a long row
+            end = min(start + step, len(self.data))
+            first, last = self.indptr.searchsorted([start, end - 1], "right") - 1
+            indptr = np.clip(self.indptr[first : last + 2], start, end) - start
+            shape = last + 1 - first, self.shape[1]
+            part = SparseMatrix(self.data[start:end], self.indices[start:end], indptr, shape)
+            out[first : last + 1] += part._times(table)
+        return out
 
     def _arrays(self) -> tuple[np.ndarray, ...]:
         return _as(self.data, np.float32), _as(self.indices, np.int32), _as(self.indptr, np.int64)
@@ -136,7 +149,7 @@ class SparseMatrix:
             picked = table[self.indices]
             cells = np.repeat(self.rows * shape[1], picked.lengths) + picked.indices
             products = picked.data * np.repeat(self.data, picked.lengths)
-            return np.bincount(cells, products, shape[0] * shape[1]).reshape(shape)
+            return np.bincount(cells, products, shape[0] * shape[1]).astype(float).reshape(shape)
         products = table.take(self.indices, axis=0) * self.data[:, None]
         sums = np.zeros(shape)
         sums[lengths > 0] = np.add.reduceat(products, self.indptr[:-1][lengths > 0])

@@ -27,6 +27,7 @@ from textprior.inference.tables import stacked
 from textprior.inference.tokens import Tokens, split, tokenize
 
 _LONG_TEXT = 5_000  # characters; a longer text is quicker as a batch
+_WORDS_AT_ONCE = 20_000  # bounds the memory of their n-grams
 # Words come in the order that training met them, so the first are the common ones.
 _MOST_FOLDED_WEIGHTS = 1_000_000
 
@@ -86,14 +87,11 @@ class TextScorer:
         if self.words.weighting != "presence":
             return self.words.weighted(tokens) @ self.table
         numbers, present = tokens.lookup(self.words.index), tokens.distinct
-        each = np.zeros((len(numbers), len(self.length)), np.float32)  # what each word adds
-        known = np.flatnonzero(numbers >= 0)
-        each[known] = dense(self.singles[numbers.take(known)])
+        totals = present.renumbered(numbers, len(self.words.words)) @ self.singles
         if self.spelling:
-            characters, table = self.spelling
             new = np.flatnonzero((numbers < 0) | (numbers >= self.folded))
-            each[new] += characters.of_words([tokens.words[word] for word in new.tolist()]) @ table
-        totals = present.sums(each)
+            for start in range(0, len(new), _WORDS_AT_ONCE):
+                totals += self._spelt(tokens, new[start : start + _WORDS_AT_ONCE], *self.spelling)
         if ACCELERATION.kernels_for(len(tokens.ids)) and self._is_dense:
             from_one = (numbers + 1).astype(np.uint64).take(tokens.ids)
             totals += self._features.compiled_sums(from_one, tokens.pointers)
@@ -121,6 +119,15 @@ class TextScorer:
         compiled = ACCELERATION.kernels and self._is_dense
         sums = features.compiled_sum(numbers, new) if compiled else features.sum(numbers, new)
         return sums, (len(set(tokens)) or 1) ** -0.5, math.log1p(len(tokens))
+
+    def _spelt(self, tokens: Tokens, words: np.ndarray, characters: Characters, table: Any) -> Any:
+        """(texts, contrasts): the weights of the n-grams of each text's share of these words."""
+        places = np.full(len(tokens.words), -1, np.int32)
+        places[words] = np.arange(len(words))
+        held = tokens.distinct.renumbered(places, len(words))
+        grams = characters.of_words([tokens.words[word] for word in words.tolist()])[held.indices]
+        shape = len(tokens), grams.shape[1]
+        return SparseMatrix(grams.data, grams.indices, grams.indptr[held.indptr], shape) @ table
 
     def _phrases(self, tokens: Tokens, numbers: np.ndarray) -> np.ndarray:
         """(texts, contrasts): the weights of each text's distinct phrases."""
