@@ -119,7 +119,7 @@ def test_a_bad_cell_is_named_by_its_row_in_the_file(train, priced):
 def test_copies_are_counted_and_held_out_together(train, priced):
     twice = pl.concat([priced, priced.with_columns(pl.col("text").str.to_uppercase())])
     outcome = train(twice, "--holdout", 0.2, "--json")
-    assert outcome.json["data"]["copies"] == 240 and "copies" not in outcome.err
+    assert outcome.json["data"]["copies"] == 240 and "Warning" not in outcome.err
     assert outcome.json["holdout"]["accuracy"] < 0.7  # a row's own word would give its label
 
 
