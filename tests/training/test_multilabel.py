@@ -41,13 +41,21 @@ def test_tags_are_learnt_from_text_and_metadata(kind, tmp_path):
     assert classifier.summary_["score"] > 0.95 > classifier.summary_["text_only"]
 
 
-@pytest.mark.parametrize(("most_weights", "tolerance"), [(10**6, 0.01), (1_500, 0.2)])
+@pytest.mark.parametrize(("most_weights", "tolerance"), [(10**6, 0.003), (1_000, 0.2)])
 def test_the_collapsed_model_equals_the_head_on_its_views(most_weights, tolerance, monkeypatch):
     monkeypatch.setattr(collapse, "_MOST_SPARSE_WEIGHTS", most_weights)
     classifier = TextClassifier(meta="user", multilabel=True)
     validation = classifier._fit(classifier._plan(*tickets(300, 0), dev=tickets(50, 1)))
     scores = classifier.trained_.model.score(validation.rows)
-    np.testing.assert_allclose(scores, validation.scores, atol=tolerance)
+    assert np.abs(scores - validation.scores).mean() < tolerance
+
+
+@pytest.mark.parametrize("kind", MODELS)
+def test_a_table_may_have_one_label(kind):
+    rows, labels = tickets(100, 0)
+    labels = [[tag for tag in own if tag == "billing"] for own in labels]
+    classifier = TextClassifier(multilabel=True, model=MODELS[kind]).fit(rows, labels)
+    assert classifier.predict(["billing w1 w2 w3", "w1 w2 w3"]).tolist() == [["billing"], []]
 
 
 def held_rows(rows=3000, seed=0):

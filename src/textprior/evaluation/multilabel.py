@@ -48,6 +48,11 @@ class MultilabelObjective(Objective):
             return float(np.average(label_losses(probabilities, rows.y), weights=weights))
         return f1_score(self.metric, label_counts(target.decide(probabilities), rows.y, weights))
 
+    def baseline(self, class_shares: np.ndarray, rows: Dataset) -> float:
+        """For F1, every row gets the commonest label."""
+        commonest = np.arange(len(class_shares)) == class_shares.argmax()
+        return super().baseline(class_shares if self.metric == "log_loss" else commonest, rows)
+
     def merit(self, scores: np.ndarray, rows: Dataset, metric: str | None = None) -> float:
         """At 0.5, a weaker penalty would always seem better, so F1 is at the best one cutoff."""
         if (metric := metric or self.metric) == "log_loss":

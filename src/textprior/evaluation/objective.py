@@ -5,7 +5,6 @@ from typing import Any, ClassVar
 
 import numpy as np
 from scipy import sparse
-from scipy.special import log_softmax
 
 from textprior.evaluation.calibration import fit_class_boost, fit_temperature
 from textprior.evaluation.copies import evidence
@@ -62,15 +61,25 @@ class Objective:
 
     def loss(self, scores: np.ndarray, y: np.ndarray, weights: np.ndarray) -> tuple[float, Any]:
         """The summed log loss of (classes, rows) scores, and its gradient in them."""
-        logs, own = log_softmax(scores, axis=0), (y, np.arange(len(y)))
-        slopes = np.exp(np.maximum(logs, -40))  # the floor avoids slow denormal numbers
-        slopes[own] -= 1
-        slopes *= weights
-        return -float(logs[own].astype(np.float64) @ weights), slopes
+        slopes, own = (
+            np.subtract(scores, scores.max(axis=0), order="C"),
+            y * len(y) + np.arange(len(y)),
+        )
+        logits = slopes.take(own)
+        np.exp(np.maximum(slopes, -40, out=slopes), out=slopes)  # denormal numbers would be slow
+        totals = slopes.sum(axis=0)
+        slopes *= weights / totals
+        slopes.ravel()[own] -= weights
+        return float((np.log(totals) - logits).astype(np.float64) @ weights), slopes
 
     def measure(self, target: Target, probabilities: np.ndarray, rows: Dataset) -> float:
         predicted = target.decide(probabilities)
         return measure(self.metric, probabilities, rows.y, target.values, rows.weights, predicted)
+
+    def baseline(self, class_shares: np.ndarray, rows: Dataset) -> float:
+        """The metric of a model that knows only the classes' shares."""
+        guesses = np.broadcast_to(class_shares, (len(rows), len(class_shares)))
+        return self.measure(self.uncalibrated(), guesses, rows)
 
     def merit(self, scores: np.ndarray, rows: Dataset, metric: str | None = None) -> float:
         """The metric of scores as they are, signed so that more is better."""

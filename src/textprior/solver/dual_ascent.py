@@ -39,6 +39,8 @@ def dual_ascent(objective: Objective, start: Solution, stop: Stop) -> Solution:
             break
         # A pass estimates the gap that it found, not the smaller one that it leaves.
         rate = min(estimates[-1] / estimates[-2], 1) if n_iter > 1 and estimates[-2] else 0.3
+        if not stop.certify and not len(objective.radii) and estimates[-1] * rate <= stop.tol:
+            return Solution(state.coef, state.intercept, np.nan, state.value, n_iter, True)
         if estimates[-1] * rate / 2 <= stop.tol and n_iter > 1.15 * checked:
             previous, solution, checked = solution, state.certify(stop.tol, n_iter), n_iter
             if solution.converged or (

@@ -121,7 +121,7 @@ class Problem:
         _non_negative("Row weights", self.weights)
         if not self.weights.any():
             raise InputError("No row has a weight above zero, so there is nothing to fit.")
-        if self.y.min() < 0 or self.y.max() >= n_classes:
+        if self.y.ndim == 1 and (self.y.min() < 0 or self.y.max() >= n_classes):
             raise InputError(f"Class indices must lie between 0 and {n_classes - 1}.")
         if not np.isfinite((self.X.data if sparse.issparse(X) else self.X).sum(dtype=float)):
             raise InputError("The features hold NaN or infinity. Replace or drop those values.")

@@ -32,6 +32,7 @@ def solve(
     rho: float = 1.0,
     deadline: float | None = None,
     warn: bool = True,
+    certify: bool = True,
 ) -> Solution:
     """Minimise Σ_i weight_i·loss(x_i·θ + intercept, y_i) + penalty(θ).
 
@@ -50,7 +51,7 @@ def solve(
         return _constant(problem)
 
     objective = Objective(problem, penalty)
-    stop = Stop(tol, max_iter, deadline)
+    stop = Stop(tol, max_iter, deadline, certify)
     start = cold_start(problem) if start is None else _warm_start(problem, start)
     if solver == "admm":
         solution = admm(objective, start.coef, start.intercept, stop, rho)

@@ -9,11 +9,15 @@ import numpy as np
 
 @dataclass(frozen=True)
 class Stop:
-    """At a relative gap of `tol`, after `max_iter` iterations, or at a time.monotonic deadline."""
+    """At a relative gap of `tol`, after `max_iter` iterations, or at a time.monotonic deadline.
+
+    Without `certify`, a method that estimates its gap as it goes may stop on that estimate.
+    """
 
     tol: float
     max_iter: int | None = None
     deadline: float | None = None
+    certify: bool = True
 
     def precision(self, dtype: np.dtype) -> np.dtype:
         """Work in the data's own type, unless float32 is too coarse for the tolerance."""

@@ -17,6 +17,8 @@ from textprior.training.plan import Plan
 from textprior.training.trained import Trained
 from textprior.training.units import units_by_class
 
+_LEAST_VALIDATED_SHARE = 0.2  # of the rows; below it, a score would mostly count absent classes
+
 
 def train(plan: Plan) -> tuple[Trained, Validation]:
     data = plan.trainer.affordable(plan.train, plan.task)
@@ -31,20 +33,18 @@ def train(plan: Plan) -> tuple[Trained, Validation]:
     categories = {name: Categories.fit(column) for name, column in data.fields.items()}
     task = replace(plan.task, categories=categories)
     model, validation = plan.trainer.fit(data, plan.dev, task)
-    shares = task.objective.class_shares(data)
-    if plan.dev is None and _one_unit_a_class(data):
+    objective = task.objective
+    if plan.dev is None and _one_row_a_class(data):
         warn(
-            "No class has two rows that a split can part, so nothing could be validated: there is "
-            "no score, and the probabilities are not calibrated. Add rows, or give --dev."
+            "Hardly a class has two rows that a split can part, so nothing could be validated: "
+            "there is no score, and the probabilities are not calibrated. Add rows, or give --dev."
         )
-        target = replace(
-            task.objective.uncalibrated(), target_precision=task.objective.target_precision
-        )
-        validation = Validation(
-            validation.rows.take(np.arange(0)), validation.scores[:0], "nothing"
-        )
+        target = replace(objective.uncalibrated(), target_precision=objective.target_precision)
+        validation = Validation(data.take(np.arange(0)), validation.scores[:0], "nothing")
     else:
-        target = task.objective.calibrate(validation.scores, validation.rows, shares)
+        target = objective.calibrate(
+            validation.scores, validation.rows, objective.class_shares(data)
+        )
     summary = summarize(data, task, target, validation)
     trained = Trained(
         plan.schema, task.labels, plan.config, model, target, categories, seen, summary
@@ -76,7 +76,6 @@ def summarize(data: Dataset, task: Task, target: Target, validation: Validation)
             facts = {"categories": len(categories), "unseen": float(unseen)}
         added = None if without is None else objective.sign * (score - without)
         fields[name] = facts | {"added": added, "blank": value(blank)}
-    prior = np.broadcast_to(objective.class_shares(data), validation.scores.shape)
     counts = objective.class_totals(data.y, np.ones(len(data))).astype(int)
     probabilities = target.probabilities(validation.scores)
     acceptance = objective.acceptance(target, probabilities, rows) if len(rows) else {}
@@ -89,7 +88,7 @@ def summarize(data: Dataset, task: Task, target: Target, validation: Validation)
         "method": validation.method,
         "validation_rows": len(rows),
         "score": score,
-        "majority": objective.measure(objective.uncalibrated(), prior, rows) if len(rows) else None,
+        "majority": objective.baseline(objective.class_shares(data), rows) if len(rows) else None,
         "text_only": value(validation.text_only) if fields else score,
         "fields": fields,
     } | acceptance
@@ -99,5 +98,5 @@ def _flag(column: str, data: Dataset) -> str:
     return "--meta" if column in data.fields else "--date" if column in data.dates else "--number"
 
 
-def _one_unit_a_class(data: Dataset) -> bool:
-    return data.y.ndim == 1 and units_by_class(data).max() <= 1
+def _one_row_a_class(data: Dataset) -> bool:
+    return data.y.ndim == 1 and np.mean(units_by_class(data)[data.y] > 1) < _LEAST_VALIDATED_SHARE

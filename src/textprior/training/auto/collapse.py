@@ -6,12 +6,13 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from textprior.inference.featurizers.base import Key
+from textprior.inference.featurizers.base import FeatureBlock, Key
 from textprior.inference.scorer import Scorer
 from textprior.inference.sparse import SparseMatrix
 from textprior.training.auto.features import Features
 from textprior.training.auto.folds import Term
 from textprior.training.auto.stacker import Stack
+from textprior.training.auto.views.bayes import feature_totals
 
 _MOST_SPARSE_WEIGHTS = 2_000_000
 
@@ -42,7 +43,11 @@ def collapse(features: Features, terms: list[Term], stack: Stack) -> Scorer:
         # The weights of a dense block cancel each other, so none can be left out.
         prunable = sparse.issparse(features.blocks[key].values) and not sparse.issparse(table)
         if contrasts.matrix is None and prunable:
-            table = _pruned(table) if features.train.y.ndim == 1 else _largest(table)
+            table = (
+                _pruned(table)
+                if features.train.y.ndim == 1
+                else _largest(table, _reach(features.blocks[key]))
+            )
         weights[key] = compact(table)
         if key.column not in features.train.texts and len(bias) > 1:
             gate = table @ bases.part_keys[:, :, stack.sources.index(key.column)].T
@@ -78,9 +83,15 @@ def _pruned(table: np.ndarray) -> sparse.csr_array:
     return sparse.csr_array(_largest(table - np.median(table, axis=1, keepdims=True)))
 
 
-def _largest(table: np.ndarray) -> Any:
+def _reach(block: FeatureBlock) -> np.ndarray:
+    """(features, 1): how far a weight of one moves scores, from how many rows have its feature."""
+    rows = feature_totals(block, np.ones((block.values.shape[0], 1), np.float32))
+    return np.sqrt(rows + np.median(rows))
+
+
+def _largest(table: np.ndarray, reach: Any = 1) -> Any:
     if table.size <= _MOST_SPARSE_WEIGHTS:
         return table
-    sizes = np.abs(table)
+    sizes = np.abs(table) * reach
     least = np.partition(sizes.ravel(), -_MOST_SPARSE_WEIGHTS)[-_MOST_SPARSE_WEIGHTS]
     return sparse.csr_array(table * (sizes > least))

@@ -90,6 +90,9 @@ def fit_head(inputs: StackerInputs, *, ordered: bool, cross_ridge: float, budget
         )
 
     start = np.zeros(own.shape), np.zeros((n_contrasts, len(crossing))), np.zeros(n_contrasts)
+    if few:  # should time run out at once, a class of one row must not start level with the rest
+        totals = inputs.objective.class_totals(inputs.y, inputs.weights)
+        start[2][:] = inputs.contrasts.project(np.log(totals + 0.5)) / bias_step
     shift, cross, bias = natural(descend(cost, start, _STEPS, budget))
     if not few:
         return Head((prior_weight + shift)[0], np.zeros((0, n_contrasts), np.float32), bias)

@@ -3,6 +3,7 @@
 from textprior.training.auto.features import Fitter, category_features, text_features
 from textprior.training.auto.views import (
     bayes,
+    by_label,
     encoder,
     latent,
     logistic,
@@ -35,6 +36,7 @@ VIEWS = [
     View("phrase counts", bayes.phrase_counts),
     View("telling words", logistic.telling_words),
     View("characters", logistic.characters),
+    View("words by label", by_label.words_by_label),
     View("word vectors", word_vectors.word_vectors),
     View("word groups", word_vectors.word_groups),
 ]

@@ -23,6 +23,7 @@ REFINEMENTS: dict[str, Any] = {"ordered": True, "cross_ridge": 300.0, "bases": T
 """The changes to the plainest `Form` that are tried, in turn."""
 
 _HEAD_FOLDS = 4
+_PLENTY_OF_ROWS = 15_000  # half of these fit a head as well as all do
 _FEWEST_ROWS_TO_CHOOSE = 200
 _MOST_FIELDS_TO_REFIT = 6
 
@@ -71,7 +72,9 @@ class Stacker:
             keys = rows.groups if rows.times is None else rows.times
             whole = keys is not None and len(np.unique(keys)) < 2
             basis = replace(rows, groups=None, times=None) if whole else rows
-            splits = cross_validation(basis, _HEAD_FOLDS, task.seed + 1)
+            splits = cross_validation(
+                basis, 2 if len(rows) >= _PLENTY_OF_ROWS else _HEAD_FOLDS, task.seed + 1
+            )
             splits = splits if len(rows) > 1 else [(training, training)]
             how = "time" if rows.times is not None else "group" if rows.groups is not None else None
             method = f"cross-validation by {how}" if how else "cross-validation"

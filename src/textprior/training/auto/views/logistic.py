@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from scipy import sparse
@@ -13,7 +13,7 @@ from textprior.inference.featurizers.base import Key
 from textprior.runtime.budget import Budget
 from textprior.runtime.jobs import run_jobs
 from textprior.solver.problem import Groups, Penalty, Problem
-from textprior.solver.solve import solve
+from textprior.solver.solve import ABSENT_MARGIN, solve
 from textprior.training.auto.folds import (
     Folds,
     HeldScores,
@@ -95,24 +95,15 @@ class Logistic:
         return cls(list(blocks), is_text, edges, matrix, *fit)
 
     def __call__(self, weights: np.ndarray) -> list[Term]:
-        self.budget.check()
-        folds, X = self.folds, self.matrix
-        scale = self._unit_rows(self._contrast(weights)) if self.by_class_contrast else self._idf
-        X = sparse.csr_array((X.data * scale[X.indices], X.indices, X.indptr), shape=X.shape)
-        problem = Problem(X, folds.y, folds.n_classes, weights, self.loss)
-        found = solve(problem, self.penalty, tol=_GAP, deadline=self.budget.deadline, warn=False)
-        self.budget.check()
-        coef: np.ndarray = found.coef * scale[:, None]
-        if problem.n_outputs < folds.n_classes:
-            coef = coef * np.array([-0.5, 0.5], np.float32)
+        coef, intercept = self._fit(weights)
         terms = [
             Term(key, coef[start:end], prior_weight=self.prior_weight)
             for key, start, end in zip(self.keys, self.edges, self.edges[1:], strict=False)
         ]
-        if not folds.few_classes:  # with few, the head fits its own intercepts
-            fitted = found.intercept[problem.present] if len(problem.present) else np.zeros(1)
-            intercept = found.intercept.clip(fitted.min() - 1, max(fitted.max(), 0) + 1)
-            terms[0] = replace(terms[0], intercept=intercept)
+        if not self.folds.few_classes:  # with few, the head fits its own intercepts
+            fitted = intercept[np.abs(intercept) < ABSENT_MARGIN / 2]
+            limits = fitted.min(initial=0) - 1, fitted.max(initial=0) + 1
+            terms[0] = replace(terms[0], intercept=intercept.clip(*limits))
         return terms
 
     def with_groups(self, groups: dict[Key, list[np.ndarray]], strength: float) -> Self:
@@ -121,9 +112,28 @@ class Logistic:
         sized = Groups.from_lists(members, np.sqrt([len(group) for group in members]))
         return replace(self, penalty=replace(self.penalty, group_l2=strength, groups=sized))
 
+    def _fit(self, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        scaled = self._scaled(self._contrast(weights)) if self.by_class_contrast else self._tfidf
+        coef, intercept = self._solve(*scaled, self.folds.y, weights)
+        if coef.shape[1] < self.folds.n_classes:
+            coef = coef * np.array([-0.5, 0.5], np.float32)
+        return coef, intercept
+
+    def _solve(
+        self, scale: np.ndarray, X: sparse.csr_array, y: np.ndarray, weights: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray]:
+        self.budget.check()
+        problem = Problem(
+            X, y, self.folds.n_classes if y.ndim == 1 else y.shape[1], weights, self.loss
+        )
+        stop: dict[str, Any] = {"tol": _GAP, "deadline": self.budget.deadline, "certify": False}
+        found = solve(problem, self.penalty, warn=False, **stop)
+        self.budget.check()
+        return found.coef * scale[:, None], found.intercept
+
     @cached_property
-    def _idf(self) -> np.ndarray:
-        return self._unit_rows(inverse_frequency(self.matrix))
+    def _tfidf(self) -> tuple[np.ndarray, sparse.csr_array]:
+        return self._scaled(inverse_frequency(self.matrix))
 
     def _contrast(self, weights: np.ndarray) -> np.ndarray:
         labels = self.folds.indicators(weights)
@@ -132,11 +142,15 @@ class Logistic:
         ratios, shares = log_ratios(totals, 1.0), class_shares(totals)
         return np.sqrt((ratios - (ratios @ shares)[:, None]) ** 2 @ shares)
 
-    def _unit_rows(self, scale: np.ndarray) -> np.ndarray:
-        """`scale`, adjusted so that the texts of a row have a mean squared length of one."""
+    def _scaled(self, scale: np.ndarray) -> tuple[np.ndarray, sparse.csr_array]:
+        """`scale`, adjusted to give a row's texts a mean squared length of one; and X by it."""
         is_text = np.repeat(self.is_text, np.diff(self.edges))
         square = (self._column_squares * scale**2)[is_text].sum() / self.matrix.shape[0]
-        return np.where(is_text, scale / np.sqrt(square or 1), _FIELD_SCALE).astype(np.float32)
+        scale = np.where(is_text, scale / np.sqrt(square or 1), _FIELD_SCALE).astype(np.float32)
+        X = self.matrix
+        return scale, sparse.csr_array(
+            (X.data * scale.take(X.indices), X.indices, X.indptr), X.shape
+        )
 
     @cached_property
     def _column_squares(self) -> np.ndarray:

@@ -1,6 +1,7 @@
 """Ridge regression on dense features, in closed form."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -33,19 +34,31 @@ class DenseRidge:
     ) -> Self:
         rows = np.sort(np.random.default_rng(seed).permutation(len(folds.y))[:_MOST_ROWS])
         features = block.values[rows][:, : len(lift)] @ lift
-        return cls(key, rows, features, lift, folds)
+        return cls(key, rows, features - features.mean(axis=0), lift, folds)
 
     def __call__(self, weights: np.ndarray) -> list[Term]:
-        used = weights[self.rows] > 0
-        share = weights[self.rows[used]].astype(np.float32)[:, None]
-        X = self.features[used]
-        X = (X - (share * X).sum(axis=0) / max(share.sum(), 1e-6)) * np.sqrt(share)
-        targets = self.folds.indicators(np.sqrt(weights))[self.rows[used]]
-        gram, pull = (X.T @ X).astype(np.float64), (targets.T @ X).T
+        share, whole = weights[self.rows].astype(np.float32), self.folds.weights[self.rows]
+        if np.allclose(share[share > 0], whole[share > 0]) and 2 * share.sum() > whole.sum():
+            gram = self._whole_gram - self._gram(whole * (share == 0))  # the fewer rows to square
+        else:
+            gram = self._gram(share)
+        total = max(float(share.sum()), 1e-6)
+        mean = (share @ self.features / total).astype(np.float64)
+        gram -= total * np.outer(mean, mean)
+        targets = self.folds.indicators(weights)[self.rows]
+        pull = (targets.T @ self.features).T - np.outer(mean, targets.sum(axis=0))
         # Near chance, a change in probability is a change in logit of `classes` times as much.
         pull *= self.folds.n_classes
         fits = (linalg.solve(gram + l2 * np.eye(len(gram)), pull, assume_a="pos") for l2 in _RIDGES)
         return [Term(self.key, self.lift @ fit.astype(np.float32)) for fit in fits]
+
+    @cached_property
+    def _whole_gram(self) -> np.ndarray:
+        return self._gram(self.folds.weights[self.rows])
+
+    def _gram(self, weights: np.ndarray) -> np.ndarray:
+        X = self.features[weights > 0] * np.sqrt(weights[weights > 0, None], dtype=np.float32)
+        return (X.T @ X).astype(np.float64)
 
 
 def torch_encoder(inputs: ViewInputs) -> list[OutOfFoldScores]:

@@ -14,6 +14,7 @@ from textprior.training.auto.views.ridge import DenseRidge
 
 _RANDOM_FEATURES = 512
 _FEWEST_TOKENS, _MOST_TOKENS = 5_000, 1_000_000  # to learn vectors from
+_PLENTY_OF_ROWS = 25_000  # from here on, learnt vectors tell nothing that the words do not
 _MOST_WORDS = 20_000
 _GROUP_STRENGTHS = (0.01, 0.04)
 _GROUPS_SHOWN = 12
@@ -34,7 +35,7 @@ def word_vectors(inputs: ViewInputs) -> list[OutOfFoldScores]:
 def word_groups(inputs: ViewInputs) -> list[OutOfFoldScores]:
     """The tuned regression again, under a group lasso over clusters of word vectors."""
     features, groups = inputs.features, {}
-    if features.train.fields:  # beside metadata, it validates no better than the ridge
+    if features.train.metadata or not inputs.folds.exclusive:  # there it adds nothing
         return []
     from textprior.groups.word_vectors import word_vector_groups
 
@@ -59,11 +60,12 @@ def _vectors(inputs: ViewInputs) -> dict[Key, np.ndarray]:
     from textprior.groups.cooccurrence import learn_vectors
 
     features, found = inputs.features, {}
+    plenty = inputs.folds.few_classes and len(features.train) >= _PLENTY_OF_ROWS
     for key in features.of("words"):
         words, tokens = features.words(key.column).words, features.train.tokens(key.column)
         if key.column in features.word_vectors:
             found[key] = features.word_vectors[key.column]
-        elif len(tokens.ids) >= _FEWEST_TOKENS:
+        elif len(tokens.ids) >= _FEWEST_TOKENS and not plenty:
             common = np.flatnonzero(_is_common(features, key, 3))
             only = tokens.sample(_MOST_TOKENS).only([words[word] for word in common])
             learnt = learn_vectors(only, dim=50, seed=features.task.seed)
