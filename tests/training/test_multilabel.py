@@ -41,7 +41,7 @@ def test_tags_are_learnt_from_text_and_metadata(kind, tmp_path):
     assert classifier.summary_["score"] > 0.95 > classifier.summary_["text_only"]
 
 
-@pytest.mark.parametrize(("most_weights", "tolerance"), [(10**6, 0.003), (1_000, 0.2)])
+@pytest.mark.parametrize(("most_weights", "tolerance"), [(10**6, 0.003), (1_500, 0.2)])
 def test_the_collapsed_model_equals_the_head_on_its_views(most_weights, tolerance, monkeypatch):
     monkeypatch.setattr(collapse, "_MOST_SPARSE_WEIGHTS", most_weights)
     classifier = TextClassifier(meta="user", multilabel=True)

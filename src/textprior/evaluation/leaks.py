@@ -38,7 +38,7 @@ def fingerprints(data: Dataset) -> np.ndarray:
 
 
 def _cell_keys(column: np.ndarray) -> list[str]:
-    return ["\x1f".join(sorted(ids)) for ids in column]
+    return [ids[0] if len(ids) == 1 else "\x1f".join(sorted(ids)) for ids in column]
 
 
 def _set_codes(y: np.ndarray) -> np.ndarray:

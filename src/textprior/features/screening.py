@@ -39,8 +39,11 @@ def chance_of_independence(members: sparse.csr_array, labels: sparse.csr_array) 
     moments = sparse.csr_array(labels.T @ labels, dtype=float) / labels.shape[0]
     trace = shares @ (1 - shares)
     square = moments.power(2).sum() - 2 * shares @ (moments @ shares) + (shares @ shares) ** 2
-    weights = 1 / (rows + _PSEUDO_ROWS)
-    mean, variance = trace * (weights @ rows), 2 * square * (weights**2 @ rows**2)
-    if variance <= 1e-12:
+    weights, parts = 1 / (rows + _PSEUDO_ROWS), rows / labels.shape[0]
+    sizes = weights * rows
+    # The shares are those of these same rows, so a large category departs less from them.
+    mean = trace * (sizes @ (1 - parts))
+    variance = 2 * square * (sizes**2 @ (1 - 2 * parts) + (sizes @ parts) ** 2)
+    if min(mean, variance) <= 1e-9:
         return 1.0
     return float(chdtrc(2 * mean**2 / variance, max(weights @ squares, 0) * 2 * mean / variance))

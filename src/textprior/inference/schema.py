@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from itertools import combinations
+from itertools import chain, combinations
 from typing import Any, Self
 
 import numpy as np
@@ -134,7 +134,13 @@ def read_ids(cells: Sequence[Any], separator: str | None = None) -> np.ndarray:
         known = {cell: tuple(ids_in(as_text(cell), separator)) for cell in set(cells)}
         return objects(list(map(known.__getitem__, cells)))
 
+    items = _ItemIds(separator)
+
     def ids(cell: Any) -> tuple[str, ...]:
+        if isinstance(cell, np.ndarray) and cell.dtype.kind in "OUi":
+            cell = cell.tolist()
+        if type(cell) is list and set(map(type, cell)) <= {str, int}:
+            return tuple(dict.fromkeys(chain.from_iterable(map(items.__getitem__, cell))))
         if type(cell) is not str and type(cell) is not int:
             return tuple(ids_in(plain(cell), separator))
         if cell not in known:
@@ -142,6 +148,17 @@ def read_ids(cells: Sequence[Any], separator: str | None = None) -> np.ndarray:
         return known[cell]
 
     return objects(list(map(ids, cells)))
+
+
+class _ItemIds(dict[str | int, list[str]]):
+    """The ids in each distinct item of a column of lists, read once and shared by its rows."""
+
+    def __init__(self, separator: str | None) -> None:
+        self.separator = separator
+
+    def __missing__(self, item: str | int) -> list[str]:
+        self[item] = ids_in([as_text(item)], self.separator)
+        return self[item]
 
 
 def _text(cell: Any) -> str:

@@ -71,8 +71,8 @@ def summarize(data: Dataset, task: Task, target: Target, validation: Validation)
         if (categories := task.categories.get(name)) is None:
             facts = number_facts(name, data)
         else:
-            missing = categories.unseen(rows.fields[name])
-            unseen = validation.unseen.get(name, missing.mean() if len(rows) else 0)
+            if (unseen := validation.unseen.get(name)) is None:
+                unseen = categories.unseen(rows.fields[name]).mean() if len(rows) else 0
             facts = {"categories": len(categories), "unseen": float(unseen)}
         added = None if without is None else objective.sign * (score - without)
         fields[name] = facts | {"added": added, "blank": value(blank)}

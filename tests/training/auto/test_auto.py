@@ -131,6 +131,7 @@ def test_random_labels_validate_at_chance(ids):
 def test_split_by_keeps_a_group_from_validating_itself():
     random = np.random.default_rng(0)
     texts, labels = np.repeat(noise(150, 0), 4), np.repeat(random.integers(2, size=150), 4)
+    texts = [f"{text} row{row}" for row, text in enumerate(texts)]  # or they would be copies
     frame = pl.DataFrame({"text": texts, "thread": np.repeat(np.arange(150), 4)})
 
     def score(**split):
@@ -139,6 +140,42 @@ def test_split_by_keeps_a_group_from_validating_itself():
     assert score() > 0.9
     assert score(groups=frame["thread"]) < 0.65
     assert score(times=frame["thread"]) < 0.65
+
+
+@pytest.mark.parametrize("classes", [3, 40])
+def test_one_row_a_class_is_learnt_and_has_no_score(classes):
+    texts, labels = [f"the topic{n} is here" for n in range(classes)], np.arange(classes)
+    with pytest.warns(UserWarning, match="nothing could be validated"):
+        classifier = TextClassifier(target_precision=0.9).fit(texts, labels)
+    assert classifier.predict([f"topic{n}" for n in labels]).tolist() == labels.tolist()
+    assert classifier.summary_["score"] is None and classifier.threshold_ is None
+
+
+def test_classes_of_one_row_do_not_invert_the_head_for_the_others():
+    labels = np.array([*range(60), *np.repeat([60, 61], 15)])
+    texts = [f"{text} topic{n}" for text, n in zip(noise(90, 0), labels, strict=True)]
+    assert TextClassifier().fit(texts, labels).score(texts, labels) == 1
+
+
+def test_of_many_fields_only_those_that_tell_are_fitted():
+    frame, random = synthetic_reviews(600, 0), np.random.default_rng(0)
+    junk = {f"junk{n}": random.integers(2 + n, size=600) for n in range(50)}
+    frame = frame.with_columns(
+        **junk, hint=(frame["label"].to_numpy() > 3) ^ (random.random(600) < 0.25)
+    )
+    classifier = TextClassifier(meta=[*junk, "hint"]).fit(frame, frame["label"])
+    fitted = set(classifier.trained_.model.categories())
+    assert "hint" in fitted and len(fitted) <= 3
+    unused = next(name for name in junk if name not in fitted)
+    assert classifier.summary_["fields"][unused]["added"] == 0
+
+
+def test_a_time_budget_limits_the_fields(monkeypatch):
+    monkeypatch.setattr(sizes, "_FIELDS_A_SECOND", 0.001)
+    frame = flipping(300, 0)
+    frame = frame.with_columns(**{f"copy{n}": frame["label"] for n in range(12)})
+    with pytest.warns(UserWarning, match="the 6 most telling of 12"):
+        TextClassifier(meta=frame.columns[3:], time_budget=900).fit(frame, frame["label"])
 
 
 def test_six_sorted_rows():
@@ -231,5 +268,5 @@ def test_prediction_needs_neither_numba_nor_torch(tmp_path):
 
 def test_beats_the_text_alone_on_real_ratings(shared_data):
     train = pl.read_parquet(shared_data / "boardgames" / "train.parquet")[:4000]
-    summary = TextClassifier(meta="game").fit(train, train["label"]).trained_.summary
+    summary = TextClassifier(meta=["user", "game"]).fit(train, train["label"]).trained_.summary
     assert summary["majority"] + 0.05 < summary["text_only"] < summary["score"]

@@ -8,6 +8,7 @@ import numpy as np
 
 from textprior.evaluation.splits import holdout
 from textprior.features.vocabulary import fit_characters, fit_phrases, fit_words
+from textprior.inference.categories import Categories
 from textprior.inference.dataset import Dataset
 from textprior.inference.featurizers.phrases import GappedPairs, Triples
 from textprior.runtime.errors import warn
@@ -20,7 +21,8 @@ _MOST_FEATURES, _MOST_WEIGHTS = 400_000, 20_000_000  # of one block; features ×
 _MOST_HEAD_ROWS, _MOST_HEAD_CELLS = 40_000, 2_000_000  # rows × classes
 _HEAD_CELLS_A_SECOND = 10_000  # of a time budget
 _FIELDS_A_SECOND, _FEWEST_FIELDS = 1.0, 6
-_PROBE_ROWS = 1_000
+_PROBE_ROWS, _PROBE_IDS = 1_000, 200_000
+_READS_OF_A_FIELD = 6  # for the check of leaks, the fingerprints, the block and the screening
 
 
 @dataclass(frozen=True)
@@ -46,6 +48,9 @@ def check_memory(train: Dataset, task: Task, more: int = 0) -> int:
     sizes, classes, fits = Sizes.of(train, task), task.n_classes, min(thread_count(), 6)
     text = train.text_bytes
     weights = min(sizes.features * len(train.texts), text // 10) * classes
+    ids = sum(sum(map(len, column)) for column in train.fields.values())
+    # Each id of a row is at worst a category of its own, with a weight for every class.
+    weights += min(ids, sizes.features * len(train.fields)) * min(classes, MANY_CLASSES)
     head = (
         min(sizes.head_rows, len(train))
         * classes
@@ -57,6 +62,7 @@ def check_memory(train: Dataset, task: Task, more: int = 0) -> int:
         + min(text, 20_000_000) * 40  # character n-grams, which larger tables go without
         + text * (14 + 2 * fits)
         + len(train) * (300 + 150 * len(train.fields) + 24 * classes * fits)
+        + ids * 200
         + len(train.numbers) * (len(train) * 250 + 5_000_000)
         + weights * (50 + 16 * fits)
         + head * (8 + 16 * fits)
@@ -72,10 +78,14 @@ def check_memory(train: Dataset, task: Task, more: int = 0) -> int:
 
 def affordable_rows(train: Dataset, task: Task) -> Dataset:
     """All rows, or if counting their words alone would use up the time budget, a sample."""
-    if task.budget.deadline is None or len(train) <= 2 * _PROBE_ROWS:
+    if task.budget.deadline is None:
+        return train
+    ids = sum(np.mean(list(map(len, column[:100]))) for column in train.fields.values())
+    fewest = int(np.clip(_PROBE_IDS / (1 + ids), 100, _PROBE_ROWS))
+    if len(train) <= 2 * fewest:
         return train
     # A larger probe of a larger table, or building its vocabulary would dwarf the cost of a row.
-    count = max(_PROBE_ROWS, len(train) // 100)
+    count = max(fewest, len(train) // 100)
     probe = train.take(np.linspace(0, len(train) - 1, count).astype(int))
     started = time.monotonic()
     for name in probe.texts:
@@ -86,10 +96,14 @@ def affordable_rows(train: Dataset, task: Task) -> Dataset:
         )
         for featurizer in (words, *phrases, fit_characters(name, tokens, _MOST_FEATURES)):
             featurizer.transform(probe)
+    for column in probe.fields.values():
+        categories = Categories.fit(column)
+        for _ in range(_READS_OF_A_FIELD):
+            categories.codes(column)
     share = 0.4 * task.budget.remaining / ((time.monotonic() - started) * len(train) / count)
     if share >= 1:
         return train
-    kept = holdout(train, 1 - max(share, _PROBE_ROWS / len(train)), task.seed)[0]
+    kept = holdout(train, 1 - max(share, fewest / len(train)), task.seed)[0]
     warn(
         f"The time budget allows training on {len(kept):,} of the {len(train):,} rows. "
         "Raise it to use them all."

@@ -80,6 +80,7 @@ def check_memory(train: Dataset, task: Task) -> int:
     weights = (min(tokens // 2, most_features(task.n_classes)) + ids) * outputs
     size = 300_000_000 + 130 * tokens + 160 * weights + 100 * len(train) * outputs
     size += 800 * len(train) * len(train.numbers)
+    size += 150 * sum(sum(map(len, column)) for column in train.fields.values())
     require_memory(size, "This linear model", "Use fewer rows, classes or metadata columns.")
     return size
 
