@@ -12,7 +12,7 @@ from importlib.metadata import PackageNotFoundError, version
 from typing import Any
 
 from textprior.runtime.errors import InputError, require_extra, warn
-from textprior.runtime.jobs import as_job, read_ahead, remote_runner
+from textprior.runtime.jobs import as_job, read_ahead, remote_runner, remote_threads
 
 SECONDS_TO_CONNECT = 5
 SECONDS_WITHOUT_WORKERS = 120  # long enough for a worker to restart or a new one to be started
@@ -30,10 +30,12 @@ def use_cluster(address: str | None) -> Iterator[None]:
     with _connect(address) as client:
         _check_versions(client)
         token = remote_runner.set(partial(_run, client))
+        threads = remote_threads.set(lambda: sum(client.nthreads().values()))
         try:
             yield
         finally:
             remote_runner.reset(token)
+            remote_threads.reset(threads)
 
 
 def _connect(address: str) -> Any:

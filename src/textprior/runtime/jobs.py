@@ -16,6 +16,7 @@ Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 remote_runner: ContextVar[Callable[..., Iterator] | None] = ContextVar("runner", default=None)
+remote_threads: ContextVar[Callable[[], int] | None] = ContextVar("threads", default=None)
 _worker = threading.local()
 
 

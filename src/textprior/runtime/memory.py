@@ -2,14 +2,22 @@
 
 import os
 import sys
+from contextvars import ContextVar
 
 from textprior.runtime.cgroups import memory_quota
 from textprior.runtime.errors import InputError
 
+asked_memory: ContextVar[float] = ContextVar("memory", default=float("inf"))
+"""The bytes of `--memory`."""
+
+
+class TooLarge(InputError):
+    """A job does not fit in memory."""
+
 
 def memory_limit() -> int:
     """Bytes that this process may use: the machine's, or less under a container or ulimit."""
-    limits = [_physical_memory(), memory_quota()]
+    limits = [_physical_memory(), memory_quota(), asked_memory.get()]
     if sys.platform != "win32":
         import resource
 
@@ -36,7 +44,7 @@ def show_bytes(size: float) -> str:
 def require_memory(size: float, job: str, fix: str) -> None:
     """Refuse `job` if it needs more than there is, and say what to change."""
     if size > (limit := memory_limit()):
-        raise InputError(
+        raise TooLarge(
             f"{job} needs about {show_bytes(size)} of memory and there is "
             f"{show_bytes(limit)}. {fix}"
         )
