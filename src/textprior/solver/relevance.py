@@ -3,10 +3,13 @@
 from collections.abc import Sequence
 
 import numpy as np
+from scipy.special import softmax
 
-_VARIANCES = np.geomspace(1e-4, 30, 23)[:, None, None]  # of a weight, in squared logits
-_LEAST_EVIDENCE = 2.0  # the log of a Bayes factor; about one group of noise in a hundred has it
-_SWEEPS = 8
+_VARIANCES = np.append(0, np.geomspace(1e-3, 30, 19))  # of a weight, in squared logits
+_PRIOR = np.append(0.7, np.full(19, 0.3 / 19))
+_PRIOR_GROUPS = 3  # how many groups' evidence that prior is worth
+_LEAST_TRUST = 0.5
+_SWEEPS = 10
 
 
 def relevance(
@@ -14,12 +17,14 @@ def relevance(
     labels: np.ndarray,
     weights: np.ndarray,
     groups: Sequence[np.ndarray],
+    kinds: Sequence[str],
     exclusive: bool,
 ) -> np.ndarray:
-    """For each group of X's columns, the likeliest prior variance of its logistic weights.
+    """For each group of X's columns, a prior variance for its logistic weights, or zero.
 
-    It is zero unless the evidence is clear. The log loss is taken as quadratic about the class
-    shares, and each group is judged on what the others leave.
+    The log loss is taken as quadratic about the class shares, and each group is judged on what
+    the others leave. Groups of one kind share a learnt mixture of variances:
+    among noise a group needs clear evidence, and among useful ones little.
     labels: (rows, classes) indicators. exclusive: whether each row has just one.
     """
     # Uneven weights are worth fewer rows.
@@ -33,22 +38,22 @@ def relevance(
     # Starting from all together finds those that matter only beside another, as in a difference.
     fitted = np.linalg.solve(gram + 10 * np.eye(len(gram)), pull)
 
-    def refit(group: np.ndarray, sizes: np.ndarray, axes: np.ndarray) -> float:
-        fitted[group] = 0
-        own = axes.T @ (pull[group] - gram[group] @ fitted)
-        shrink = 1 + _VARIANCES * sizes.clip(min=0)[:, None] * curvature
-        evidence = free / 2 * (_VARIANCES * own**2 / shrink - np.log(shrink)).sum(axis=(1, 2))
-        best = evidence.argmax()
-        variance = _VARIANCES.flat[best] * (evidence[best] > _LEAST_EVIDENCE)
-        fitted[group] = axes @ (own * variance * curvature / shrink[best])
-        return float(variance)
-
-    spectra = [(group, *np.linalg.eigh(gram[np.ix_(group, group)])) for group in groups]
+    spectra = [np.linalg.eigh(gram[np.ix_(group, group)]) for group in groups]
+    family = np.unique(kinds, return_inverse=True)[1]
+    posteriors, variances = np.tile(_PRIOR, (len(groups), 1)), np.zeros(len(groups))
     for _ in range(_SWEEPS):
-        variances = np.array([refit(*spectrum) for spectrum in spectra])
-    # Many weak features may be clear together, though none is by itself.
-    weak = [i for i, group in enumerate(groups) if len(group) == 1 and not variances[i]]
-    if len(weak) > 1:
-        pooled = np.concatenate([groups[i] for i in weak])
-        variances[weak] = refit(pooled, *np.linalg.eigh(gram[np.ix_(pooled, pooled)]))
+        for place, (group, (sizes, axes)) in enumerate(zip(groups, spectra, strict=True)):
+            fitted[group] = posteriors[place] = 0
+            own = axes.T @ (pull[group] - gram[group] @ fitted)
+            information = sizes.clip(min=1e-9)[:, None] * curvature
+            grid = _VARIANCES[:, None, None]
+            ratios = 1 + grid * information
+            evidence = free / 2 * (grid * own**2 / ratios - np.log(ratios)).sum(axis=(1, 2))
+            prior = _PRIOR_GROUPS * _PRIOR + posteriors[family == family[place]].sum(axis=0)
+            posteriors[place] = softmax(evidence + np.log(prior))
+            # The variance that shrinks the best known weight as the posterior does on average.
+            trust = posteriors[place] @ (1 - 1 / ratios.max(axis=(1, 2)))
+            variance = trust / max(1 - trust, 1e-9) / information.max() * (trust > _LEAST_TRUST)
+            fitted[group] = axes @ (own * variance * curvature / (1 + variance * information))
+            variances[place] = variance
     return variances

@@ -29,7 +29,8 @@ def scaled_numbers(data: Dataset, task: Task) -> dict[str, Number]:
     groups = [
         s + span for one, s in zip(numbers, starts, strict=False) for span in one.spans().values()
     ]
-    variances = relevance(X, labels, rows.w, groups, rows.y.ndim == 1)
+    kinds = [kind for one in numbers for kind in one.spans()]
+    variances = relevance(X, labels, rows.w, groups, kinds, rows.y.ndim == 1)
     # Longer rows would only slow the solver down.
     spreads = np.repeat(np.sqrt(variances).clip(max=1), list(map(len, groups))).astype(np.float32)
     return {

@@ -37,6 +37,7 @@ class Shape:
     """One way in which a column may act, as a (features, weights) map into its block."""
 
     key: Key
+    kind: str
     lift: np.ndarray
 
 
@@ -57,7 +58,7 @@ class Additive:
     def of(cls, inputs: ViewInputs) -> Self:
         features, folds = inputs.features, inputs.folds
         numbers = [one for one in features.featurizers.values() if isinstance(one, Number)]
-        shapes = [Shape(one.key, lift) for one in numbers for lift in _lifts(one)]
+        shapes = [Shape(one.key, *shape) for one in numbers for shape in _lifts(one).items()]
         width = max(folds.n_classes, sum(shape.lift.shape[1] for shape in shapes))
         order = np.random.default_rng(features.task.seed).permutation(len(folds.y))
         rows = np.sort(order[: _MOST_CELLS // width])
@@ -70,9 +71,11 @@ class Additive:
         folds, spans = self.folds, self._spans()
         labels = folds.indicators(np.ones(len(folds.y)))[self.rows].toarray()
         weights, groups = folds.weights[self.rows], [np.r_[span] for span in spans]
-        variances = relevance(self.matrix, labels, weights, groups, folds.exclusive)
+        variances = relevance(
+            self.matrix, labels, weights, groups, [one.kind for one in self.shapes], folds.exclusive
+        )
         spreads, kept = np.sqrt(variances, dtype=np.float32), np.flatnonzero(variances)
-        shapes = [Shape(self.shapes[i].key, self.shapes[i].lift * spreads[i]) for i in kept]
+        shapes = [replace(self.shapes[i], lift=self.shapes[i].lift * spreads[i]) for i in kept]
         parts = [self.matrix[:, spans[i]] * spreads[i] for i in kept]
         return replace(self, shapes=shapes, matrix=np.hstack([self.matrix[:, :0], *parts]))
 
@@ -113,15 +116,16 @@ def _shares(folds: Folds) -> np.ndarray:
     return (folds.objective.class_totals(folds.y, folds.weights) + 0.5) / (len(folds.y) + 1)
 
 
-def _lifts(number: Number) -> list[np.ndarray]:
-    """Straight in the value; straight in its rank; bent; missing; and each cycle, smooth or not."""
+def _lifts(number: Number) -> dict[str, np.ndarray]:
+    """Straight in the rank; straight in the value; bent; missing; and each cycle, smooth or not."""
     unit = np.eye(len(number.centre), dtype=np.float32)
     parts = {name: unit[:, span] for name, span in number.spans().items()}
-    lifts = [parts["value"], parts["missing"]]
-    if (count := parts["ramps"].shape[1]) > 1:
-        lifts += [parts["ramps"].mean(axis=1, keepdims=True) * 3, parts["ramps"] / count**0.5 * 3]
+    ramps = parts.pop("ramps")
+    if (count := ramps.shape[1]) > 1:  # 3 brings them near unit variance
+        rank = ramps.mean(axis=1, keepdims=True)
+        parts = {"rank": 3 * rank, "bends": 3 * (ramps - rank) / count**0.5} | parts
     for name in number.cycles:
         angles = np.outer(np.arange(CYCLES[name]), [1, 2]) * 2 * np.pi / CYCLES[name]
         waves = np.hstack([np.sin(angles), np.cos(angles)], dtype=np.float32)
-        lifts += [parts[name] @ waves, parts[name]]
-    return lifts
+        parts[f"smooth {name}"] = parts[name] @ waves
+    return parts
