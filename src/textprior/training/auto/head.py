@@ -11,6 +11,7 @@ from textprior.training.auto.descent import Arrays, descend
 from textprior.training.auto.stacker_inputs import StackerInputs
 
 _BLEND_RIDGE = 5.0
+_FIELD_RIDGE = 4.0
 _SCARCE_RIDGE = 50.0  # a few rows a class cannot say much against the prior weights
 _LEAST_SPREAD = 0.1  # of a term, in logits: one that barely moves is not blown up
 _STEPS = 40
@@ -60,7 +61,11 @@ def fit_head(inputs: StackerInputs, *, ordered: bool, cross_ridge: float, budget
 
     curvature = 0.8 / (n_contrasts + 1)
     gram = _tie(scores @ scores.transpose(0, 2, 1), ordered, np.sum) * curvature
-    blend_penalty = (_SCARCE_RIDGE if inputs.scarce else _BLEND_RIDGE) * blend_spread**2
+    # The metadata's terms share one allowance: each with its own, dozens would fit the noise.
+    of_field = inputs.is_field[inputs.score_sources]
+    ridge = np.where(of_field, _FIELD_RIDGE * of_field.sum(), 0).astype(np.float32)
+    ridge = ridge.clip(min=_SCARCE_RIDGE if inputs.scarce else _BLEND_RIDGE)
+    blend_penalty = ridge * blend_spread**2
     blend_steps = _inverse_root(gram + blend_penalty[:, :, None] * np.eye(n_terms))
     crossing = design if few else design[:0]
     cross_penalty = cross_ridge * cross_spread[: len(crossing)] ** 2

@@ -6,6 +6,7 @@ from functools import partial
 from typing import Any, NamedTuple, Self
 
 import numpy as np
+from scipy.special import log_softmax
 
 from textprior.evaluation.splits import Split, cross_validation, unseen_shares
 from textprior.inference.contrasts import ClassContrasts
@@ -26,6 +27,7 @@ _HEAD_FOLDS = 4
 _PLENTY_OF_ROWS = 15_000  # half of these fit a head as well as all do
 _FEWEST_ROWS_TO_CHOOSE = 200
 _MOST_FIELDS_TO_REFIT = 6
+_STANDARD_ERRORS = 1.5
 
 
 @dataclass(frozen=True)
@@ -123,15 +125,21 @@ class Stacker:
         return [{name: value} for name, value in REFINEMENTS.items() if applies.get(name, True)]
 
     def _is_better(self, scores: np.ndarray, than: np.ndarray) -> bool:
-        """Counts of right answers are noisy: within their noise, log loss decides."""
+        """Counts of right answers are noisy: within their noise, log loss decides.
+
+        Out-of-fold scores carry traces of the other folds' labels, which flatter a richer form, so
+        it must lower the log loss by more than chance would.
+        """
         rows, objective = self._held_rows(), self.task.objective
         gain = objective.merit(scores, rows) - objective.merit(than, rows)
-        if objective.sign > 0:
-            differing = np.sum(scores.argmax(axis=1) != than.argmax(axis=1))
-            if abs(gain) <= 2 * np.sqrt(differing) / len(rows):
-                gain = objective.merit(scores, rows, "log_loss")
-                gain -= objective.merit(than, rows, "log_loss")
-        return gain > 0
+        differing = np.sum(scores.argmax(axis=1) != than.argmax(axis=1))
+        if objective.metric == "rmse" or (
+            objective.sign > 0 and abs(gain) > 2 * np.sqrt(differing) / len(rows)
+        ):
+            return gain > 0
+        change = log_softmax(scores, axis=1) - log_softmax(than, axis=1)
+        gains = rows.w * change[np.arange(len(rows)), rows.y]
+        return bool(gains.sum() > _STANDARD_ERRORS * np.linalg.norm(gains))
 
     def _validation(
         self, form: Form, fits: list[Fit], scores: np.ndarray, spare: Budget
