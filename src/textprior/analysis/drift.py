@@ -5,6 +5,7 @@ from scipy.special import bdtrc
 
 from textprior.evaluation.ranges import far_counts, usual_range
 from textprior.inference.dataset import Dataset
+from textprior.inference.featurizers.encoder import EncoderFeatures
 from textprior.runtime.errors import warn
 from textprior.training.trained import Trained
 
@@ -23,12 +24,16 @@ class Drift:
         self.unseen = dict.fromkeys(trained.categories, 0)
         self.missing = dict.fromkeys([*trained.schema.number, *trained.schema.date], 0)
         self._far = {name: np.zeros(3, int) for name in self.missing}
+        featurizers = getattr(trained.model, "featurizers", {}).values()
+        self._cut = {one: 0 for one in featurizers if isinstance(one, EncoderFeatures)}
 
     def add(self, data: Dataset) -> None:
         self.rows += len(data)
         for name, categories in self._trained.categories.items():
             self.unseen[name] += int(categories.unseen(data.fields[name]).sum())
         self.empty += int(data.empty_texts().sum())
+        for encoded in self._cut:
+            self._cut[encoded] += encoded.cut_count(data)
         for name, values in data.numbers.items():
             self.missing[name] += int(np.isnan(values).sum())
             self._far[name] += far_counts(self._trained.summary["fields"][name], values)
@@ -40,6 +45,11 @@ class Drift:
             f"{what} in {count:,} of {self.rows:,} rows ({count / self.rows:.0%}); "
             "those rely on the text and the other fields."
             for what, count in counts
+            if count
+        ] + [
+            f"{encoded.column!r} is too long for the encoder in {count:,} of {self.rows:,} rows; "
+            "only the other views read all of it."
+            for encoded, count in self._cut.items()
             if count
         ]
 
