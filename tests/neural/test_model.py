@@ -1,4 +1,5 @@
 import json
+import os
 import pickle
 import subprocess
 import sys
@@ -287,3 +288,23 @@ def test_without_torch_the_settings_import_and_fitting_names_the_extra():
     )
     result = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True)
     assert 'pip install ".[neural]"' in result.stderr.splitlines()[-1]
+
+
+FORKING = """
+import os, signal, sys, torch, textprior
+torch.set_num_threads(2)
+model, rows = textprior.load(sys.argv[1]), {"text": ["the food was sweet " * 50] * 300}
+before = model.predict(rows).tolist()
+torch.ones(10**6).sum()  # surely starts OpenMP's threads
+if not os.fork():
+    signal.alarm(120)
+    torch.ones(10**6).sum()
+    os._exit(model.predict(rows).tolist() != before)
+assert os.wait()[1] == 0
+"""
+
+
+@pytest.mark.skipif(not hasattr(os, "fork"), reason="this platform cannot fork")
+def test_a_forked_child_predicts(tmp_path):
+    fitted(small(meta=(), epochs=1)).save(tmp_path / "m")
+    subprocess.run([sys.executable, "-c", FORKING, tmp_path / "m"], check=True)

@@ -22,6 +22,10 @@ Value = TypeVar("Value")
 _NO_GPU_MEMORY = re.compile("out of memory|_ALLOC_FAILED")
 _one_fit_at_a_time = threading.RLock()
 
+if hasattr(os, "register_at_fork"):
+    # OpenMP's threads do not survive a fork, and torch would wait for them for ever.
+    os.register_at_fork(after_in_child=lambda: torch.set_num_threads(1))
+
 
 def choose_device(asked: str = "auto") -> torch.device:
     """The device of this name; for "auto", the variable's, else CUDA, else the CPU."""
