@@ -12,10 +12,13 @@ from textprior.features.vocabulary import fit_characters, fit_phrases, fit_words
 from textprior.inference import tables, text_scorer
 from textprior.inference.categories import Categories
 from textprior.inference.contrasts import ClassContrasts
+from textprior.inference.feature_table import FeatureTable
 from textprior.inference.featurizers.base import FeatureBlock, Featurizer
 from textprior.inference.featurizers.category import Category
 from textprior.inference.featurizers.length import Length
+from textprior.inference.featurizers.ngrams import Grams
 from textprior.inference.featurizers.phrases import GappedPairs, Triples
+from textprior.inference.keys import KeyIndex
 from textprior.inference.schema import Schema
 from textprior.inference.scorer import Scorer
 from textprior.inference.sparse import SparseMatrix, dense
@@ -180,3 +183,15 @@ def test_an_explanation_says_what_share_of_the_words_weight_is_approximate():
     models, direction = (scorer, replace(scorer, weights=only)), np.array([[1.0, -1, 0]])
     mixed, whole = (model.explain(row, direction)[0].approximate for model in models)
     assert 0 < mixed < whole == pytest.approx(1)
+
+
+@pytest.mark.parametrize("place", [0, 1, 2])
+def test_phrases_that_differ_in_one_word_are_never_taken_for_each_other(place):
+    count = 2**18
+    triples = np.zeros((count, 3), np.int64)
+    triples[:, place] = np.arange(count)
+    known = np.random.default_rng(0).random(count) < 0.5
+    grams = Grams([(0, 1, 2)], 2**21, KeyIndex(triples[known] @ [2**42, 2**21, 1]))
+    table = FeatureTable(np.zeros((count, 1)), [(grams, np.zeros((known.sum(), 1)))], None)
+    found = table.occurrences(np.pad(triples + 1, [(0, 0), (0, 1)]).ravel().tolist())
+    assert np.array_equal(np.sort(found[found >= count]) - count, np.arange(known.sum()))

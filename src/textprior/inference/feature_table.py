@@ -27,19 +27,17 @@ class FeatureTable:
     ) -> None:
         count = singles.shape[0]
         span = 1 + max(shape[-1] for kind, _ in grams for shape in kind.shapes)
-        # Each kind's keys are multiplied by an odd number of its own, which scatters them.
-        mixers = (pow(int(MIXER), power, 2**64) for power in range(1, len(grams) + 3))
-        mixer = next(mixers)
-        keys = [np.arange(1, count + 1, dtype=np.uint64) * np.uint64(mixer)]
-        tables, digits = [singles], [[mixer] + [0] * (span - 1)]
+        # Each word of each kind of feature is multiplied by an odd number of its own.
+        mixers = (pow(int(MIXER), power, 2**64) for power in range(1, span * len(grams) + 3))
+        first = next(mixers)
+        keys = [np.arange(1, count + 1, dtype=np.uint64) * np.uint64(first)]
+        tables, digits = [singles], [[first] + [0] * (span - 1)]
         for kind, table in grams:
-            own, radix, mixer = kind.index.keys, kind.radix, next(mixers)
-            if radix == count:  # which leaves no room for the unknown word
-                own, radix = own + own // max(radix, 1), radix + 1
+            own = [next(mixers) for _ in kind.shapes[0]]
             for shape in kind.shapes:
-                powers = {offset: radix**power for power, offset in enumerate(reversed(shape))}
-                digits.append([powers.get(offset, 0) * mixer % 2**64 for offset in range(span)])
-            keys.append((own + sum(powers.values())).view(np.uint64) * np.uint64(mixer))
+                at = dict(zip(shape, own, strict=True))
+                digits.append([at.get(offset, 0) for offset in range(span)])
+            keys.append(_mixed(kind, own))
             tables.append(table)
         self._spelling_mixer = np.array(next(mixers), np.uint64)
         if spelling:
@@ -94,3 +92,14 @@ class FeatureTable:
     def _spelling_keys(self, words: Collection[str]) -> np.ndarray:
         hashes = [one for word in words for one in word_hashes(word)]
         return np.array(hashes, np.uint64) * self._spelling_mixer
+
+
+def _mixed(grams: Grams, mixers: list[int]) -> np.ndarray:
+    """For each feature, Σ (word + 1) · mixer, over the words that are the digits of its key."""
+    rest, radix = grams.index.keys.view(np.uint64), np.uint64(max(grams.radix, 1))
+    keys = np.full(len(rest), sum(mixers) % 2**64, np.uint64)
+    for mixer in mixers[:0:-1]:
+        before = rest // radix
+        keys += (rest - before * radix) * np.uint64(mixer)
+        rest = before
+    return keys + rest * np.uint64(mixers[0])
