@@ -128,5 +128,8 @@ def label_name(label: Any) -> str:
 
 def softmax(scores: Any) -> np.ndarray:
     """Of each row, in double precision."""
+    if len(scores) == 1:  # in half the time
+        powers = np.exp(np.asarray(scores, np.float64) - scores.item(scores.argmax()))
+        return powers / sum(powers.ravel().tolist())
     powers = np.exp(scores - scores.max(axis=1, keepdims=True), dtype=np.float64)
     return powers / powers.sum(axis=1, keepdims=True)
