@@ -34,8 +34,8 @@ def plain(value: Any) -> Any:
 
 def as_text(value: Any) -> str | None:
     """A plain value as a string: 2.0 is `2`, True is `true`, and a list or a dict is JSON."""
-    if value is None:
-        return None
+    if value is None or (type(value) is str and value.isascii()):
+        return value
     if isinstance(value, bool):
         return "true" if value else "false"
     if isinstance(value, float):
@@ -63,6 +63,8 @@ def fold(name: str) -> str:
 
 def ids_in(value: Any, separator: str | None = None) -> list[str]:
     """The distinct ids in one cell of a metadata column."""
+    if type(value) is str and not separator and value[:1] != "[":
+        return [_one_spelling(text)] if (text := normalize("NFC", value.strip())) else []
     if isinstance(value, str) and value.startswith("["):
         value = written_list(value)
     texts = [tidy(item) for item in value] if isinstance(value, list) else [tidy(value)]

@@ -15,6 +15,8 @@ _KEPT_DIGITS = 16
 
 
 def warn_of_rounded_ids(cells: Sequence[Any], column: str) -> None:
+    if set(map(type, cells)) == {str} and "+" not in "".join(cells) and max(map(len, cells)) < 17:
+        return  # most columns, quickly
     texts = {cell for cell in cells if type(cell) is str and cell[-1:].isdigit()}
     # A sheet's number comes back with zeros for its lost digits. A few ids end so by chance.
     tails = "".join(text[_KEPT_DIGITS:] for text in texts if text.isdigit())

@@ -2,6 +2,7 @@
 pandas frame or a list: polars' thread pool does not survive a fork."""
 
 from collections.abc import Iterable, Mapping, Sequence
+from operator import itemgetter
 from typing import Any
 
 import numpy as np
@@ -10,6 +11,7 @@ from textprior.inference.cells import fold
 from textprior.inference.nested import nested_cells, parent_of
 from textprior.runtime.display import listed, quoted
 from textprior.runtime.errors import InputError
+from textprior.runtime.forks import require_polars
 
 
 def cells_by_column(data: Any, names: Sequence[str]) -> list[list]:
@@ -17,7 +19,17 @@ def cells_by_column(data: Any, names: Sequence[str]) -> list[list]:
 
     A list of texts is the column that is named first.
     """
+    if type(data) is list and data:  # the usual rows of a service, in a tenth of the time
+        kinds = set(map(type, data))
+        if kinds == {str} and len(names) == 1:
+            return [data]
+        try:
+            if kinds == {dict}:
+                return [list(map(itemgetter(name), data)) for name in names]
+        except KeyError:
+            pass
     if hasattr(data, "collect_schema") and hasattr(data, "collect"):  # polars' LazyFrame
+        require_polars("Reading a LazyFrame", "Pass a list or a pandas frame. ")
         data = data.collect()
     if hasattr(data, "get_columns"):
         columns = [(column.name, column) for column in data.get_columns()]
