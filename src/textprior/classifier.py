@@ -74,7 +74,9 @@ class TextClassifier(Estimator):
 
         `threshold` overrides the model's own.
         """
-        trained = self._answering(threshold)
+        trained = self._fitted()
+        if threshold is not None:
+            trained = replace(trained, target=trained.target.with_threshold(threshold))
         probabilities = self._probabilities(frame)
         if not hasattr(frame, "iloc"):
             return trained.predictions(probabilities, top)
@@ -182,12 +184,6 @@ class TextClassifier(Estimator):
         )
         other.trained_ = trained
         return other
-
-    def _answering(self, threshold: float | None) -> Trained:
-        trained = self._fitted()
-        if threshold is None:
-            return trained
-        return replace(trained, target=trained.target.with_threshold(threshold))
 
     def _labels(self, frame: Any, labels: Any) -> Any:
         return Rows(frame, labels).checked_labels(self._fitted().labels.multilabel)

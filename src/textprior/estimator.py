@@ -14,6 +14,7 @@ from textprior.analysis.accuracy import accuracy
 from textprior.analysis.drift import FEWEST_ROWS, Drift
 from textprior.kinds import KINDS, trainer_of
 from textprior.runtime.errors import InputError
+from textprior.runtime.forks import require_polars
 from textprior.training.base import Validation
 from textprior.training.codes import for_codes, warn_of_class_order
 from textprior.training.plan import Plan, beside_earlier, plan_fit, plan_refit
@@ -148,6 +149,7 @@ class Estimator(Settings, ClassifierMixin, BaseEstimator):
         **about_rows: Any,
     ) -> Plan:
         """Check everything and read the rows, but fit nothing."""
+        require_polars("Training")
         if not isinstance(like, Estimator | None):
             raise InputError("like must be a fitted TextClassifier, or the path of its file.")
         taken = {} if like is None else like._under(chosen(self))

@@ -11,9 +11,11 @@ import numpy as np
 import polars as pl
 
 from textprior.analysis.drift import Drift
-from textprior.classifier import load
 from textprior.inference.dataset import Dataset
+from textprior.inference.predictor import whole_model
 from textprior.inference.rows import find_column, fold
+from textprior.kinds import restore
+from textprior.runtime.archive import read_archive
 from textprior.runtime.display import quoted
 from textprior.runtime.errors import InputError, warn
 from textprior.runtime.jobs import run_jobs
@@ -46,7 +48,10 @@ def predict_files(
     """Write one row for each row of the files, in order. With no `output`, print CSV."""
     check_output(output)
     _check_paths(model_path, paths, output)
-    trained = load(model_path)._answering(threshold)
+    with whole_model(model_path):  # `load` would import scikit-learn, which is half of a short run
+        trained = Trained.from_state(read_archive(model_path)["trained"], restore)
+    if threshold is not None:
+        trained.target = trained.target.with_threshold(threshold)
     keep = list({fold(name): name for name in keep}.values())
     _check_kept(keep, trained, top)
     drift = Drift(trained)
