@@ -12,7 +12,7 @@ from textprior.inference.nested import nested_cells, parent_of
 from textprior.inference.rows import fold
 from textprior.runtime.display import listed, quoted
 from textprior.runtime.errors import InputError, warn
-from textprior.runtime.memory import memory_limit, show_bytes
+from textprior.runtime.memory import TooLarge, memory_limit, show_bytes
 from textprior.table.columnar import read_arrow, read_parquet
 from textprior.table.decoding import decode, split_lines
 from textprior.table.delimited import read_delimited
@@ -56,7 +56,7 @@ def read_table(
             # Besides its characters, a string takes 16 bytes.
             size += batch.estimated_size() + 16 * batch.height * batch.width
             if size > room:
-                raise InputError(
+                raise TooLarge(
                     f"{source_name(path)} takes the table past the limit of {show_bytes(room)}, "
                     "half of this machine's memory. Use fewer rows or columns, or a larger machine."
                 )
