@@ -44,8 +44,12 @@ class LabelSet:
     @classmethod
     def fit(cls, values: Any, order: Sequence[Any] | None = None, column: str = "label") -> Self:
         """Find the classes of the training rows. Empty labels belong to none."""
-        distinct, codes = _distinct(values, column)
-        labels, sizes = find_classes(zip(distinct, np.bincount(codes).tolist(), strict=True))
+        return cls.of_counts(count_cells(values, column), order, column)
+
+    @classmethod
+    def of_counts(cls, counts: Mapping[Any, int], order: Sequence[Any] | None, column: str) -> Self:
+        """From `count_cells`, which may be added up over the parts of a table."""
+        labels, sizes = find_classes(counts.items())
         label_checks.check_classes(labels, sizes, column)
         labels = sort_labels(labels) if order is None else _in_order(labels, order)
         numbers = [number for label in labels if (number := _value(label)) is not None]
@@ -105,6 +109,12 @@ class Spellings:
         """Its place; -1 if no label is spelt so, and none or several have its value."""
         place = self._places.get(_key(label))
         return self._by_value.get(_value(label), -1) if place is None else place
+
+
+def count_cells(values: Any, column: str) -> dict[Any, int]:
+    """The rows of each distinct label, as it is written."""
+    distinct, codes = _distinct(values, column)
+    return dict(zip(distinct, np.bincount(codes).tolist(), strict=True))
 
 
 def find_classes(counts: Iterable[tuple[Any, int]]) -> tuple[list[Label], list[int]]:

@@ -52,14 +52,20 @@ class MultiLabelSet(LabelSet):
         """Find the labels of the training rows. Indicator columns keep their order."""
         series = label_series(values, column)
         column = series.name if column == "label" else column
-        names = _indicator_names(series)
-        rows = [row for row in _rows(series, separator, names) if row is not None]
-        counts = Counter(dict.fromkeys(names, 0))
-        counts.update(label for row in rows for label in dict.fromkeys(row))
+        return cls.of_tally(
+            count_labels(series, separator), series.alias(column), separator, ignore
+        )
+
+    @classmethod
+    def of_tally(
+        cls, counts: Counter, series: pl.Series, separator: str | None, ignore: Sequence[Any]
+    ) -> Self:
+        """From `count_labels`, which may be added up over parts. `series` is any of them."""
+        names, column = _indicator_names(series), series.name
         labels, sizes = find_classes(counts.items())
         left_out = set(map(Spellings(labels).find, map(plain, ignore)))
         kept = {labels[i]: sizes[i] for i in range(len(labels)) if i not in left_out}
-        _check(kept, rows, column)
+        _check(kept, counts[""], column)
         if separator is None and not names:
             label_checks.warn_of_sets(list(kept), column)
         return cls(
@@ -120,6 +126,15 @@ class MultiLabelSet(LabelSet):
         rows, known = [row or [] for row in self._rows(values)], [*self._labels, *self.ignored]
         distinct = {label for row in rows for label in row}
         return rows, dict(zip(distinct, map(Spellings(known).find, distinct), strict=True))
+
+
+def count_labels(series: pl.Series, separator: str | None) -> Counter:
+    """The rows of each label as it is written, and under "", those that have none."""
+    names = _indicator_names(series)
+    rows = [row for row in _rows(series, separator, names) if row is not None]
+    counts = Counter(dict.fromkeys(names, 0))
+    counts.update(label for row in rows for label in dict.fromkeys(row or [""]))
+    return counts
 
 
 def label_set_from_state(state: Mapping[str, Any]) -> LabelSet:
@@ -208,7 +223,7 @@ def _hashable(label: Any) -> Label:
     return label if isinstance(label, bool | int | float) else tidy(label)
 
 
-def _check(sizes: dict[Label, int], rows: list[list], column: str) -> None:
+def _check(sizes: dict[Label, int], bare: int, column: str) -> None:
     name = quoted(column)
     if not any(sizes.values()):
         raise InputError(
@@ -216,7 +231,7 @@ def _check(sizes: dict[Label, int], rows: list[list], column: str) -> None:
             "its row out, so write 0 where a label does not apply."
         )
     label_checks.check_labels(list(sizes), column)
-    if bare := sum(not row for row in rows):
+    if bare:
         warn(f"No label applies to {counted(bare, 'training row')} of {name}. They are kept.")
     if rare := [label for label, size in sizes.items() if size < 2]:
         warn(

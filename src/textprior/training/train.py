@@ -22,12 +22,7 @@ _LEAST_VALIDATED_SHARE = 0.2  # of the rows; below it, a score would mostly coun
 
 def train(plan: Plan) -> tuple[Trained, Validation]:
     data = plan.trainer.affordable(plan.train, plan.task)
-    for name, accuracy in leaking_fields(data).items():
-        warn(
-            f"{name!r} alone gives the label of {accuracy:.0%} of the rows. If it is filled in "
-            "only once the label is known, the scores here are too good: leave it out of "
-            f"{_flag(name, data)}."
-        )
+    warn_of_leaks(data)
     # Done first, so that little is left to do when the model has used up the time budget.
     seen = np.unique(fingerprints(data))
     categories = {name: Categories.fit(column) for name, column in data.fields.items()}
@@ -50,6 +45,15 @@ def train(plan: Plan) -> tuple[Trained, Validation]:
         plan.schema, task.labels, plan.config, model, target, categories, seen, summary
     )
     return trained, validation
+
+
+def warn_of_leaks(data: Dataset) -> None:
+    for name, accuracy in leaking_fields(data).items():
+        warn(
+            f"{name!r} alone gives the label of {accuracy:.0%} of the rows. If it is filled in "
+            "only once the label is known, the scores here are too good: leave it out of "
+            f"{_flag(name, data)}."
+        )
 
 
 def summarize(data: Dataset, task: Task, target: Target, validation: Validation) -> dict[str, Any]:

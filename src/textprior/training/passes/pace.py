@@ -1,0 +1,48 @@
+"""Running one pass over the table, and showing how it goes."""
+
+import ctypes
+import gc
+import sys
+import threading
+import time
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from typing import TypeVar
+
+from textprior.runtime.progress import Progress
+
+Item = TypeVar("Item")
+Tick = Callable[[int, float], None]
+"""Takes the rows that are newly done, and their share of the pass."""
+
+
+@contextmanager
+def one_pass(progress: Progress, label: str) -> Iterator[Tick]:
+    started, lock, done = time.monotonic(), threading.Lock(), 0
+
+    def status() -> str:
+        return f"{done:,} rows, {done / max(time.monotonic() - started, 1e-3):,.0f} rows a second"
+
+    def tick(rows: int, share: float) -> None:
+        nonlocal done
+        with lock:
+            done += rows
+            advance(status(), share)
+
+    with progress.bar(label, 1) as advance:
+        yield tick
+    progress.note(f"{label}: {status()}.")
+    release_memory()
+
+
+def in_jobs(chunks: Sequence[Item], at_once: int, most: int) -> Iterator:
+    """Runs of chunks, as a stream, so that few results wait in memory."""
+    step = max(1, min(most, len(chunks) // (8 * at_once)))
+    return (chunks[start : start + step] for start in range(0, len(chunks), step))
+
+
+def release_memory() -> None:
+    """glibc keeps what is freed, which would count against the next stage."""
+    gc.collect()
+    if sys.platform == "linux" and hasattr(libc := ctypes.CDLL(None), "malloc_trim"):
+        libc.malloc_trim(0)

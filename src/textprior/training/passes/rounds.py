@@ -1,0 +1,173 @@
+"""Passes of the regression over the shards, in rounds of jobs whose changes are merged.
+
+A job is a pure function of the saved weights and its stretch of rows. So one that runs again,
+after its worker was lost, counts once; and a run that was killed goes on from its last round.
+"""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field, replace
+from functools import partial
+from itertools import pairwise
+
+import numpy as np
+from scipy import sparse
+from scipy.optimize import minimize_scalar
+
+from textprior.evaluation.objective import Objective
+from textprior.runtime.budget import Budget
+from textprior.runtime.jobs import remote_runner, run_jobs
+from textprior.training.base import Task
+from textprior.training.passes.pace import one_pass
+from textprior.training.passes.regression import Change, Regression, Step
+from textprior.training.passes.scratch import Scratch
+from textprior.training.passes.shards import Shards
+from textprior.training.passes.sizes import Sizes
+
+MOST_PASSES = 4
+_STEPS = [Step(0.35, 1.0), Step(1.0, 0.3), Step(2.5, 0.05), Step(6.0, 0.05)]
+_TRIAL_ROWS, _MOST_JUDGED_CELLS = 30_000, 1_000_000
+_LEAST_GAIN = 0.004  # of the held rows' loss, for one more pass
+_FEWEST_JOB_ROWS, _MOST_ROUNDS = 10_000, 40
+_WEIGHTS_A_ROW = 100  # a job is long enough that its rows cost far more than merging its weights
+_PLACE = "place"
+
+
+@dataclass(frozen=True)
+class Judge:
+    """Held rows, whose loss under the best scale chooses the step and ends the passes."""
+
+    matrix: sparse.csr_array
+    y: np.ndarray
+    weights: np.ndarray
+    objective: Objective
+
+    def __call__(self, model: Regression) -> float:
+        rows = slice(_MOST_JUDGED_CELLS // model.table.shape[1])
+        scores = (self.matrix[rows] @ model.table).T.toarray(order="C")
+
+        def loss(scale: float) -> float:
+            return self.objective.loss(
+                scores * np.float32(scale), self.y[rows], self.weights[rows]
+            )[0]
+
+        return minimize_scalar(loss, bounds=(0.3, 2.5), options={"xatol": 0.05}).fun
+
+
+@dataclass
+class Place:
+    """How far the descent on one role's rows is, with the model so far.
+
+    rows: those of each pass. losses: the judge's, after each whole one.
+    """
+
+    model: Regression
+    slices: int = 0
+    rows: list[int] = field(default_factory=list)
+    losses: list[float] = field(default_factory=list)
+
+
+@dataclass(frozen=True)
+class Descent:
+    shards: Shards
+    task: Task
+    sizes: Sizes
+
+    def run(
+        self, start: Callable[[], Regression], budget: Budget, passes: int, judge: Judge | None
+    ) -> Place:
+        """Up to so many passes, until they gain little or the time is up."""
+        scratch = self.shards.scratch
+        place = scratch.once(self._name, lambda: Place(self._with_best_step(start(), judge)))
+        while place.slices or (len(place.rows) < passes and not _settled(place.losses)):
+            if place.rows and budget.expired:
+                break
+            number = len(place.rows) + (not place.slices)
+            label = f"Pass {number} of at most {passes}" if judge else "Adding the held rows"
+            with one_pass(self.task.progress, label) as tick:
+                tick(0, place.slices / len(self.shards))
+                for stretches in self._rounds(place):
+                    self._round(place, stretches, tick)
+                    if not place.slices and judge:
+                        place.losses.append(judge(place.model))
+                    scratch.save(self._name, place)
+                    if budget.expired:
+                        break
+        return place
+
+    @property
+    def _name(self) -> str:
+        return f"{_PLACE}-{self.shards.role}"
+
+    def _rounds(self, place: Place) -> Iterator[list[range]]:
+        """For each round in the rest of the pass, the stretch of each of its jobs."""
+        total, rows = len(self.shards), self.shards.rows
+        jobs = min(self._at_once(place.model), max(1, rows // _FEWEST_JOB_ROWS))
+        job_rows = max(_FEWEST_JOB_ROWS, place.model.table.nnz // _WEIGHTS_A_ROW)
+        rounds = min(-(-rows // (jobs * job_rows)), _MOST_ROUNDS)
+        ends = np.unique(np.linspace(0, total, rounds + 1).astype(int).clip(min=place.slices))
+        for start, end in pairwise(ends):
+            cuts = np.unique(np.linspace(start, end, jobs + 1).astype(int)).tolist()
+            yield [range(*pair) for pair in pairwise(cuts)]
+
+    def _round(self, place: Place, stretches: list[range], tick: Callable) -> None:
+        place.rows += [0] * (not place.slices)
+        job = partial(
+            _change, self._model(place.model), self.shards, self.task.seed, len(place.rows)
+        )
+
+        def changes() -> Iterator[Change]:
+            for change, stretch in zip(run_jobs(job, stretches), stretches, strict=True):
+                place.rows[-1] += change.rows
+                tick(change.rows, len(stretch) / len(self.shards))
+                yield change
+
+        place.model = place.model.merged(changes())
+        place.slices = stretches[-1].stop % len(self.shards)
+
+    def _with_best_step(self, model: Regression, judge: Judge | None) -> Regression:
+        if judge is None:
+            return model
+        self.task.progress.note("Choosing the step size...")
+        if remote_runner.get():
+            self.shards.scratch.save(self._name + "-trial", Place(model))
+        count = -(-len(self.shards) * _TRIAL_ROWS // max(self.shards.rows, _TRIAL_ROWS))
+        source = self._model(model, "-trial")
+        trial = partial(_trial, source, self.shards, self.task.seed, range(count), judge)
+        losses = list(run_jobs(trial, _STEPS, at_once=self._at_once(model)))
+        return replace(model, step=_STEPS[int(np.argmin(losses))])
+
+    def _model(self, model: Regression, suffix: str = "") -> Callable[[], Regression]:
+        """Workers read it where it is saved, so that it need not pass through the scheduler."""
+        if remote_runner.get() is None:
+            return lambda: model
+        return partial(_saved_model, self.shards.scratch, self._name + suffix)
+
+    def _at_once(self, model: Regression) -> int:
+        size = 8 * model.table.nnz + 16 * len(model.squares) + 3 * self.sizes.window_bytes
+        return self.sizes.jobs(size)
+
+
+def _settled(losses: list[float]) -> bool:
+    return len(losses) > 1 and losses[-1] >= losses[-2] * (1 - _LEAST_GAIN)
+
+
+def _saved_model(scratch: Scratch, name: str) -> Regression:
+    return scratch.load(name).model
+
+
+def _change(
+    model: Callable[[], Regression], shards: Shards, seed: int, turn: int, stretch: range
+) -> Change:
+    return model().after(shards.windows(stretch, seed, turn))
+
+
+def _trial(
+    model: Callable[[], Regression],
+    shards: Shards,
+    seed: int,
+    rows: range,
+    judge: Judge,
+    step: Step,
+) -> float:
+    start = replace(model(), step=step)
+    return judge(start.merged([start.after(shards.windows(rows, seed, 0))]))

@@ -1,0 +1,158 @@
+"""The pass that counts features and writes each chunk's rows packed, and reading them shuffled.
+
+A chunk's rows are shuffled and cut into slices. A pass takes one slice of every chunk, then
+another of each, and so on, so that any stretch of it is a fair sample of even a sorted table.
+"""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import Self
+
+import numpy as np
+from scipy import sparse
+
+from textprior.evaluation.leaks import fingerprints
+from textprior.evaluation.objective import Objective
+from textprior.runtime.jobs import run_jobs
+from textprior.training.base import Task
+from textprior.training.passes.counts import Counts
+from textprior.training.passes.design import Design
+from textprior.training.passes.kernels import pack, row_starts
+from textprior.training.passes.pace import in_jobs, one_pass
+from textprior.training.passes.scratch import Scratch
+from textprior.training.passes.table import Chunk, ChunkRows, Table, random_for
+
+_SLICES = (16, 256)  # of a chunk: the fewest and the most
+_ROWS_OF_A_MIX = 20_000  # so many rows should span all the chunks
+
+
+@dataclass(frozen=True)
+class Shards:
+    """The packed rows of one `role`, in a file for each chunk."""
+
+    role: str
+    chunks: list[str]
+    rows: int
+    scratch: Scratch
+    window_bytes: int
+
+    @property
+    def slices(self) -> int:
+        return int(np.clip(self.rows // _ROWS_OF_A_MIX, *_SLICES))
+
+    def __len__(self) -> int:
+        return self.slices * len(self.chunks)
+
+    def write(self, chunk: str, cells: np.ndarray, starts: np.ndarray) -> None:
+        cuts = starts[np.linspace(0, len(starts) - 1, self.slices + 1).round().astype(int)]
+        with self.scratch.writing(f"{self.role}-{chunk}") as file:
+            file.write((4 * cuts + 8 * len(cuts)).tobytes())
+            file.write(cells.data)
+
+    def windows(self, stretch: range, seed: int, turn: int) -> Iterator[tuple[np.ndarray, ...]]:
+        """(cells, shuffled starts of rows), for this stretch of the slices of pass `turn`."""
+        random = random_for(seed, self.role, turn)
+        chunks, slices = random.permutation(len(self.chunks)), random.permutation(self.slices)
+        random, window = random_for(seed, self.role, turn, stretch.start), bytearray()
+        for place in stretch:
+            lap, chunk = divmod(place, len(chunks))
+            # Offset by the chunk: the slices of a small one are not all of one size.
+            window += self._read(self.chunks[chunks[chunk]], slices[(lap + chunk) % len(slices)])
+            if window and (len(window) >= self.window_bytes or place == stretch[-1]):
+                cells = np.frombuffer(window, np.int32)
+                yield cells, random.permutation(row_starts(cells))
+                window = bytearray()
+
+    def _read(self, chunk: str, place: int) -> bytes:
+        with self.scratch.reading(f"{self.role}-{chunk}") as file:
+            file.seek(8 * place)
+            start, end = np.frombuffer(file.read(16), np.int64).tolist() or (0, 1)
+            file.seek(start)
+            if len(cells := file.read(end - start)) < end - start:
+                raise EOFError
+            return cells
+
+
+@dataclass
+class Tally:
+    """What the pass finds: the counts of the fitting and of the held rows, and rows' hashes."""
+
+    counts: tuple[Counts, Counts]
+    fingerprints: list[np.ndarray] = field(default_factory=list)
+    rows: int = 0
+
+    @classmethod
+    def empty(cls, most: int) -> Self:
+        return cls((Counts(most), Counts(most // 4)))
+
+    def add(self, other: Self) -> None:
+        for own, more in zip(self.counts, other.counts, strict=True):
+            own.add(more)
+        self.fingerprints += other.fingerprints
+        self.rows += other.rows
+
+
+@dataclass(frozen=True)
+class _Packing:
+    """factors: on the weight of each class's rows, or of all. One row in `every` is remembered."""
+
+    read: Callable[[Chunk], ChunkRows]
+    design: Design
+    objective: Objective
+    shards: tuple[Shards, Shards]
+    factors: np.ndarray
+    seed: int
+    most: int
+    every: int
+
+    def __call__(self, chunks: Sequence[Chunk]) -> Tally:
+        tally = Tally.empty(self.most)
+        for chunk in chunks:
+            tally.add(self._of(chunk))
+        for counts in tally.counts:
+            counts.merged()
+        return tally
+
+    def _of(self, chunk: Chunk) -> Tally:
+        data, held, _ = self.read(chunk)
+        weights = data.w * (self.factors[data.y] if data.y.ndim == 1 else self.factors)
+        blocks, counts = self.design.blocks(data), []
+        matrix = self.design.matrix(data, blocks)
+        labels = self.objective.indicators(data.y, np.ones(len(data)))
+        order = random_for(self.seed, "shards", chunk.name).permutation(len(data))
+        for shards, members in zip(self.shards, (~held, held), strict=True):
+            shards.write(chunk.name, *packed(order[members[order]], weights, labels, matrix))
+            rows = np.flatnonzero(members)
+            own = {key: block.take(rows) for key, block in blocks.items()}
+            weighted = self.objective.indicators(data.y[rows], weights[rows])
+            counts.append(Counts.of(own, weighted, weights[rows], self.most))
+        hashes = fingerprints(data.take(order[:: self.every]))
+        return Tally((counts[0], counts[1]), [hashes], chunk.rows)
+
+
+def packed(
+    rows: np.ndarray, weights: np.ndarray, labels: sparse.csr_array, matrix: sparse.csr_array
+) -> tuple[np.ndarray, np.ndarray]:
+    places = labels.indptr, labels.indices, matrix.indptr, matrix.indices
+    whole = (np.ascontiguousarray(one, np.int32) for one in places)
+    return pack(rows, weights.astype(np.float32), *whole, matrix.data)
+
+
+def write_shards(
+    table: Table, task: Task, design: Design, shards: tuple[Shards, Shards], factors: np.ndarray
+) -> Tally:
+    sizes = table.sizes
+    # With few classes the features are few enough for all their counts to fit.
+    most = sizes.counts if design.is_sparse else 2**62
+    every = -(-table.rows // sizes.fingerprints)
+    job = _Packing(table.read, design, task.objective, shards, factors, task.seed, most, every)
+    tally = Tally.empty(most)
+    jobs = in_jobs(table.chunks, sizes.readers, sizes.chunks_a_job)
+    with one_pass(task.progress, "Counting features and shuffling") as tick:
+        for found in run_jobs(job, jobs, at_once=sizes.readers):
+            tally.add(found)
+            tick(found.rows, found.rows / table.rows)
+    for counts in tally.counts:
+        counts.merged()
+    tally.fingerprints = [np.unique(np.concatenate(tally.fingerprints))]
+    return tally

@@ -1,0 +1,223 @@
+"""One run of a classifier on files that are too large to hold."""
+
+import time
+from collections.abc import Iterator, Sequence
+from dataclasses import asdict, replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+from sklearn.base import clone
+
+from textprior.classifier import TextClassifier
+from textprior.evaluation.copies import with_copies
+from textprior.inference.dataset import Dataset
+from textprior.kinds import trainer_of
+from textprior.runtime.errors import InputError, warn
+from textprior.runtime.memory import memory_limit
+from textprior.runtime.progress import Progress
+from textprior.table.columns import holds_dates
+from textprior.table.measurements import measurement_hints
+from textprior.table.read import ReadOptions
+from textprior.table.source import source_name
+from textprior.training.auto.config import Auto
+from textprior.training.base import Task, Validation
+from textprior.training.passes.census import Census, take_census
+from textprior.training.passes.fit import fit
+from textprior.training.passes.scratch import Scratch
+from textprior.training.passes.sizes import Sizes
+from textprior.training.passes.table import Table
+from textprior.training.plan import Plan, beside_earlier, objective_of
+from textprior.training.rows import dev_rows
+from textprior.training.settings import Settings, schema_of
+from textprior.training.trained import Trained
+from textprior.training.weights import age_weights, class_weights
+from textprior.workflows.holdout import Labelled
+from textprior.workflows.passes.labels import label_set_of
+from textprior.workflows.passes.notices import check_shared, warn_of_census
+from textprior.workflows.passes.reader import Reader
+from textprior.workflows.passes.roles import Roles
+from textprior.workflows.passes.run import Run, check_unchanged
+from textprior.workflows.passes.spool import Spool, load_frame, located
+from textprior.workflows.selection import Selection
+from textprior.workflows.training import Training
+
+_SAMPLE_ROWS, _FEWEST_HELD_IN_SAMPLE, _MOST_HELD_SHARE = 20_000, 50, 0.2
+_HELD_CELLS_A_SECOND, _FEWEST_HELD_ROWS = 10_000, 500  # of a time budget
+_READS_A_ROW, _SHARE_OF_TIME = 6, 0.6  # a row's cost in all, against that of reading it once
+
+
+class TrainingInPasses(Training):
+    """Its `table` is a sample of the rows, and `test` the first of those that are set aside."""
+
+    def __init__(
+        self,
+        run: Run,
+        scratch: Scratch | None,
+        classifier: TextClassifier,
+        selection: Selection,
+        data: Sequence[str],
+        others: dict[str, str | None],
+        options: ReadOptions,
+        earlier: Trained | None = None,
+    ) -> None:
+        self.classifier, self.selection, self.earlier = classifier, selection, earlier
+        self.run, self.scratch, self.sizes = run, scratch, Sizes(memory_limit())
+        self.paths, self.dev_path, self.test, self.dev = data, others["dev"], None, None
+        self.seed, self.progress = classifier.random_state or 0, Progress(classifier.verbose)
+        self.census: Census | None = None
+        if classifier.multilabel and len(selection.labels) == 1:
+            options = replace(options, labels=selection.label)
+        if scratch is not None:
+            given = classifier.get_params() | asdict(selection) | asdict(options)
+            given |= {"memory": run.memory, "time_budget": None}
+            paths = [*data, *filter(None, [self.dev_path])]
+            check_unchanged(scratch, paths, {name: repr(one) for name, one in given.items()})
+            check_shared(scratch, data)
+        self.spool = Spool(
+            *self._columns(selection),
+            selection,
+            classifier.multilabel,
+            options,
+            self.sizes,
+            _SAMPLE_ROWS,
+            self.seed,
+            scratch,
+        )
+        self.spooled = self._once("files", partial(self.spool.read, data, self.progress))
+        self.table = self.spooled.samples[0].frame
+        with located(self._place):
+            self.schema = self._settled(schema_of(classifier))
+            labels = selection.labels_in(self.table, "--label")
+            self._whole = self._rows(self.table, labels)
+        self.label_set = label_set_of(self.spooled.labels, labels, classifier, selection)
+
+    def plan(self, **options: Any) -> Plan:
+        """Unless it is a dry run, this counts the rows too."""
+        settings = Settings(**self.classifier.get_params(deep=False))
+        config = Auto() if settings.model is None else clone(settings.model)
+        objective = objective_of(settings, self.label_set)
+        task = Task(objective, seed=self.seed, budget=self.run.budget, progress=self.progress)
+        reader = Reader(self.schema, self.selection, self.label_set, self.scratch, Roles(self.seed))
+        sample, places, self.left_out = reader.usable(self.table, self._place)
+        if not len(sample):
+            raise InputError("--ignore-label and --skip-empty leave no row. Check the columns.")
+        for hint in measurement_hints(sample):
+            warn(hint)
+        held_rows = self._held_rows(sample)
+        dev = self._dev_rows(held_rows)
+        reader = self._once("reader", partial(self._tuned, reader, sample, held_rows))
+        keys = reader.roles.keys(sample)
+        kept = np.flatnonzero(keys < reader.roles.test_from)
+        self.test_share = 1 - len(kept) / len(sample)
+        self.training_share = len(kept) / len(self.table)
+        self._test_from, sample = reader.roles.test_from, sample.take(kept)
+        self.factors = np.ones(len(self.label_set))
+        if self.scratch is not None:
+            held = np.sum(keys[kept] >= reader.roles.held_from) / len(self.table) * reader.share
+            parts = self.spooled.chunks, reader.read, sample, held, self.scratch, self.sizes
+            self._table = Table(*parts)
+            self._count(
+                replace(self._table, read=partial(reader.read, set_aside=True)), task, held_rows
+            )
+        if dev is not None and settings.class_weight is not None:
+            dev = replace(dev, weights=self.factors[dev.y])
+        rows = self.schema, sample, dev, task, self.sizes.memory, settings, places[kept]
+        plan = Plan(config, trainer_of(config), *rows, self.selection.notes() | {"copies": None})
+        return plan if self.earlier is None else beside_earlier(plan, self.earlier.labels)
+
+    def fit(self, plan: Plan, refit: bool = False) -> tuple[Trained, Validation]:
+        assert self.census is not None
+        trained, validation = fit(plan, self._table, self.census, self.factors)
+        trained.summary.update(plan.notes)
+        if validation.rows.times is not None:
+            trained.summary["validated_from"] = self.show_time(validation.rows.times.min())
+        self.classifier.trained_ = trained
+        return trained, validation
+
+    def test_batches(self) -> Iterator[Labelled]:
+        assert self.scratch is not None
+        for name in filter(self.scratch.has, (f"test-{c.name}" for c in self.spooled.chunks)):
+            frame = load_frame(self.scratch, name)
+            yield frame, self.selection.labels_in(frame, "--label")
+
+    def time_cut(self, last: float) -> str | None:
+        return None if self.selection.holdout is None else self.show_time(self._test_from)
+
+    def _columns(self, selection: Selection) -> tuple[dict[str, str], Sequence[str]]:
+        """Those that every file must have, each with its option; and those to keep if it does."""
+        if selection.split_by is not None and selection.split_by_time is not None:
+            raise InputError("Give --split-by or --split-by-time, not both.")
+        if selection.holdout is not None and not 0 < selection.holdout < 1:
+            raise InputError(
+                f"The share to hold out is {selection.holdout}. Give a number between 0 and 1."
+            )
+        schema, roles = schema_of(self.classifier), ("text", "meta", "number", "date")
+        needed = {name: f"--{role}" for role in roles for name in getattr(schema, role)}
+        needed |= dict.fromkeys(
+            selection.labels, "--label" + "s" * bool(self.classifier.multilabel)
+        )
+        for role in ("weight", "split_by", "split_by_time"):
+            if (name := getattr(selection, role)) is not None:
+                needed.setdefault(name, f"--{role.replace('_', '-')}")
+        return needed, () if self.earlier is None else self.earlier.schema.columns
+
+    def _held_rows(self, sample: Dataset) -> int:
+        classes, columns = len(self.label_set), len(self.schema.columns)
+        most = self.sizes.held_rows(classes, columns, sample.text_bytes / len(sample) + 100)
+        most //= 1 if self.dev_path is None else 2
+        in_time = self.run.budget.remaining * _HELD_CELLS_A_SECOND / classes
+        return int(min(most, max(_FEWEST_HELD_ROWS, in_time)))
+
+    def _dev_rows(self, most: int) -> Dataset | None:
+        if self.dev_path is None:
+            return None
+        plain = replace(self.selection, weight=None, split_by=None, split_by_time=None)
+        spool = replace(self.spool, needed=self._columns(plain)[0], sample_rows=most, scratch=None)
+        found = spool.read([self.dev_path], Progress())
+        if len(frame := found.samples[0].frame) < found.rows:
+            warn(
+                f"Training in passes has room for {len(frame):,} of the {found.rows:,} dev rows, "
+                "drawn at random. To score them all, run evaluate."
+            )
+        places = found.samples[0].places
+        with located(lambda row: (source_name(str(self.dev_path)), places[row, 1] + 1)):
+            self.dev = self._scored_rows(frame, "--dev")
+        return with_copies(dev_rows(self.schema, self.dev, self.label_set))
+
+    def _tuned(self, reader: Reader, sample: Dataset, held_rows: int) -> Reader:
+        """With the roles, the weights by age, and the share of the rows that time allows."""
+        rows, test = self.spooled.rows * len(sample) / len(self.table), self.selection.holdout or 0
+        if (half_life := self.classifier.half_life) is not None:
+            dates = self._whole.times is not None and holds_dates(self._whole.times)
+            times = None if sample.times is None else np.sort(sample.times)
+            reader = replace(reader, ages=(times, age_weights(half_life, times, dates)))  # type: ignore[arg-type]
+        if self.run.budget.deadline is not None:
+            sample.tokens(self.schema.text[0])  # which loads the tokenizer
+            started = time.monotonic()
+            reader.roles.keys(
+                replace(reader.usable(self.table, self._place).data, times=None, groups=None)
+            )
+            needed = (time.monotonic() - started) * _READS_A_ROW * rows / len(sample)
+            share = _SHARE_OF_TIME * self.run.budget.remaining / needed
+            reader = replace(reader, share=min(1, max(share, _SAMPLE_ROWS / rows)))
+        held = max(held_rows / rows / reader.share, _FEWEST_HELD_IN_SAMPLE / len(sample))
+        held = min(held, _MOST_HELD_SHARE * (1 - test))
+        return replace(reader, roles=Roles.of(sample, held, test, self.seed))
+
+    def _count(self, table: Table, task: Task, held_rows: int) -> None:
+        self.census = census = self._once("census", partial(take_census, table, task, held_rows))
+        warn_of_census(census, table)
+        self.left_out = {why: census.rows[why] for why in self.left_out}
+        self.test = next(self.test_batches(), None)
+        if (setting := self.classifier.class_weight) is not None:
+            classes = Dataset({}, {}, np.arange(len(self.label_set)), census.classes[1])
+            self.factors = class_weights(setting, classes, self.label_set)
+
+    def _place(self, row: int) -> tuple[str, int]:
+        """Of a row of the sample."""
+        file, own = self.spooled.samples[0].places[row]
+        return source_name(self.paths[file]), own + 1
+
+    def _once(self, name: str, step: Any) -> Any:
+        return step() if self.scratch is None else self.scratch.once(name, step)
