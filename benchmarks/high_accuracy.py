@@ -35,6 +35,7 @@ from textprior.runtime.progress import Progress
 META = METADATA_SETS | {"issues": ["repo"], "tnews": ["keywords"], "arsarcasm": ["dialect"]}
 SHORT_SETS = ["sst5", "banking77", "clinc150", "issues", "tnews", "arsarcasm"]
 FEW_LABELS = ["banking77_5", "banking77_10", "clinc150_5", "clinc150_10"]
+DISTILLED = "banking77_5"
 
 
 def rows_of(name: str, part: str) -> tuple[pl.DataFrame, ...]:
@@ -68,24 +69,52 @@ def scoring_from_cache():
         yield
 
 
+@contextmanager
+def timed_without_encoding(result: dict):
+    """The CPU seconds of a training whose texts are all in the cache."""
+    encode, spent = TextEncoding._encode, []
+
+    def timed(*arguments):
+        started = time.process_time()
+        encode(*arguments)
+        spent.append(time.process_time() - started)
+
+    with patch.object(TextEncoding, "_encode", timed):
+        started = time.process_time()
+        yield
+        result["seconds"] = time.process_time() - started - sum(spent)
+
+
 def textprior(name: str, part: str, quality: str, pooled: bool = False) -> dict:
     train, dev, pool, scored = rows_of(name, part)
     options = {} if dev is None else {"dev": (dev, dev["label"])}
     options |= {"unlabelled": pool} if pooled else {}
-    classifier = TextClassifier(meta=META.get(name), model=Auto(quality=quality))
-    started = time.process_time()
-    classifier.fit(train, train["label"], **options)
-    return {"seconds": time.process_time() - started} | outcome(classifier, scored)
+    classifier, result = TextClassifier(meta=META.get(name), model=Auto(quality=quality)), {}
+    _warm_up()
+    with timed_without_encoding(result):
+        classifier.fit(train, train["label"], **options)
+    with scoring_from_cache():
+        result |= outcome(classifier, scored)
+        if (name, quality, pooled) == (DISTILLED, "high", True):
+            student = classifier.distill(pool)
+            result["student"] = outcome(student, scored) | {"agreement": student.summary_["score"]}
+    return result
 
 
 def outcome(classifier: TextClassifier, scored: pl.DataFrame) -> dict:
-    with scoring_from_cache():
-        right = classifier.predict(scored) == scored["label"].to_numpy()
+    right = classifier.predict(scored) == scored["label"].to_numpy()
     with tempfile.TemporaryDirectory() as folder:
         classifier.save(path := Path(folder, "model.tprior"))
         size = path.stat().st_size
     settings = classifier.trained_.model.describe()["settings"]
     return {"right": right.astype(int).tolist(), "bytes": size, "settings": settings}
+
+
+@cache
+def _warm_up() -> None:
+    """Load the compiled solvers, so that no timed fit pays for that."""
+    rows = read("sst5", "dev")[:400]
+    TextClassifier().fit(rows, rows["label"])
 
 
 @cache
@@ -139,16 +168,26 @@ POOLED = {
 
 
 def table(names: list[str], methods: dict, part: str) -> None:
-    rows = []
+    """Accuracy; then the CPU seconds of training and the megabytes of the file."""
+    rows, costs = [], []
     for name in names:
-        results = [
-            cached(("high_accuracy", part, name, title), partial(method, name, part))
+        results = {
+            title: cached(("high_accuracy", part, name, title), partial(method, name, part))
             for title, method in methods.items()
-        ]
-        rows.append([name, *(float(np.mean(result["right"])) for result in results)])
+        }
+        rows.append([name, *(float(np.mean(result["right"])) for result in results.values())])
+        costs.append([name, *map(_cost, results.values())])
+        if student := results.get("high+pool", {}).get("student"):
+            accuracy, agreement = np.mean(student["right"]), student["agreement"]
+            print(f"Distilled from {name}: accuracy {accuracy:.3f}, agreement {agreement:.3f}\n")
     if len(rows) > 1:
         rows.append(["Mean", *np.mean([row[1:] for row in rows], axis=0).tolist()])
     print_table(["Set", *methods], rows)
+    print_table(["Set", *methods], costs)
+
+
+def _cost(result: dict) -> str:
+    return f"{result['seconds']:.1f} s, {result['bytes'] / 1e6:.0f} MB" if "bytes" in result else ""
 
 
 if __name__ == "__main__":
