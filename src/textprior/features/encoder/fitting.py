@@ -9,7 +9,7 @@ from textprior.inference.encoder import Encoder
 from textprior.inference.featurizers.encoder import EncoderFeatures, unit
 
 COMPONENTS = 512  # the kernel gains nothing from more
-_ROWS_FOR_BASIS = 4000
+_ROWS_FOR_BASIS = 3000
 _LOWER_LAYERS = 0.6  # their weight, beside the last one's
 _ROWS_AT_ONCE = 4096
 
@@ -21,10 +21,12 @@ def fit_encoder_features(
     vectors: np.ndarray,
     landmarks: np.ndarray,
     seed: int,
-) -> EncoderFeatures:
-    """`landmarks` are positions in `vectors`, which needs a row that is not zero."""
-    random = np.random.default_rng(seed)
-    sample = vectors[random.permutation(np.flatnonzero(vectors.any(axis=1)))[:_ROWS_FOR_BASIS]]
+) -> tuple[EncoderFeatures, np.ndarray]:
+    """With the features of `vectors`, not all of which may be zero. `landmarks` are among them."""
+    read = vectors.any(axis=1, keepdims=True)
+    sample = vectors[
+        np.random.default_rng(seed).permutation(np.flatnonzero(read))[:_ROWS_FOR_BASIS]
+    ]
     centre = sample.mean(axis=0)
     scale = _layer_scales(encoders, sample - centre)
     basis = leading_basis(unit((sample - centre) * scale), COMPONENTS, seed).astype(np.float16)
@@ -33,7 +35,9 @@ def fit_encoder_features(
     plain = EncoderFeatures(
         column, encoders, windows, centre, scale, basis, points.astype(np.float16), offset, True
     )
-    return replace(plain, offset=plain.features(sample).mean(axis=0))
+    features = features_of(plain, vectors)
+    offset = (features.sum(axis=0, dtype=np.float64) / read.sum()).astype(np.float32)
+    return replace(plain, offset=offset), np.subtract(features, offset, out=features, where=read)
 
 
 def features_of(featurizer: EncoderFeatures, vectors: np.ndarray) -> np.ndarray:

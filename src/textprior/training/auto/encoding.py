@@ -116,9 +116,11 @@ def _add_column(
     order = np.concatenate([order, np.arange(len(order), len(known))])
     landmarks = order[known.any(axis=1)[order]][: _landmark_count(len(known), task)]
     encoders = [one.encoder for one in encodings]
-    featurizer = fit_encoder_features(column, encoders, windows, known, landmarks, task.seed)
+    featurizer, values = fit_encoder_features(
+        column, encoders, windows, known, landmarks, task.seed
+    )
     featurizer = replace(featurizer, saves_encoders=not features.of("encoder"))
-    own, beside = np.split(features_of(featurizer, known), [len(texts)])
+    own, beside = np.split(values, [len(texts)])
     features.add(featurizer, FeatureBlock(own), FeatureBlock(features_of(featurizer, held)))
     features.extra_blocks[featurizer.key] = FeatureBlock(beside)
     settings = features.notes["settings"]

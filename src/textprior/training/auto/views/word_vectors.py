@@ -61,6 +61,7 @@ def _vectors(inputs: ViewInputs) -> dict[Key, np.ndarray]:
 
     features, found = inputs.features, {}
     plenty = inputs.folds.few_classes and len(features.train) >= _PLENTY_OF_ROWS
+    plenty |= bool(features.of("encoder"))  # which knows more of words than a table can teach
     for key in features.of("words"):
         words, tokens = features.words(key.column).words, features.train.tokens(key.column)
         if key.column in features.word_vectors:
