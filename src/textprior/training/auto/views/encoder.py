@@ -134,7 +134,8 @@ class GuessedKernelRidge:
         guesses = self.guess(points.targets(weights))[1][len(points.values) :]
         pull = points.pull(weights) + self.pool.T @ (guesses - guesses.mean(axis=0))
         fit = ridge(points.gram(weights) + self.gram, pull, _GUESSED_RIDGE)
-        return [self.labelled.term(fit, prior_weight=1.0)]
+        # With more than a few labels a class, guesses may do harm, and validation can tell.
+        return [self.labelled.term(fit, prior_weight=1.0 if points.folds.scarce else 0.0)]
 
 
 def ridge(gram: np.ndarray, pull: np.ndarray, penalty: float) -> np.ndarray:

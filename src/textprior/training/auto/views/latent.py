@@ -47,7 +47,7 @@ def latent_words(inputs: ViewInputs) -> list[OutOfFoldScores]:
         )
         lifts = np.split(basis, np.cumsum([part.matrix.shape[1] for part in parts])[:-1])
         selections = [part.selection for part in parts]
-        prior = inputs.word_prior * (0.5 if inputs.folds.scarce else 0.2)
+        prior = inputs.word_prior * (0.5 if inputs.folds.scarce else 0.0)
         scores += inputs.cross_fit(LatentWords(keys, selections, lifts, points, guess, prior))
     return scores
 
