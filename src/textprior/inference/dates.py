@@ -108,7 +108,8 @@ def date_in(cell: Any, format: str = ISO) -> float | None:
         return math.nan
     if format in _COUNTS and (count := number_in(text)) is not None:
         unit, start = _COUNTS[format][:2]
-        return min(max((count - start) * unit, _FIRST), _LAST)
+        # A sheet's fraction of a day may fall just short of the hour that it means.
+        return round(min(max((count - start) * unit, _FIRST), _LAST), 0 if unit > 1 else 6)
     if "%" in format:
         seconds = parse_date(text.removesuffix(".0"), format)
         if seconds is not None or not _YEAR_FIRST.match(text) or format.startswith("%Y-%d"):

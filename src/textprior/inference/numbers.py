@@ -3,7 +3,7 @@
 import math
 import re
 import unicodedata
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 import numpy as np
@@ -81,6 +81,10 @@ def settle_mark(cells: Sequence[Any], column: str) -> str:
     return mark
 
 
+def count_infinite(cells: Iterable[Any]) -> int:
+    return sum(tidy(plain(cell)).lstrip("+-").lower() in ("inf", "infinity", "∞") for cell in cells)
+
+
 def checked_mark(mark: Any, column: str) -> str | None:
     if mark not in (None, *_MARKS):
         raise InputError(f"The decimal mark of {quoted(column)} is {quoted(mark)}. Use '.' or ','.")
@@ -126,7 +130,7 @@ def read_cells(
 ) -> np.ndarray:
     """`read` of each cell, once for each distinct text. A cell that gives None is refused."""
     known: dict[str, float | None] = {}
-    values = []
+    values: list[float] = []
     for cell in cells:
         if type(cell) is not str:
             value = read(cell)
@@ -148,6 +152,8 @@ def _undressed(text: str) -> tuple[str, str, str] | None:
     text = (text if text.isascii() else _ascii_signs(text)).strip()
     if text[:1] == "(" and text[-1:] == ")":  # a loss, to an accountant
         text = "-" + text[1:-1]
+    elif text[-1:] == "-":
+        text = "-" + text[:-1]
     found = _DRESSED.fullmatch(text)
     if not found or (found[1] and found[3]) or (found[2] and found[5]):
         return None

@@ -10,11 +10,17 @@ import numpy as np
 from textprior.inference.cells import as_text, ids_in, plain
 from textprior.inference.dataset import Dataset, objects
 from textprior.inference.dates import ISO, checked_format, read_dates, settle_format, show_date
-from textprior.inference.numbers import checked_mark, read_numbers, settle_mark, show_number
+from textprior.inference.numbers import (
+    checked_mark,
+    count_infinite,
+    read_numbers,
+    settle_mark,
+    show_number,
+)
 from textprior.inference.rounded import warn_of_rounded_ids
 from textprior.inference.rows import cells_by_column, fold
 from textprior.inference.tokens import LATEST_RULES
-from textprior.runtime.display import quoted
+from textprior.runtime.display import counted, quoted
 from textprior.runtime.errors import InputError, warn
 
 
@@ -80,6 +86,10 @@ class Schema:
         schema = replace(self, number={**number}, date={**date})
         for name in (*number, *date):
             known = schema.values(name, cells[name])
+            gaps = np.flatnonzero(np.isnan(known))
+            if infinite := count_infinite(cells[name][row] for row in gaps):
+                rows = counted(infinite, "row")
+                warn(f"Column {quoted(name)} is infinite in {rows}, which counts as missing.")
             if (distinct := len(np.unique(known))) < 2 and len(known) > 1:
                 holds = "is empty" if distinct and np.isnan(known[0]) else "has one value"
                 warn(f"Column {quoted(name)} {holds} in every row, so it can add nothing.")

@@ -65,7 +65,8 @@ def boost(
         pull, stiffness = _sums(leaves, slopes), _sums(leaves, curvatures)
         values = (-rate * pull / (stiffness + _RIDGE)).astype(np.float32)
         scores += values.take(leaves, axis=1)
-        yield Tree(*np.array(splits).T, values)
+        asked, cuts = np.array(splits).T
+        yield Tree(asked, cuts, values)
 
 
 @kernel

@@ -1,6 +1,6 @@
 """What numbers do together, and with common categories: boosted trees."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import partial
 from itertools import islice
@@ -56,7 +56,7 @@ def interactions(inputs: ViewInputs) -> list[OutOfFoldScores]:
         parts = map(_scores, forests, (np.where(gone, stand_in, bins) for bins in held))
         return np.hstack(list(parts)).T - means.sum(axis=0)
 
-    blanked = {column: partial(scores, column) for column, _ in trees.inputs}
+    blanked: dict[str, Callable] = {column: partial(scores, column) for column, _ in trees.inputs}
     term = Term(trees.key, table, prior_weight=0.3)
     return [OutOfFoldScores(term, scores()[: len(folds.scored)], blanked=blanked)]
 
