@@ -1,6 +1,6 @@
 """The options that `train`, `compare` and `audit` share, and the run that they describe."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -133,6 +133,7 @@ class Fitting:
         test: str | None = None,
         kind: str = "",
         wanted: Sequence[str] = (),
+        read: Callable[..., "Training"] | None = None,
     ) -> "Training":
         """Read the tables. `kind` is the model where --model names none; `wanted`, more columns."""
         from textprior.classifier import load
@@ -149,7 +150,8 @@ class Fitting:
         if given.get("split_by_time", "") is None and self.half_life is None:
             classifier.half_life = None  # the earlier model's went with its times
         paths = {"dev": self.dev, "test": test, "unlabelled": self.unlabelled}
-        training = read_training(classifier, selection, data, paths, reading.options, trained)
+        read = read or read_training
+        training = read(classifier, selection, data, paths, reading.options, trained)
         for name, mark in map(name_and_value, filter(None, self.multi or [])):
             if mark is None and not named_column(training.table, name, "--multi").dtype.is_nested():
                 split_pair(name, "--multi", "tags=';'")  # only lists need no separator

@@ -21,9 +21,17 @@ def preview_lines(preview: dict[str, Any], memory: bool = False) -> list[str]:
     if candidates := _candidate_lines(preview):
         caution = "Use only columns that are known when you predict: any other leaks the label."
         lines += ["", *candidates, caution]
-    if memory:
+    if passes := preview.get("passes"):
+        lines += [
+            "",
+            f"Training in passes needs about {show_bytes(preview['memory'])} of memory at most, "
+            f"and about {show_bytes(passes['disk'])} of disk in {passes['scratch']}, where "
+            f"{show_bytes(passes['free'])} is free.",
+        ]
+    elif memory:
         needed, limit = show_bytes(preview["memory"]), show_bytes(memory_limit())
         lines += ["", f"Training needs about {needed} of memory, and there is {limit}."]
+        lines += ["So it trains in memory, and needs no scratch disk."] * ("passes" in preview)
     return lines
 
 
@@ -46,7 +54,7 @@ def _facts(preview: dict[str, Any]) -> list[tuple[str, str]]:
     meta = (
         f"{name} (split at {multi[name]!r})" if name in multi else name for name in columns["meta"]
     )
-    copies = f"{counted(preview['copies'], 'row')} with the same words as an earlier one"
+    copies = f"{counted(preview['copies'] or 0, 'row')} with the same words as an earlier one"
     copies += "" if "by_time" in split else "; copies stay together in every split"
     facts = {
         "Model": preview["model"] + ", quality high" * (preview["quality"] == "high"),
@@ -69,7 +77,8 @@ def _facts(preview: dict[str, Any]) -> list[tuple[str, str]]:
         "Weights": columns["weight"],
     }
     if "by" in split:
-        facts["Split"] = f"by {split['by']}, in {counted(split['groups'], 'group')}"
+        groups = f", in {counted(split['groups'], 'group')}" if split["groups"] else ""
+        facts["Split"] = f"by {split['by']}{groups}"
     elif split:
         cut = f"; held out from {split['cut']} on" if split["cut"] else ""
         facts["Split"] = (

@@ -1,10 +1,12 @@
 """`textprior train`."""
 
 from dataclasses import replace
+from functools import partial
 from itertools import count
 from pathlib import Path
 from typing import Annotated
 
+from textprior.cli.arguments import expanded, parse_size
 from textprior.cli.fitting import Fitting
 from textprior.cli.options import (
     AsJson,
@@ -34,8 +36,14 @@ def train(
         bool, option("--refit", help="Once they are scored, fit on dev and held-out rows too.")
     ] = False,
     resume: Annotated[
-        bool, option("--resume", help="Go on from the checkpoint of a neural run that was killed.")
+        bool, option("--resume", help="Go on with a killed run: a neural one, or one in passes.")
     ] = False,
+    memory: Annotated[
+        str | None, option(value="SIZE", help="Stay within this, as in 4GB; in passes if need be.")
+    ] = None,
+    scratch: Annotated[
+        Path | None, option(value="FOLDER", help="For the files of passes.  [default: the model's]")
+    ] = None,
     cluster: Cluster = None,
     dry_run: DryRun = False,
     report: Report = None,
@@ -46,43 +54,48 @@ def train(
     budget = Budget(fitting.time_budget)  # loading the libraries and the rows counts too
     if output is None and not dry_run:
         raise InputError("Say where to save the model, as in -o model.tprior.")
+    data = expanded(data)
     check_outputs([output, report], [*data, *fitting.files])
     check_outputs([report], [fitting.like])
+    limit = None if memory is None else parse_size(memory)
 
     from textprior.analysis.reporting import report_validation
     from textprior.analysis.result import evaluate
     from textprior.runtime.cluster import use_cluster
-    from textprior.workflows.preview import preview_of
+    from textprior.workflows.passes.choice import planned
+    from textprior.workflows.passes.run import Run
     from textprior.workflows.succession import on_fresh_rows
 
-    training = fitting.prepare(data, reading)
-    checkpoint = _checkpoint_of(output)
-    plan = training.plan(checkpoint=checkpoint)
-    if fitting.time_budget is not None:
-        plan = replace(plan, task=replace(plan.task, budget=budget))
-    preview = preview_of(training, plan)
-    (note if as_json else say)(*preview_lines(preview, memory=dry_run))
-    if refit and training.dev is None and training.test is None:
-        warn("--refit has no --dev or --holdout rows to add, so there is one fit.")
-        refit = False
-    if dry_run or output is None:
-        if as_json:
-            say_json({"data": preview})
-        return
+    run = Run(output, limit, scratch, cluster, resume, refit, dry_run, budget)
+    checkpoint, prepare = _checkpoint_of(output), partial(fitting.prepare, data, reading)
+    with planned(prepare, run, checkpoint) as (training, plan, preview):
+        if fitting.time_budget is not None:
+            plan = replace(plan, task=replace(plan.task, budget=budget))
+        (note if as_json else say)(*preview_lines(preview, memory=dry_run))
+        if refit and training.dev is None and training.test is None:
+            warn("--refit has no --dev or --holdout rows to add, so there is one fit.")
+            refit = False
+        if dry_run or output is None:
+            if as_json:
+                say_json({"data": preview})
+            return
 
-    _make_ready(checkpoint, resume)
-    with use_cluster(cluster):
-        scored, validation = training.fit(plan, refit)
-    if not is_lead_process():
-        return
-    training.classifier.save(output)
-    if checkpoint:
-        checkpoint.unlink(missing_ok=True)
+        if not preview["passes"]:
+            _make_ready(checkpoint, resume)
+        with use_cluster(cluster):
+            scored, validation = training.fit(plan, refit)
+        if not is_lead_process():
+            return
+        training.classifier.save(output)
+        if checkpoint:
+            checkpoint.unlink(missing_ok=True)
+        if training.test is not None:
+            rows = training.test_batches()
+            held_out = evaluate([scored], rows, [output], None, for_report=bool(report))
 
     result = {"model": str(output), **training.classifier.trained_.describe(), "data": preview}
     lines = ["", *summary_lines(result)]
     if training.test is not None:
-        held_out = evaluate([scored], [training.test], [output], None, for_report=bool(report))
         result["holdout"] = held_out.to_dict()
         lines += ["", *["Before the refit:"] * refit, str(held_out)]
         if report is not None:

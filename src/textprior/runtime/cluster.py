@@ -20,6 +20,10 @@ SECONDS_WITHOUT_WORKERS = 120  # long enough for a worker to restart or a new on
 _job = threading.local()
 
 
+class ClusterFailed(InputError):
+    """The cluster is at fault, and not the rows, so the work done so far is good."""
+
+
 @contextmanager
 def use_cluster(address: str | None) -> Iterator[None]:
     """Within this block, jobs run on the Dask scheduler at `address`; with None, locally."""
@@ -47,7 +51,7 @@ def _connect(address: str) -> Any:
         get_address_host_port(address)  # Client("") would start a cluster itself
         return Client(address, timeout=SECONDS_TO_CONNECT, set_as_default=False)
     except (OSError, ValueError, TypeError) as error:
-        raise InputError(
+        raise ClusterFailed(
             f"No Dask scheduler answers at {address!r}. Give the address that `dask scheduler` "
             "printed, such as tcp://127.0.0.1:8786, or leave out --cluster."
         ) from error
@@ -100,12 +104,14 @@ def _run(client: Any, function: Callable, items: Iterable) -> Iterator:
                 raise refusal
             yield result
     except KilledWorker as error:
-        raise InputError(
+        raise ClusterFailed(
             "One job ended every Dask worker that ran it, most likely for lack of memory. "
             "Give the workers a higher --memory-limit or fewer threads."
         ) from error
     except (FutureCancelledError, CommClosedError) as error:
-        raise InputError("The Dask scheduler went away. Start it, and run this again.") from error
+        raise ClusterFailed(
+            "The Dask scheduler went away. Start it, and run this again."
+        ) from error
 
 
 def _wait(client: Any, future: Any) -> Any:
@@ -119,7 +125,7 @@ def _wait(client: Any, future: Any) -> Any:
             idle_since = time.monotonic()
             warn(f"The cluster has no workers. Waiting {SECONDS_WITHOUT_WORKERS} s for one.")
         elif time.monotonic() - idle_since > SECONDS_WITHOUT_WORKERS:
-            raise InputError(
+            raise ClusterFailed(
                 f"The cluster has no workers. Start one: dask worker {client.scheduler.address}"
             )
     return future.result()

@@ -68,7 +68,7 @@ def plan_fit(
     assert config is not None
     schema = schema_of(settings).settled(rows.frame)
     data, label_set, positions = training_rows(schema, rows, settings)
-    objective = _objective(settings, label_set)
+    objective = objective_of(settings, label_set)
     held = None if dev is None else dev_rows(schema, dev, label_set)
     if settings.half_life is not None:
         dates = rows.times is not None and holds_dates(rows.times)
@@ -123,7 +123,7 @@ def beside_earlier(plan: Plan, earlier: LabelSet) -> Plan:
     return replace(plan, notes=plan.notes | changes, earlier=earlier)
 
 
-def _objective(settings: Settings, labels: LabelSet) -> Objective:
+def objective_of(settings: Settings, labels: LabelSet) -> Objective:
     kind = MultilabelObjective if labels.multilabel else Objective
     # The parameter's default stands for the default of either kind.
     metric = kind.metric if settings.metric == Settings.metric else settings.metric

@@ -1,5 +1,6 @@
 """From a user's table to the rows that a fit takes."""
 
+from collections.abc import Iterable
 from dataclasses import replace
 from typing import Any
 
@@ -80,6 +81,9 @@ class Training:
             if validation.rows.times is not None and len(validation.rows):
                 trained.summary["validated_from"] = self.show_time(validation.rows.times.min())
         return first, before
+
+    def test_batches(self) -> Iterable[Labelled]:
+        return [] if self.test is None else [self.test]
 
     def time_cut(self, last: float) -> str | None:
         """The time at which the held-out rows start."""
