@@ -1,9 +1,9 @@
-"""How long `textprior --help` takes, beside `python -c "import numpy"`."""
+"""The CPU time of `textprior --help`, beside `python -c "import numpy"`."""
 
+import resource
 import statistics
 import subprocess
 import sys
-import time
 from pathlib import Path
 
 from benchmarks.common import print_table
@@ -19,9 +19,10 @@ COMMANDS = {
 
 
 def seconds(command: list[str]) -> float:
-    started = time.perf_counter()
+    before = resource.getrusage(resource.RUSAGE_CHILDREN)
     subprocess.run(command, check=True, stdout=subprocess.DEVNULL)
-    return time.perf_counter() - started
+    after = resource.getrusage(resource.RUSAGE_CHILDREN)
+    return after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime
 
 
 def main() -> None:
@@ -29,7 +30,7 @@ def main() -> None:
     rounds = [{name: seconds(command) for name, command in COMMANDS.items()} for _ in range(RUNS)]
     medians = {name: statistics.median(times[name] for times in rounds) for name in COMMANDS}
     print_table(
-        ["Command", "Median seconds", "Ratio"],
+        ["Command", "Median CPU seconds", "Ratio"],
         (
             [f"`{name}`", median, f"{median / medians[PEER]:.1f}×"]
             for name, median in medians.items()
