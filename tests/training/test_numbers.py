@@ -101,6 +101,21 @@ def test_each_column_of_an_interaction_is_credited():
     assert min(weights["x"], weights["z"]) > why.score / 4
 
 
+@pytest.mark.parametrize("model", [None, Linear(penalty="ridge")])
+@pytest.mark.parametrize("gaps", [0, 0.2])
+def test_a_missing_number_falls_back_on_the_text(model, gaps):
+    random = np.random.default_rng(0)
+    good = random.random(1400) < 0.75
+    words = np.where(good ^ (random.random(1400) < 0.1), "fine", "poor")
+    stars = np.where(random.random(1400) < gaps, np.nan, 3 * good + random.normal(size=1400))
+    frame = pl.DataFrame({"text": words + " " + rows(1400)["text"].to_numpy(), "stars": stars})
+    fit = TextClassifier(number="stars", model=model).fit(frame[:900], good[:900])
+    with warnings.catch_warnings(action="ignore"):
+        chances = fit.predict_proba(frame[900:].with_columns(stars=None))[:, 1]
+    assert np.mean((chances > 0.5) == good[900:]) > 0.85
+    assert chances.mean() == pytest.approx(good[900:].mean(), abs=0.06)
+
+
 def test_noise_and_constants_get_no_weights():
     random = np.random.default_rng(0)
     good = random.random(400) < 0.5

@@ -18,7 +18,7 @@ class Number(Featurizer):
 
     Ramps are nested bins with soft edges. Beyond the outer knots nothing changes, so an extreme
     value counts as the nearest usual one. Each feature is less its `centre` and times its `scale`:
-    zeros stand for an average row, which is what a missing value gets if training had none.
+    zeros stand for an average row, and a missing value has zeros but for the last.
     """
 
     kind = "number"

@@ -14,6 +14,7 @@ from textprior.training.auto.folds import Folds
 from textprior.training.auto.stacker import Stacker
 from textprior.training.auto.views.base import ViewInputs, fit_views
 from textprior.training.base import Task, Validation
+from textprior.training.missing import with_fallbacks
 
 
 def fit(
@@ -31,4 +32,4 @@ def fit(
         stack, validation = Stacker.of(views, features, folds).fit(task.budget.share(0.75))
         scorer = collapse(features, [view.term for view in views], stack)
         scorer.notes.update(describe_words(scorer, features.blocks))
-    return scorer, validation
+        return with_fallbacks(scorer, validation, train, task.objective)

@@ -22,6 +22,7 @@ from textprior.training.linear.findings import findings
 from textprior.training.linear.grid import Candidate, paths
 from textprior.training.linear.search import Fold, Setup, Trial, choose, search
 from textprior.training.linear.structure import Sources
+from textprior.training.missing import with_fallbacks
 
 _GAP = 1e-4
 _FOLDS = 3
@@ -68,9 +69,8 @@ def fit(
     method = "dev rows" if dev is not None else _method(train, len(trials))
     validation = _validation(list(zip(folds, chosen, strict=False)), held, method)
     unseen = unseen_shares(train, task.categories, splits[: len(trials)])
-    return setup.design.scorer(solution.coef, solution.intercept, facts), replace(
-        validation, unseen=unseen
-    )
+    scorer = setup.design.scorer(solution.coef, solution.intercept, facts)
+    return with_fallbacks(scorer, replace(validation, unseen=unseen), train, task.objective)
 
 
 def check_memory(train: Dataset, task: Task) -> int:

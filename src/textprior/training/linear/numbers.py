@@ -33,7 +33,8 @@ def scaled_numbers(data: Dataset, task: Task) -> dict[str, Number]:
     variances = relevance(X, labels, rows.w, groups, kinds, rows.y.ndim == 1)
     # Longer rows would only slow the solver down.
     spreads = np.repeat(np.sqrt(variances).clip(max=1), list(map(len, groups))).astype(np.float32)
-    return {
-        one.column: replace(one, scale=one.scale * own)
-        for one, own in zip(numbers, np.split(spreads, starts[1:-1]), strict=True)
-    }
+    scaled = {}
+    for one, own in zip(numbers, np.split(spreads, starts[1:-1]), strict=True):
+        own[-1] = own.any()  # beside any effect, "missing" needs a weight to say "none of it"
+        scaled[one.column] = replace(one, scale=one.scale * own)
+    return scaled

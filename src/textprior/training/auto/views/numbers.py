@@ -74,6 +74,10 @@ class Additive:
         variances = relevance(
             self.matrix, labels, weights, groups, [one.kind for one in self.shapes], folds.exclusive
         )
+        # Beside any effect, "missing" needs a weight to say "none of it".
+        used = {one.key for one, variance in zip(self.shapes, variances, strict=True) if variance}
+        gaps = np.array([one.kind == "missing" and one.key in used for one in self.shapes])
+        variances = np.maximum(variances, gaps)
         spreads, kept = np.sqrt(variances, dtype=np.float32), np.flatnonzero(variances)
         shapes = [replace(self.shapes[i], lift=self.shapes[i].lift * spreads[i]) for i in kept]
         parts = [self.matrix[:, spans[i]] * spreads[i] for i in kept]
