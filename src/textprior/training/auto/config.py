@@ -31,6 +31,8 @@ class Auto(Config):
         if self.quality not in ("fast", "high"):
             raise InputError(f"There is no quality {self.quality!r}. Choose 'fast' or 'high'.")
         if not isinstance(self.encoder, str | os.PathLike | None):
-            raise InputError(f"The encoder is {self.encoder!r}. Give a hub name or a folder.")
+            raise InputError(
+                f"encoder is {self.encoder!r}. Give a name on the Hugging Face hub, or a folder."
+            )
         if self.quality == "high":
             require_extra("high", "onnxruntime", "onnx", "tokenizers", "huggingface_hub")

@@ -1,6 +1,6 @@
 """Ridge regression on dense features, in closed form."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Self
 
@@ -27,6 +27,7 @@ class DenseRidge:
     features: np.ndarray
     lift: np.ndarray
     folds: Folds
+    prior_weight: float = 0.0
 
     @classmethod
     def through(
@@ -50,7 +51,10 @@ class DenseRidge:
         # Near chance, a change in probability is a change in logit of `classes` times as much.
         pull *= self.folds.n_classes
         fits = (linalg.solve(gram + l2 * np.eye(len(gram)), pull, assume_a="pos") for l2 in _RIDGES)
-        return [Term(self.key, self.lift @ fit.astype(np.float32)) for fit in fits]
+        return [
+            Term(self.key, self.lift @ fit.astype(np.float32), prior_weight=self.prior_weight)
+            for fit in fits
+        ]
 
     @cached_property
     def _whole_gram(self) -> np.ndarray:
@@ -67,5 +71,7 @@ def torch_encoder(inputs: ViewInputs) -> list[OutOfFoldScores]:
     for key, block in inputs.features.of("torch encoder").items():
         spread = np.linalg.norm(block.values) / np.sqrt(len(block.values))
         lift = np.eye(block.width, dtype=np.float32) / np.float32(max(spread, 0.02))
-        scores += inputs.cross_fit(DenseRidge.through(key, block, lift, inputs.folds, seed))
+        learner = DenseRidge.through(key, block, lift, inputs.folds, seed)
+        # A few rows a class cannot teach the head what a view is worth.
+        scores += inputs.cross_fit(replace(learner, prior_weight=float(inputs.folds.scarce)))
     return scores
