@@ -71,7 +71,7 @@ def fit_head(inputs: StackerInputs, *, ordered: bool, cross_ridge: float, budget
     cross_penalty = cross_ridge * cross_spread[: len(crossing)] ** 2
     cross_steps = _inverse_root(crossing @ crossing.T * curvature + np.diag(cross_penalty))
     # With many classes, most have too few rows here for a free intercept.
-    bias_ridge = 0.1 if few and not inputs.scarce else 5.0
+    bias_ridge = 0.1 if few and not inputs.scarce else 5.0 if few else inputs.bias_ridge
     bias_step = 1 / (n_rows * curvature + bias_ridge) ** 0.5
     prior_weight = inputs.prior_weights.astype(np.float32)
 

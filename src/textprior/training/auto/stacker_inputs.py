@@ -33,6 +33,7 @@ class StackerInputs:
     y: np.ndarray
     weights: np.ndarray
     scarce: bool
+    bias_ridge: float = 5.0  # on the intercepts of many classes
 
     @classmethod
     def of(cls, views: list[OutOfFoldScores], rows: Dataset, folds: Folds) -> Self:

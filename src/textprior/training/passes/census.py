@@ -1,20 +1,25 @@
-"""The pass that counts classes and categories, and draws the rows that stay in memory."""
+"""The pass that tokenizes, counts classes and categories, and draws the rows to hold."""
 
 from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
 from itertools import chain
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
+from scipy import sparse
 
 from textprior.evaluation.copies import with_copies
+from textprior.evaluation.leaks import fingerprints
 from textprior.evaluation.objective import Objective
+from textprior.inference.acceleration import ACCELERATION
 from textprior.inference.dataset import Dataset
 from textprior.runtime.jobs import run_jobs
 from textprior.training.base import Task
 from textprior.training.passes.pace import in_jobs, one_pass
+from textprior.training.passes.pile import TokenPile
+from textprior.training.passes.scratch import Scratch
 from textprior.training.passes.table import Chunk, ChunkRows, Table, random_for
 
 _SURPLUS = 1.3  # of held rows that are drawn, so that chance does not leave too few
@@ -33,16 +38,18 @@ class Census:
     rows: Counter[str] = field(default_factory=Counter)
     ids: dict[str, Counter[str]] = field(default_factory=dict)
     cut: set[str] = field(default_factory=set)
-    texts: dict[str, list[str]] = field(default_factory=dict)
+    texts: dict[str, TokenPile] = field(default_factory=dict)
     held: list[Dataset] = field(default_factory=list)
+    fingerprints: list[np.ndarray] = field(default_factory=list)
 
     def add(self, other: Self, most_ids: int) -> None:
         self.classes, self.weight = self.classes + other.classes, self.weight + other.weight
         self.rows.update(other.rows)
         self.cut |= other.cut
         self.held += other.held
+        self.fingerprints += other.fingerprints
         for name, texts in other.texts.items():
-            self.texts.setdefault(name, []).extend(texts)
+            self.texts.setdefault(name, TokenPile()).add(texts)
         for name, counts in other.ids.items():
             self.ids.setdefault(name, Counter()).update(counts)
         self.keep_ids(most_ids, slack=2)
@@ -54,18 +61,36 @@ class Census:
                 self.cut.add(name)
 
 
+class Ready(NamedTuple):
+    """A chunk as the next pass needs it: with tokens in place of texts, and sparse labels."""
+
+    data: Dataset
+    labels: sparse.csr_array
+    held: np.ndarray
+
+    @classmethod
+    def of(cls, data: Dataset, held: np.ndarray, objective: Objective) -> Self:
+        blank = dict.fromkeys(data.texts, np.full(len(data), "", object))
+        bare = replace(data, texts=blank, labels=None, groups=None, times=None)
+        bare._tokens.update({name: data.tokens(name) for name in data.texts})
+        return cls(bare, objective.indicators(data.y, np.ones(len(data))), held)
+
+
 @dataclass(frozen=True)
 class _Counting:
-    """text_share, held_share: of the texts and of the held rows, those to draw."""
+    """The shares are of the texts, of the held rows and of all rows' hashes: those to draw."""
 
     read: Callable[[Chunk], ChunkRows]
+    scratch: Scratch
     objective: Objective
     seed: int
+    most_ids: int
     text_share: float
     held_share: float
-    most_ids: int
+    hash_share: float
 
     def __call__(self, chunks: Sequence[Chunk]) -> Census:
+        ACCELERATION.load()
         total = Census()
         for chunk in chunks:
             total.add(self._of(chunk), self.most_ids)
@@ -73,32 +98,39 @@ class _Counting:
 
     def _of(self, chunk: Chunk) -> Census:
         data, held, others = self.read(chunk)
+        self.scratch.save(f"ready-{chunk.name}", Ready.of(data, held, self.objective))
         draws = random_for(self.seed, "census", chunk.name).random(len(data))
         weights = np.ones(len(data)), data.w, data.empty_texts() * 1.0
+        drawn = np.flatnonzero(draws < self.text_share)
         return Census(
             np.array(list(map(partial(self.objective.class_totals, data.y), weights))),
             float(data.w.sum()),
             Counter(others, training=len(data), held=int(held.sum())),
             {name: Counter(chain.from_iterable(ids)) for name, ids in data.fields.items()},
-            texts={name: own[draws < self.text_share].tolist() for name, own in data.texts.items()},
+            texts={name: TokenPile.of(data.tokens(name).take(drawn)) for name in data.texts},
             held=[data.take(np.flatnonzero(held & (draws < self.held_share)))],
+            fingerprints=[fingerprints(data.take(np.flatnonzero(draws < self.hash_share)))],
         )
 
 
 def take_census(table: Table, task: Task, held_rows: int) -> Census:
-    sizes, sample = table.sizes, table.sample
-    # A string costs as much as a few more words do.
-    text = (sample.text_bytes / len(sample) + 10 * len(sample.texts)) * table.rows
-    shares = sizes.vocabulary_bytes / text, _SURPLUS * held_rows / table.held_share / table.rows
+    sizes, sample, scratch = table.sizes, table.sample, table.scratch
+    text = (sample.text_bytes / len(sample) + len(sample.texts)) * table.rows
     most_ids = sizes.categories(task.n_classes, len(sample.fields))
-    count = _Counting(table.read, task.objective, task.seed, *shares, most_ids)
-    census, jobs = Census(), in_jobs(table.chunks, sizes.readers, most=5)
-    with one_pass(task.progress, "Counting classes and categories") as tick:
+    count = _Counting(
+        *(table.read, scratch, task.objective, task.seed, most_ids),
+        text_share=sizes.vocabulary_bytes / text,
+        held_share=_SURPLUS * held_rows / table.held_share / table.rows,
+        hash_share=sizes.fingerprints / table.rows,
+    )
+    census, jobs = Census(), in_jobs(table.chunks, sizes.readers, sizes.chunks_a_job)
+    with one_pass(task.progress, "Counting words and categories") as tick:
         for found in run_jobs(count, jobs, at_once=sizes.readers):
             census.add(found, most_ids)
             rows = found.rows.total() - found.rows["held"]
             tick(rows, rows / table.rows)
     census.keep_ids(most_ids)
+    census.fingerprints = [np.unique(np.concatenate(census.fingerprints))]
     held = _end_to_end(census.held)
     kept = np.sort(random_for(task.seed, "held").permutation(len(held))[:held_rows])
     census.held = [with_copies(held.take(kept))] if len(kept) else []

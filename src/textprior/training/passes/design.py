@@ -18,14 +18,13 @@ from textprior.inference.featurizers.length import Length
 from textprior.inference.featurizers.number import CYCLES, Number, calendar
 from textprior.inference.featurizers.phrases import GappedPairs, Triples
 from textprior.inference.featurizers.words import Words
-from textprior.inference.tokens import tokenize
 from textprior.training.auto.folds import Blocks
 from textprior.training.passes.census import Census
 from textprior.training.passes.sizes import MOST_DENSE_CLASSES, Sizes
 
 BIAS = Key("bias", "")
 _BOTH = (Words.kind, Category.kind)  # these kinds are counted, and in the regression too
-_ONLY_COUNTED = ("chars", Triples.kind, GappedPairs.kind)
+_ONLY_COUNTED = (Triples.kind, GappedPairs.kind)
 
 
 @dataclass(frozen=True)
@@ -41,13 +40,13 @@ class Design:
         is_sparse = classes > MOST_DENSE_CLASSES
         limit = sizes.features(classes, len(sample.texts))
         for name in sample.texts:
-            tokens = tokenize(census.texts.pop(name) or sample.texts[name], sample.token_rules)
+            tokens = census.texts.pop(name).tokens()
             found += [words := fit_words(name, tokens, limit), Length(name)]
             if not is_sparse:
                 found += [fit_phrases(k, words, tokens, limit // 2) for k in (Triples, GappedPairs)]
-                common = most_frequent(np.bincount(tokens.ids), sizes.spelt_words)
-                spelt = tokens.only([tokens.words[word] for word in common])
-                found.append(fit_characters(name, spelt, limit // 2))
+            common = most_frequent(np.bincount(tokens.ids), sizes.spelt_words)
+            spelt = tokens.only([tokens.words[word] for word in common])
+            found.append(fit_characters(name, spelt, limit // 2))
         for name in sample.fields:
             counts = census.ids.pop(name)
             names = sorted(sorted(counts), key=counts.__getitem__, reverse=True)

@@ -30,6 +30,8 @@ from textprior.training.plan import Plan
 from textprior.training.train import summarize, warn_of_leaks
 from textprior.training.trained import Trained
 
+_BIAS_RIDGE = 200.0  # the regression's intercepts come from far more rows than the head has
+
 
 def fit(
     plan: Plan, table: Table, census: Census, factors: np.ndarray
@@ -48,6 +50,8 @@ def fit(
     packing = partial(write_shards, table, task, design, shards, np.array(scale / census.weight))
     tally = scratch.once("tally", packing)
     counts, held_counts = tally.counts
+    for name in names:
+        scratch.remove(f"ready-{name}")
 
     fields = (one for one in design.featurizers.values() if isinstance(one, Category))
     task = replace(task, categories={one.column: one.categories for one in fields})
@@ -65,7 +69,7 @@ def fit(
         place = Descent(fitting, task, sizes).run(
             start, task.budget.share(0.55), MOST_PASSES, judge
         )
-        views = Views(design, plan.train)
+        views = Views(design, plan.train, sizes.spelling)
         features.notes["settings"]["views"] = views.names
         stack, validation = _stack(views.terms(counts, place.model.table), features, design, counts)
         release_memory()
@@ -79,7 +83,6 @@ def fit(
         last = adding.run(start, task.budget.share(0.4), max(1, len(passes) - 1), None)
         counts.add(held_counts)
         terms, added = list(views.terms(counts, last.model.table)), last.rows[0]
-        seen = tally.fingerprints[0]
         del start, last, tally, counts, held_counts
         release_memory()
         scorer = collapse(features, terms, stack)
@@ -99,6 +102,7 @@ def fit(
         "class_counts": dict(zip(task.labels.names, map(int, census.classes[0]), strict=True)),
         "passes": [rows + added for rows in passes],
     }
+    seen = census.fingerprints[0]
     parts = plan.schema, task.labels, plan.config, scorer, target, task.categories, seen, summary
     return Trained(*parts), validation
 
@@ -120,6 +124,7 @@ def _stack(
     folds = Folds(held.y, np.ones(len(held)), task.objective, [(everyone, everyone)])
     scores = [OutOfFoldScores(term, term.score(features.blocks)) for term in terms]
     stacker = Stacker.of(scores, features, folds)
+    stacker = replace(stacker, inputs=replace(stacker.inputs, bias_ridge=_BIAS_RIDGE))
     del scores
     release_memory()
     if held.y.ndim == 1:  # a class that the views never saw would teach the head to invert them

@@ -24,7 +24,7 @@ from textprior.training.passes.shards import Shards
 from textprior.training.passes.sizes import Sizes
 
 MOST_PASSES = 4
-_STEPS = [Step(0.35, 1.0), Step(1.0, 0.3), Step(2.5, 0.05), Step(6.0, 0.05)]
+_STEPS = [Step(0.35, 1.0), Step(1.0, 0.3), Step(2.5, 0.05)]
 _TRIAL_ROWS, _MOST_JUDGED_CELLS = 30_000, 1_000_000
 _LEAST_GAIN = 0.004  # of the held rows' loss, for one more pass
 _FEWEST_JOB_ROWS, _MOST_ROUNDS = 10_000, 40

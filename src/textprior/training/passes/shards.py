@@ -4,15 +4,14 @@ A chunk's rows are shuffled and cut into slices. A pass takes one slice of every
 another of each, and so on, so that any stretch of it is a fair sample of even a sorted table.
 """
 
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
 from scipy import sparse
 
-from textprior.evaluation.leaks import fingerprints
-from textprior.evaluation.objective import Objective
+from textprior.inference.acceleration import ACCELERATION
 from textprior.runtime.jobs import run_jobs
 from textprior.training.base import Task
 from textprior.training.passes.counts import Counts
@@ -20,7 +19,7 @@ from textprior.training.passes.design import Design
 from textprior.training.passes.kernels import pack, row_starts
 from textprior.training.passes.pace import in_jobs, one_pass
 from textprior.training.passes.scratch import Scratch
-from textprior.training.passes.table import Chunk, ChunkRows, Table, random_for
+from textprior.training.passes.table import Chunk, Table, random_for
 
 _SLICES = (16, 256)  # of a chunk: the fewest and the most
 _ROWS_OF_A_MIX = 20_000  # so many rows should span all the chunks
@@ -75,10 +74,9 @@ class Shards:
 
 @dataclass
 class Tally:
-    """What the pass finds: the counts of the fitting and of the held rows, and rows' hashes."""
+    """What the pass finds: the counts of the fitting and of the held rows."""
 
     counts: tuple[Counts, Counts]
-    fingerprints: list[np.ndarray] = field(default_factory=list)
     rows: int = 0
 
     @classmethod
@@ -88,24 +86,21 @@ class Tally:
     def add(self, other: Self) -> None:
         for own, more in zip(self.counts, other.counts, strict=True):
             own.add(more)
-        self.fingerprints += other.fingerprints
         self.rows += other.rows
 
 
 @dataclass(frozen=True)
 class _Packing:
-    """factors: on the weight of each class's rows, or of all. One row in `every` is remembered."""
+    """factors: on the weight of each class's rows; or with several labels, one for all."""
 
-    read: Callable[[Chunk], ChunkRows]
     design: Design
-    objective: Objective
     shards: tuple[Shards, Shards]
     factors: np.ndarray
     seed: int
     most: int
-    every: int
 
     def __call__(self, chunks: Sequence[Chunk]) -> Tally:
+        ACCELERATION.load()
         tally = Tally.empty(self.most)
         for chunk in chunks:
             tally.add(self._of(chunk))
@@ -114,20 +109,18 @@ class _Packing:
         return tally
 
     def _of(self, chunk: Chunk) -> Tally:
-        data, held, _ = self.read(chunk)
-        weights = data.w * (self.factors[data.y] if data.y.ndim == 1 else self.factors)
+        data, labels, held = self.shards[0].scratch.load(f"ready-{chunk.name}")
+        weights = data.w * (self.factors[labels.indices] if self.factors.ndim else self.factors)
         blocks, counts = self.design.blocks(data), []
         matrix = self.design.matrix(data, blocks)
-        labels = self.objective.indicators(data.y, np.ones(len(data)))
         order = random_for(self.seed, "shards", chunk.name).permutation(len(data))
         for shards, members in zip(self.shards, (~held, held), strict=True):
             shards.write(chunk.name, *packed(order[members[order]], weights, labels, matrix))
             rows = np.flatnonzero(members)
             own = {key: block.take(rows) for key, block in blocks.items()}
-            weighted = self.objective.indicators(data.y[rows], weights[rows])
+            weighted = labels[rows].multiply(weights[rows, None].astype(np.float32))
             counts.append(Counts.of(own, weighted, weights[rows], self.most))
-        hashes = fingerprints(data.take(order[:: self.every]))
-        return Tally((counts[0], counts[1]), [hashes], chunk.rows)
+        return Tally((counts[0], counts[1]), chunk.rows)
 
 
 def packed(
@@ -144,8 +137,7 @@ def write_shards(
     sizes = table.sizes
     # With few classes the features are few enough for all their counts to fit.
     most = sizes.counts if design.is_sparse else 2**62
-    every = -(-table.rows // sizes.fingerprints)
-    job = _Packing(table.read, design, task.objective, shards, factors, task.seed, most, every)
+    job = _Packing(design, shards, factors, task.seed, most)
     tally = Tally.empty(most)
     jobs = in_jobs(table.chunks, sizes.readers, sizes.chunks_a_job)
     with one_pass(task.progress, "Counting features and shuffling") as tick:
@@ -154,5 +146,4 @@ def write_shards(
             tick(found.rows, found.rows / table.rows)
     for counts in tally.counts:
         counts.merged()
-    tally.fingerprints = [np.unique(np.concatenate(tally.fingerprints))]
     return tally

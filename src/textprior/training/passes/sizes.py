@@ -13,6 +13,13 @@ _MOST_WEIGHTS, _MOST_FEATURES, _MOST_FINGERPRINTS = 40_000_000, 2_000_000, 10_00
 _MOST_HELD_ROWS, _MOST_HELD_CELLS = 40_000, 4_000_000  # rows × classes
 
 
+def least_memory(rows: int, text: int, classes: int) -> int:
+    """For a fit in memory on so many rows and bytes of text. `check_memory` gives no less."""
+    weights = min(text // 10 * classes, 400_000 * classes, 20_000_000 - classes)
+    spelling = 40 * min(text, 20_000_000)
+    return 500_000_000 + spelling + 16 * text + rows * (300 + 24 * classes) + 66 * weights
+
+
 @dataclass(frozen=True)
 class Sizes:
     """The stages run one after another, so each may use most of the memory.
@@ -61,6 +68,11 @@ class Sizes:
     def counts(self) -> int:
         """(feature, class) pairs. The rest of the weights fill the rows of common features."""
         return self.weights * 3 // 4
+
+    @property
+    def spelling(self) -> int:
+        """The weights of character n-grams, where tables are sparse."""
+        return self.weights // 2
 
     @property
     def fingerprints(self) -> int:

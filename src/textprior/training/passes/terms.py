@@ -12,9 +12,12 @@ from textprior.inference.featurizers.base import Key
 from textprior.inference.featurizers.category import Category
 from textprior.inference.featurizers.length import Length
 from textprior.inference.featurizers.number import Number
+from textprior.inference.featurizers.spelling import Characters
+from textprior.inference.featurizers.words import Words
 from textprior.training.auto.folds import MANY_CLASSES, Term
 from textprior.training.passes.counts import Counts
 from textprior.training.passes.design import BIAS, Design, hats
+from textprior.training.passes.spelling import spelling_counts
 
 # As in memory, the head blends a light and a heavy shrinkage of each table of counts.
 _SMOOTHING, _PSEUDO_ROWS = (0.1, 1.5), (3, 30)
@@ -25,10 +28,11 @@ _REGRESSION_WEIGHT = 1.0
 
 @dataclass(frozen=True)
 class Views:
-    """sample: rows that span each number's range."""
+    """sample: rows that span each number's range. spelling: the most sparse weights for it."""
 
     design: Design
     sample: Dataset
+    spelling: int
 
     @property
     def names(self) -> list[str]:
@@ -43,6 +47,13 @@ class Views:
         extras = few or not exclusive
         for key, span in self.design.counted.items():
             yield from self._counted(key, table[span], counts.overall[span], counts)
+            if isinstance(words := self.design.featurizers[key], Words):
+                chars = self.design.featurizers[Key(Characters.kind, key.column)]
+                assert isinstance(chars, Characters)
+                singles = slice(span.start, span.start + len(words.words))
+                most = self.spelling / len(self.sample.texts) if self.design.is_sparse else np.inf
+                found = spelling_counts(words, chars, table[singles], counts.overall[singles], most)
+                yield from self._counted(chars.key, *found, counts)
             if extras and key.kind == Category.kind:
                 rows = counts.overall[span]
                 support = np.column_stack([np.log1p(rows), np.minimum(rows, 1)])

@@ -15,11 +15,12 @@ from textprior.runtime.errors import InputError, InputWarning
 from textprior.runtime.memory import TooLarge, asked_memory, memory_limit, show_bytes
 from textprior.runtime.progress import Progress
 from textprior.table.formats import ARROW_FILE, format_of, is_gzipped
+from textprior.table.labels import count_cells
 from textprior.table.read import ReadOptions, read_batches
 from textprior.table.source import open_source, source_name
 from textprior.training.passes.pace import release_memory
 from textprior.training.passes.scratch import Scratch
-from textprior.training.passes.sizes import Sizes
+from textprior.training.passes.sizes import Sizes, least_memory
 from textprior.training.plan import Plan
 from textprior.training.settings import schema_of
 from textprior.workflows.passes.notices import obstacle, opening
@@ -32,9 +33,7 @@ from textprior.workflows.training import Training
 Prepare = Callable[..., Training]
 """Calls `read`, a function like `read_training`, with what the command line gave."""
 
-# What `check_memory` charges at the least, so that no table that fits is turned away here.
-_FIXED_BYTES, _TEXT_BYTE, _ROW_BYTES = 500_000_000, 16, 300
-_MOST_GROWTH = 100  # from a file's bytes to those
+_MOST_GROWTH = 100  # from a file's bytes to those of a fit in memory
 _WHOLE_FORMATS = {"json": 10, "xlsx": 40, "arrow": 3}  # with what reading a byte of one takes
 
 
@@ -76,7 +75,7 @@ def _in_memory(prepare: Prepare, run: Run, checkpoint: Path | None) -> Planned |
                 if run.memory is not None and hindrance is None:
                     raise TooLarge
                 hindrance = hindrance or "To train in passes on a pipe, give --memory."
-            elif run.resumes or _surely_too_large(classifier, selection, paths, options, run):
+            elif run.resumes or _surely_too_large(classifier, selection, data, options, run):
                 limit = show_bytes(memory_limit())
                 raise TooLarge(f"The table needs more than {limit} to train in memory.")
         return read_training(classifier, selection, *files)
@@ -110,12 +109,12 @@ def _in_passes(prepare: Prepare, run: Run, scratch: Scratch | None) -> Planned:
 def _surely_too_large(
     classifier: TextClassifier,
     selection: Selection,
-    paths: Sequence[str],
+    data: Sequence[str],
     options: ReadOptions,
     run: Run,
 ) -> bool:
     """Planning a fit in memory takes much of it, so this reads just far enough to tell."""
-    room, files = memory_limit() - _FIXED_BYTES, [p for p in paths if Path(p).is_file()]
+    room, files = memory_limit(), [p for p in data if Path(p).is_file()]
     if run.memory is None and _MOST_GROWTH * sum(Path(p).stat().st_size for p in files) < room:
         return False
     for path in files:
@@ -123,12 +122,15 @@ def _surely_too_large(
     schema = schema_of(classifier)
     wanted, texts = [*schema.columns, *selection.columns], set(map(fold, schema.text))
     read = partial(read_batches, options=options, rows=5_000, wanted=wanted)
+    rows, text, labels = 0, 0, set[Any]()
     # Whichever way it trains, the files are read again, and then their faults are told.
     with warnings.catch_warnings(action="ignore", category=InputWarning), suppress(InputError):
-        for batch in (batch for path in paths for batch in read(path)):
-            room -= 2 * batch.estimated_size() + _ROW_BYTES * len(batch)
-            room -= _TEXT_BYTE * sum(c.estimated_size() for c in batch if fold(c.name) in texts)
-            if room < 0:
+        for batch in (batch for path in data for batch in read(path)):
+            rows, room = rows + len(batch), room - 2 * int(batch.estimated_size())
+            text += sum(int(one.estimated_size()) for one in batch if fold(one.name) in texts)
+            if not classifier.multilabel:
+                labels.update(count_cells(selection.labels_in(batch, "--label"), "label"))
+            if least_memory(rows, text, len(labels)) > room:
                 return True
     return False
 

@@ -46,6 +46,7 @@ def _disk(training: TrainingInPasses, plan: Plan, rows: int) -> int:
     features += sum(sum(map(len, ids)) for ids in sample.fields.values())
     features = rows * (features / len(sample) + 3 * len(sample.numbers) + 3)
     chunks = sum(chunk.size for chunk in training.spooled.chunks) * (1 + training.test_share)
+    chunks += 3 * features  # their tokens, which replace them and then give way to packed rows
     weights = min(sizes.weights, features * (4 if classes <= MOST_DENSE_CLASSES else 1))
     texts = min(sizes.vocabulary_bytes, sample.text_bytes * rows / len(sample))
     remembered = 8 * min(rows, sizes.fingerprints)

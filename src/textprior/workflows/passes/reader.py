@@ -43,8 +43,8 @@ class Reader:
     ages: tuple[np.ndarray, np.ndarray] | None = None
     share: float = 1.0
 
-    def read(self, chunk: Chunk, set_aside: bool = False) -> ChunkRows:
-        """With `set_aside`, the rows of `--holdout` are written to a file of their own."""
+    def read(self, chunk: Chunk) -> ChunkRows:
+        """The rows of `--holdout` are written to a file of their own."""
         assert self.scratch is not None
         frame, rows = load_frame(self.scratch, f"rows-{chunk.name}"), np.arange(chunk.rows)
         if self.share < 1:
@@ -55,7 +55,7 @@ class Reader:
         )
         keys = self.roles.keys(data)
         test = keys >= self.roles.test_from
-        if set_aside and test.any():
+        if test.any():
             with self.scratch.writing(f"test-{chunk.name}") as file:
                 file.write(frame_bytes(frame[places[test]]))
         others |= {"test": int(test.sum()), "no_time": chunk.rows - len(frame)}

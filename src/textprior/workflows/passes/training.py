@@ -11,6 +11,7 @@ from sklearn.base import clone
 
 from textprior.classifier import TextClassifier
 from textprior.evaluation.copies import with_copies
+from textprior.inference.acceleration import ACCELERATION
 from textprior.inference.dataset import Dataset
 from textprior.kinds import trainer_of
 from textprior.runtime.errors import InputError, warn
@@ -44,7 +45,7 @@ from textprior.workflows.training import Training
 
 _SAMPLE_ROWS, _FEWEST_HELD_IN_SAMPLE, _MOST_HELD_SHARE = 20_000, 50, 0.2
 _HELD_CELLS_A_SECOND, _FEWEST_HELD_ROWS = 10_000, 500  # of a time budget
-_READS_A_ROW, _SHARE_OF_TIME = 6, 0.6  # a row's cost in all, against that of reading it once
+_READS_A_ROW, _SHARE_OF_TIME = 5, 0.6  # a row's cost in all, against that of reading it once
 
 
 class TrainingInPasses(Training):
@@ -94,6 +95,7 @@ class TrainingInPasses(Training):
 
     def plan(self, **options: Any) -> Plan:
         """Unless it is a dry run, this counts the rows too."""
+        ACCELERATION.load()
         settings = Settings(**self.classifier.get_params(deep=False))
         config = Auto() if settings.model is None else clone(settings.model)
         objective = objective_of(settings, self.label_set)
@@ -117,9 +119,7 @@ class TrainingInPasses(Training):
             held = np.sum(keys[kept] >= reader.roles.held_from) / len(self.table) * reader.share
             parts = self.spooled.chunks, reader.read, sample, held, self.scratch, self.sizes
             self._table = Table(*parts)
-            self._count(
-                replace(self._table, read=partial(reader.read, set_aside=True)), task, held_rows
-            )
+            self._count(self._table, task, held_rows)
         if dev is not None and settings.class_weight is not None:
             dev = replace(dev, weights=self.factors[dev.y])
         rows = self.schema, sample, dev, task, self.sizes.memory, settings, places[kept]
@@ -193,7 +193,6 @@ class TrainingInPasses(Training):
             times = None if sample.times is None else np.sort(sample.times)
             reader = replace(reader, ages=(times, age_weights(half_life, times, dates)))  # type: ignore[arg-type]
         if self.run.budget.deadline is not None:
-            sample.tokens(self.schema.text[0])  # which loads the tokenizer
             started = time.monotonic()
             reader.roles.keys(
                 replace(reader.usable(self.table, self._place).data, times=None, groups=None)
@@ -208,6 +207,8 @@ class TrainingInPasses(Training):
     def _count(self, table: Table, task: Task, held_rows: int) -> None:
         self.census = census = self._once("census", partial(take_census, table, task, held_rows))
         warn_of_census(census, table)
+        for chunk in table.chunks:
+            table.scratch.remove(f"rows-{chunk.name}")
         self.left_out = {why: census.rows[why] for why in self.left_out}
         self.test = next(self.test_batches(), None)
         if (setting := self.classifier.class_weight) is not None:
