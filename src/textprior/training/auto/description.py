@@ -16,12 +16,14 @@ _WORDS_SHOWN = 20
 _COMMON_WORDS = 5_000  # rarer ones have large weights by luck, and tell a reader little
 
 
-def describe_words(scorer: Scorer, blocks: Blocks) -> dict[str, Any]:
+def describe_words(scorer: Scorer, blocks: Blocks, most: int = _COMMON_WORDS) -> dict[str, Any]:
     """The strongest common words of each class, and those that each basis weighs differently."""
     names, tables = [], []
     vocabularies = [one for one in scorer.featurizers.values() if isinstance(one, Words)]
     for words in vocabularies:
-        common = most_frequent(np.bincount(blocks[words.key].values.indices), _COMMON_WORDS)
+        common = most_frequent(
+            np.bincount(blocks[words.key].values.indices), min(most, _COMMON_WORDS)
+        )
         table = dense(scorer.weights[words.key][common])
         chars = scorer.featurizers.get(Key(Characters.kind, words.column))
         if isinstance(chars, Characters) and chars.key in scorer.weights:

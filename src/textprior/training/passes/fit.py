@@ -88,7 +88,8 @@ def fit(
         scorer = collapse(features, terms, stack)
         del terms
         release_memory()
-        scorer.notes.update(describe_words(scorer, features.blocks))
+        shown = sizes.cells // task.n_classes // len(held.texts)
+        scorer.notes.update(describe_words(scorer, features.blocks, shown))
 
     if (stepped := passes[0] + added) < census.rows["training"]:
         warn(

@@ -1,7 +1,6 @@
 """Running one pass over the table, and showing how it goes."""
 
 import ctypes
-import gc
 import sys
 import threading
 import time
@@ -43,6 +42,5 @@ def in_jobs(chunks: Sequence[Item], at_once: int, most: int) -> Iterator:
 
 def release_memory() -> None:
     """glibc keeps what is freed, which would count against the next stage."""
-    gc.collect()
     if sys.platform == "linux" and hasattr(libc := ctypes.CDLL(None), "malloc_trim"):
         libc.malloc_trim(0)

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from textprior.runtime.cores import thread_count
 from textprior.runtime.jobs import remote_threads
 
-LIBRARIES = 400_000_000  # bytes, with the compiler of the kernels
+LIBRARIES = 440_000_000  # bytes, with the compiler of the kernels
 LEAST_MEMORY = 500_000_000
 MOST_DENSE_CLASSES = 32  # with more, a feature has weights only for the classes that it met
 
@@ -73,6 +73,11 @@ class Sizes:
     def spelling(self) -> int:
         """The weights of character n-grams, where tables are sparse."""
         return self.weights // 2
+
+    @property
+    def cells(self) -> int:
+        """Of a dense table of words by classes, beside the fitted model."""
+        return self.spare // 100
 
     @property
     def fingerprints(self) -> int:

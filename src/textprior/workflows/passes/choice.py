@@ -1,5 +1,6 @@
 """Training in memory if the table fits, and otherwise in passes."""
 
+import gc
 import math
 import warnings
 from collections.abc import Callable, Iterator, Sequence
@@ -51,6 +52,7 @@ def planned(prepare: Prepare, run: Run, checkpoint: Path | None) -> Iterator[Pla
         if (found := _in_memory(prepare, run, checkpoint)) is not None:
             yield found
             return
+        gc.collect()  # of the attempt
         release_memory()
         with scratch_of(run) as scratch:
             try:

@@ -45,6 +45,7 @@ from textprior.workflows.training import Training
 
 _SAMPLE_ROWS, _FEWEST_HELD_IN_SAMPLE, _MOST_HELD_SHARE = 20_000, 50, 0.2
 _HELD_CELLS_A_SECOND, _FEWEST_HELD_ROWS = 10_000, 500  # of a time budget
+_BYTES_A_WORD = 6
 _READS_A_ROW, _SHARE_OF_TIME = 5, 0.6  # a row's cost in all, against that of reading it once
 
 
@@ -137,9 +138,12 @@ class TrainingInPasses(Training):
 
     def test_batches(self) -> Iterator[Labelled]:
         assert self.scratch is not None
+        sample = self._table.sample
+        words = 1 + sample.text_bytes / len(sample) / _BYTES_A_WORD
+        step = 1 + int(self.sizes.cells / len(self.label_set) / words)
         for name in filter(self.scratch.has, (f"test-{c.name}" for c in self.spooled.chunks)):
-            frame = load_frame(self.scratch, name)
-            yield frame, self.selection.labels_in(frame, "--label")
+            for frame in load_frame(self.scratch, name).iter_slices(step):
+                yield frame, self.selection.labels_in(frame, "--label")
 
     def time_cut(self, last: float) -> str | None:
         return None if self.selection.holdout is None else self.show_time(self._test_from)
