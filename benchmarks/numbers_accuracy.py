@@ -117,7 +117,7 @@ MODELS = {
     "`auto` without the numbers": partial(ours, numbers=False),
     "`auto`": ours,
     "`auto` with ten random numbers more": partial(ours, noise=NOISE),
-    "`linear`": partial(ours, model=Linear(penalty="ridge")),
+    "`linear`, ridge": partial(ours, model=Linear(penalty="ridge")),
     "Logistic regression": linear_peer,
     "LightGBM": lightgbm_peer,
 }
