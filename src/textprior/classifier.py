@@ -22,7 +22,6 @@ from textprior.runtime.archive import read_archive, write_archive
 from textprior.runtime.errors import InputError
 from textprior.runtime.progress import Progress
 from textprior.table.results import like_input
-from textprior.training.plan import Plan
 from textprior.training.rows import Rows
 from textprior.training.trained import Trained, as_json
 from textprior.training.weights import written_duration
@@ -156,7 +155,8 @@ class TextClassifier(Estimator):
         `findings` gives (that table, the counts and pairs of `audit --json`) instead.
         `options` are those of `fit`, such as `groups`.
         """
-        found = audit(self._plan(frame, labels, **options), frame, as_list(keep))
+        like = self._earlier(options.pop("like", None))
+        found = audit(self._plan(frame, labels, like=like, **options), frame, as_list(keep))
         table = like_input(found.table, frame)
         return (table, found.findings) if findings else table
 
@@ -188,9 +188,8 @@ class TextClassifier(Estimator):
     def _labels(self, frame: Any, labels: Any) -> Any:
         return Rows(frame, labels).checked_labels(self._fitted().labels.multilabel)
 
-    def _plan(self, frame: Any, labels: Any, *, like: Any = None, **options: Any) -> Plan:
-        earlier = load(like) if isinstance(like, str | os.PathLike) else like
-        return super()._plan(frame, labels, like=earlier, **options)
+    def _earlier(self, like: Any) -> Estimator | None:
+        return load(like) if isinstance(like, str | os.PathLike) else super()._earlier(like)
 
 
 def load(path: FilePath) -> TextClassifier:

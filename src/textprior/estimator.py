@@ -12,14 +12,17 @@ from sklearn.utils.validation import check_is_fitted
 
 from textprior.analysis.accuracy import accuracy
 from textprior.analysis.drift import FEWEST_ROWS, Drift
+from textprior.analysis.succession import held_out_scores
+from textprior.inference.schema import Schema
 from textprior.kinds import KINDS, trainer_of
 from textprior.runtime.errors import InputError
 from textprior.runtime.forks import require_polars
 from textprior.training.base import Validation
 from textprior.training.codes import for_codes, warn_of_class_order
+from textprior.training.holdout import set_aside
 from textprior.training.plan import Plan, beside_earlier, plan_fit, plan_refit
 from textprior.training.rows import Rows, lasting
-from textprior.training.settings import Settings, check_settings, chosen, taken_over
+from textprior.training.settings import Settings, check_settings, chosen, schema_of, taken_over
 from textprior.training.train import train
 from textprior.training.trained import Trained
 
@@ -45,6 +48,7 @@ class Estimator(Settings, ClassifierMixin, BaseEstimator):
         unlabelled: Any = None,
         ignore_label: Sequence[Any] = (),
         like: "Estimator | FilePath | None" = None,
+        holdout: float | None = None,
         refit: bool = False,
         X: Any = None,
         y: Any = None,
@@ -53,23 +57,31 @@ class Estimator(Settings, ClassifierMixin, BaseEstimator):
 
         `dev`, a (frame, labels) pair, only selects and calibrates; a `Pipeline` does not
         transform it. Without it, splits of `frame` do that job: rows of one of the `groups` stay
-        together, or with `times`, later rows validate earlier ones. `refit` fits again with the
-        dev rows, once they are scored. `unlabelled` is a frame of more rows to learn from.
+        together, or with `times`, later rows validate earlier ones. `holdout` sets a share aside,
+        whose scores go in `summary_`. `refit` fits again with the dev and held-out rows, once they
+        are scored. `unlabelled` is a frame of more rows to learn from.
         `like`, a fitted model or its file, gives every parameter that is at its default here.
         A neural model writes to `checkpoint` as it trains, and goes on from it if it exists.
         """
         if (X is not None and frame is not None) or (y is not None and labels is not None):
             raise InputError("X is another name for frame, and y for labels. Pass each once.")
         frame, labels = lasting(frame if X is None else X), lasting(labels if y is None else y)
-        rows = {"sample_weight": sample_weight, "groups": groups, "times": times}
-        rows["ignore_label"] = as_list(ignore_label)
-        plan = self._plan(
-            frame, labels, dev=dev, unlabelled=unlabelled, like=like, checkpoint=checkpoint, **rows
-        )
-        if refit and dev is not None:
-            self._fit_twice(plan, [Rows(frame, labels, **rows), Rows(*dev)])
+        rows = whole = Rows(frame, labels, sample_weight, groups, times, as_list(ignore_label))
+        earlier, held = self._earlier(like), None
+        options = {"dev": dev, "unlabelled": unlabelled, "like": earlier, "checkpoint": checkpoint}
+        if holdout is not None:
+            settings = self._settings_like(earlier)[0]
+            options["schema"] = schema_of(settings).settled(frame)  # by the held-out rows too
+            rows, held = set_aside(settings, whole, holdout)
+        plan = self._plan(**vars(rows) | options)
+        if refit and (dev is not None or held is not None):
+            scored = self._fit_twice(plan, [whole] if dev is None else [whole, Rows(*dev)])[0]
         else:
             self._fit(plan)
+            scored = self.trained_
+        if held is not None:
+            before = None if earlier is None else earlier.trained_
+            self.trained_.summary.update(held_out_scores(scored, before, held))
         return self
 
     @property
@@ -144,17 +156,16 @@ class Estimator(Settings, ClassifierMixin, BaseEstimator):
         *,
         dev: tuple[Any, Any] | None = None,
         unlabelled: Any = None,
-        like: Any = None,
+        like: "Estimator | None" = None,
         checkpoint: FilePath | None = None,
+        schema: Schema | None = None,
         **about_rows: Any,
     ) -> Plan:
         """Check everything and read the rows, but fit nothing."""
         require_polars("Training")
-        if not isinstance(like, Estimator | None):
-            raise InputError("like must be a fitted TextClassifier, or the path of its file.")
-        taken = {} if like is None else like._under(chosen(self))
-        settings = Settings(**self.get_params(deep=False) | taken)
-        check_settings(settings)
+        settings, taken = self._settings_like(like)
+        if schema is not None:
+            settings = replace(settings, number=schema.number, date=schema.date)
         taken |= for_codes(settings, labels)
         model = KINDS["auto"]() if settings.model is None else clone(settings.model)
         settings = replace(replace(settings, **taken), model=model)
@@ -163,6 +174,18 @@ class Estimator(Settings, ClassifierMixin, BaseEstimator):
         warn_of_class_order(settings, plan.task.labels)
         plan = replace(plan, taken=taken)
         return plan if like is None else beside_earlier(plan, like.trained_.labels)
+
+    def _earlier(self, like: Any) -> "Estimator | None":
+        if not isinstance(like, Estimator | None):
+            raise InputError("like must be a fitted TextClassifier, or the path of its file.")
+        return like
+
+    def _settings_like(self, earlier: "Estimator | None") -> tuple[Settings, dict[str, Any]]:
+        """The checked settings of a fit, and those of them that came from an `earlier` model."""
+        taken = {} if earlier is None else earlier._under(chosen(self))
+        settings = Settings(**self.get_params(deep=False) | taken)
+        check_settings(settings)
+        return settings, taken
 
     def _under(self, given: Mapping[str, Any]) -> dict[str, Any]:
         """This model's parameters for a new one, but for those that are `given`."""

@@ -127,3 +127,18 @@ def test_each_half_life_halves_the_weight(half_life, step, start, dates):
 def test_a_half_life_that_could_be_misread_is_refused(half_life, dates, fix):
     with pytest.raises(InputError, match=fix):
         age_weights(half_life, np.arange(3.0), dates)
+
+
+def test_a_holdout_in_python_is_the_commands(train, run, dated):
+    rows = dated.with_columns(pl.col("label").cast(pl.String))
+    train(rows[:300], "--meta", "user")
+    rows.write_csv("all.csv")
+    options = ("--like", "m.tprior", "--split-by-time", "day", "--holdout", 0.2, "--refit")
+    result = run("train", "all.csv", "-o", "new", *options, "--json").json
+    frame = rows.to_pandas()
+    twin = TextClassifier().fit(
+        frame, frame["label"], times=frame["day"], like="m.tprior", holdout=0.2, refit=True
+    )
+    assert twin.summary_["holdout"] == result["holdout"]
+    assert twin.summary_["like_holdout"] == result["like"]["holdout"]
+    assert twin.summary_["rows"] == len(rows)

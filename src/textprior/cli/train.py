@@ -61,10 +61,10 @@ def train(
 
     from textprior.analysis.reporting import report_validation
     from textprior.analysis.result import evaluate
+    from textprior.analysis.succession import on_fresh_rows
     from textprior.runtime.cluster import use_cluster
     from textprior.workflows.passes.choice import planned
     from textprior.workflows.passes.run import Run
-    from textprior.workflows.succession import on_fresh_rows
 
     run = Run(output, limit, scratch, cluster, resume, refit, dry_run, budget)
     checkpoint, prepare = _checkpoint_of(output), partial(fitting.prepare, data, reading)

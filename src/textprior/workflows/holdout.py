@@ -1,48 +1,21 @@
-"""Rows that are set aside before training, to be scored after it."""
+"""The rows that a comparison trains on, and those that it scores."""
 
-import warnings
 from typing import Any
 
-import numpy as np
 import polars as pl
 
-from textprior.evaluation.copies import crossing
-from textprior.evaluation.splits import holdout
-from textprior.runtime.errors import InputError, InputWarning
+from textprior.runtime.errors import InputError
 from textprior.table.frames import as_series
 from textprior.table.labels import is_empty
 from textprior.table.multilabels import MultiLabelSet
-from textprior.training.repeats import warn_of_crossing, with_copies_apart
-from textprior.training.rows import PER_ROW, Rows, training_rows
-from textprior.training.settings import Settings, schema_of
+from textprior.training.holdout import held_out
+from textprior.training.rows import PER_ROW, Rows
+from textprior.training.settings import Settings
 
 Labelled = tuple[pl.DataFrame, pl.Series]
 """Rows and their labels."""
 
 TEST_SHARE = 0.2
-
-
-def held_out(settings: Settings, rows: Rows, share: float) -> tuple[np.ndarray, np.ndarray]:
-    """The places of the rows to train on, and of those to score, which all have a label.
-
-    Copies and groups stay on one side, and with times the latest rows are held out.
-    """
-    with warnings.catch_warnings(action="ignore", category=InputWarning):  # training gives them
-        data, labels, places = training_rows(
-            schema_of(settings).settled(rows.frame), rows, settings
-        )
-        data = with_copies_apart(data)
-    fit, held = holdout(data, share, settings.random_state or 0)
-    left = len(np.unique(data.y[fit]))
-    if left < 2 or (data.times is None and not labels.multilabel and left < len(labels)):
-        lacks = "only one class" if left < 2 else "some classes no row"
-        raise InputError(
-            f"Holding out {100 * share:g}% of the rows leaves {lacks} to train on. "
-            "Hold out fewer, split another way, or add rows."
-        )
-    warn_of_crossing(int(crossing(data, fit, held).sum()), len(held), "held-out")
-    # Rows with no label stay with training, which counts them as it leaves them out.
-    return np.setdiff1d(np.arange(len(rows.frame)), places[held]), places[held]
 
 
 def with_test_rows(

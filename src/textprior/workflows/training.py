@@ -15,11 +15,12 @@ from textprior.runtime.errors import InputError, warn
 from textprior.table.columns import read_times, read_weights, show_time
 from textprior.table.labels import matches
 from textprior.training.base import Validation
+from textprior.training.holdout import held_out
 from textprior.training.plan import Plan, beside_earlier
 from textprior.training.rows import Rows, as_dates, time_series
 from textprior.training.settings import schema_of
 from textprior.training.trained import Trained
-from textprior.workflows.holdout import Labelled, fit_options, held_out
+from textprior.workflows.holdout import Labelled, fit_options
 from textprior.workflows.labelled import named_column
 from textprior.workflows.selection import Selection
 
