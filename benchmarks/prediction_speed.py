@@ -123,16 +123,17 @@ def batch() -> None:
 def row() -> None:
     def measure(name: str) -> dict[str, float]:
         rows = rows_of(name, "dev")[0][:SINGLE_ROWS]
-        predict = Predictor.load(ours(name)).predict
+        model = Predictor.load(ours(name))
 
         def one_by_one(predict: Callable) -> Callable[[], list]:
             return lambda: [predict([one]) for one in rows]
 
-        predict(rows * 4)  # loads the kernels
+        ACCELERATION.load()
         jobs = {
             "fastText": one_by_one(theirs(name)),
-            "Predictor": without_numba(one_by_one(predict)),
-            "after a large batch": one_by_one(predict),
+            "Predictor": without_numba(one_by_one(model.predict)),
+            "its probabilities": without_numba(one_by_one(model.predict_proba)),
+            "after a large batch": one_by_one(model.predict),
             "TextClassifier": without_numba(one_by_one(load(ours(name)).predict)),
         }
         return {job: 1e6 * seconds / len(rows) for job, seconds in best_seconds(jobs).items()}
