@@ -55,6 +55,16 @@ def test_the_encoder_tells_apart_what_words_cannot():
     assert first < 0.3 < 0.7 < second
 
 
+def test_the_top_words_count_what_the_encoder_learnt():
+    labels = np.arange(12) % 2
+    texts = [f"{['awful', 'superb'][y]} {'xyz'[row % 3]}" for row, y in enumerate(labels)]
+    model = high().fit(texts, labels).trained_.model
+    [(first, weight), *_], [(second, _), *_] = model.describe()["top_words"]
+    words = model.featurizers[Key("words", "text")]
+    assert (first, second) == ("awful", "superb")
+    assert weight > 2 * np.abs(model.weights[words.key][words.words.index("awful")]).max()
+
+
 @pytest.mark.parametrize("labels", ["five", "thirty", "several"])
 def test_the_parts_add_up_and_a_row_scores_the_same_alone(fitted, labels):
     if labels == "thirty":

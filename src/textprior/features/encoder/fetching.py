@@ -163,6 +163,11 @@ def _reader(path: Path, prefix: str, length: int) -> WindowReader:
 
 @contextmanager
 def _hub_errors(name: str) -> Iterator[None]:
+    """One message for a failure, without the client's line for each retry."""
+    from huggingface_hub.utils import logging
+
+    verbosity = logging.get_verbosity()
+    logging.set_verbosity_error()
     try:
         yield
     except (InputError, MemoryError):
@@ -177,6 +182,8 @@ def _hub_errors(name: str) -> Iterator[None]:
             f"Cannot download the encoder {name}: {_cause(error)}. Check the network and the "
             "free disk space and try again, or give a folder with --set encoder=FOLDER."
         ) from error
+    finally:
+        logging.set_verbosity(verbosity)
 
 
 def _cause(error: Exception) -> str:

@@ -29,6 +29,9 @@ def describe_words(scorer: Scorer, blocks: Blocks, most: int = _COMMON_WORDS) ->
         if isinstance(chars, Characters) and chars.key in scorer.weights:
             single = [words.words[word] for word in common[common < len(words.words)]]
             table[: len(single)] += chars.of_words(single) @ scorer.weights[chars.key]
+        if (key := Key("encoder", words.column)) in scorer.weights:
+            scores = blocks[key].times(scorer.weights[key])
+            table += _as_word_weights(blocks[words.key].values[:, common], scores)
         prefix = f"{words.column}: " if len(vocabularies) > 1 else ""
         names += [prefix + words.name(feature) for feature in common]
         scales = scorer.scales.get(words.column, [1])
@@ -44,6 +47,19 @@ def describe_words(scorer: Scorer, blocks: Blocks, most: int = _COMMON_WORDS) ->
     if len(per_basis) > 1:
         description["bases"] = [{"words": _most_changed(names, own - mean)} for own in per_basis]
     return description
+
+
+def _as_word_weights(counts: Any, scores: np.ndarray) -> np.ndarray:
+    """An encoder has no weights for words, so each gets the shrunken mean score of its rows.
+
+    Words of one row each claim all of its score, so one factor brings their sum back to it.
+    """
+    if not counts.nnz:
+        return np.zeros((counts.shape[1], scores.shape[1]), np.float32)
+    squares = counts.power(2)
+    weights = counts.T @ scores / (squares.sum(axis=0) + 3 * squares.data.mean())[:, None]
+    sums = counts @ weights
+    return weights * (np.vdot(sums, scores) / max(np.vdot(sums, sums), 1e-9))
 
 
 def _strongest(weights: np.ndarray) -> np.ndarray:
