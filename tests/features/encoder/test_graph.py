@@ -63,6 +63,24 @@ def test_the_graph_computes_what_transformers_does(folder, kind, settings):
             assert np.linalg.norm(found - right) < tolerance * np.linalg.norm(right)
 
 
+def test_outlying_dimensions_of_a_wide_model_do_not_drown_the_others(folder):
+    config = transformers.AutoConfig.from_pretrained(
+        folder, hidden_size=512, initializer_range=0.05
+    )
+    torch.manual_seed(0)
+    model = transformers.AutoModel.from_config(config)
+    with torch.no_grad():
+        for layer in model.encoder.layer:
+            layer.attention.output.LayerNorm.bias[7] = 300
+            layer.intermediate.dense.weight[:, 7] = 0
+            layer.output.dense.bias[7] = -300
+            layer.output.dense.weight *= 10
+    model.save_pretrained(folder)
+    encoder = EncoderFiles.find(folder).build()
+    found, right = encoder.vectors(TEXTS[:1], 1)[0], expected(model, encoder, TEXTS[0])
+    assert np.linalg.norm(found - right) < 0.05 * np.linalg.norm(right)
+
+
 def test_a_window_holds_the_tokens_that_transformers_gives():
     reader = EncoderFiles.find(tiny_encoder()).build().reader
     tokenizer = transformers.AutoTokenizer.from_pretrained(tiny_encoder())

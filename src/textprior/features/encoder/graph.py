@@ -14,6 +14,8 @@ from textprior.features.encoder.pretrained import ACTIVATIONS, Pretrained
 _FUSED = "com.microsoft"
 # Without VNNI, x86 sums pairs of products in 16 bits, which weights of 8 bits would overflow.
 _LARGEST_WEIGHT = 63
+# In wide models a few dimensions of the states dwarf the others, and would take up all 8 bits.
+_NARROWEST_WITH_OUTLIERS, _OUTLIERS = 512, 16
 
 
 def build_graph(model: Pretrained, layers: list[int], length: int, quantize: bool = True) -> bytes:
@@ -42,17 +44,27 @@ def quantize_rows(matrix: np.ndarray, largest: int) -> tuple[np.ndarray, np.ndar
     return np.round(scaled, out=scaled).astype(np.int8), scales
 
 
+def _outliers(model: Pretrained) -> np.ndarray | None:
+    """The dimensions in which the layer norms' gains and biases are the most unusual."""
+    norms = np.stack([model[name] for name in model.names if "_norm." in name])
+    if norms.shape[1] < _NARROWEST_WITH_OUTLIERS:
+        return None
+    distances = np.abs(norms - np.median(norms, axis=1, keepdims=True))
+    return np.argsort(-distances.sum(axis=0), kind="stable")[:_OUTLIERS].astype(np.int64)
+
+
 class _Graph:
     """Each method adds nodes, and returns the name of their result."""
 
     def __init__(self, model: Pretrained, quantize: bool) -> None:
         self.model, self.quantize = model, quantize
+        self.outliers = _outliers(model) if quantize else None
         self.nodes: list[Any] = []
         self.constants: list[Any] = []
 
     def layer(self, states: str, layer: int, attention_bias: list[str]) -> str:
         model, parts = self.model, [f"{layer}.{part}" for part in ("query", "key", "value")]
-        joined = self.product(states, np.vstack([model[f"{part}.weight"] for part in parts]))
+        joined = self.state_product(states, np.vstack([model[f"{part}.weight"] for part in parts]))
         self.nodes.append(helper.make_node("Split", [joined], parts, axis=-1))
         attended = self.op(
             "MultiHeadAttention",
@@ -63,7 +75,7 @@ class _Graph:
             num_heads=model.config["num_attention_heads"],
         )
         states = self.residual(attended, states, f"{layer}.mix")
-        hidden = self.product(states, model[f"{layer}.up.weight"])
+        hidden = self.state_product(states, model[f"{layer}.up.weight"])
         activation = ACTIVATIONS[model.config["hidden_act"]]
         hidden = self.op(activation, hidden, model[f"{layer}.up.bias"], domain=_FUSED)
         return self.residual(hidden, states, f"{layer}.down", after_gelu=True)
@@ -77,6 +89,16 @@ class _Graph:
         model, epsilon = self.model, float(self.model.config["layer_norm_eps"])
         gain, bias = model[f"{name}.weight"], model[f"{name}.bias"]
         return self.op("LayerNormalization", states, gain, bias, epsilon=epsilon)
+
+    def state_product(self, states: str, weight: np.ndarray) -> str:
+        """`product`, with the outlying dimensions apart in 32 bits (Dettmers et al., 2022)."""
+        if self.outliers is None:
+            return self.product(states, weight)
+        usual = np.ones(weight.shape[1], np.float32)
+        usual[self.outliers] = 0
+        apart = self.op("Gather", states, self.outliers, axis=2)
+        exact = self.op("MatMul", apart, weight[:, self.outliers].T)
+        return self.op("Add", self.product(self.op("Mul", states, usual), weight * usual), exact)
 
     def product(self, inputs: str, weight: np.ndarray, after_gelu: bool = False) -> str:
         """inputs @ weight.T"""
