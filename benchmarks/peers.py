@@ -148,24 +148,25 @@ class SparseFeatures:
         return blocks
 
 
+def fasttext_lines(frame: pl.DataFrame, meta: Sequence[str]) -> list[str]:
+    pairs = zip(_meta_tokens(frame, meta), frame["text"], strict=True)
+    return [" ".join([*tokens, _spaced(text)]) for tokens, text in pairs]
+
+
 def fit_fasttext(rows: pl.DataFrame, meta: Sequence[str], **settings: float) -> Ranker:
     from fasttext import train_supervised
-
-    def lines(frame: pl.DataFrame) -> list[str]:
-        pairs = zip(_meta_tokens(frame, meta), frame["text"], strict=True)
-        return [" ".join([*tokens, _spaced(text)]) for tokens, text in pairs]
 
     rows = rows.sample(fraction=1, shuffle=True, seed=0)  # fastText reads them in order
     classes, codes = np.unique(rows["label"].to_numpy(), return_inverse=True)
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder, "rows.txt")
-        pairs = zip(codes, lines(rows), strict=True)
+        pairs = zip(codes, fasttext_lines(rows, meta), strict=True)
         path.write_text("".join(f"__label__{code} {line}\n" for code, line in pairs), "utf-8")
         # Each thread initialises a tenth of the weights: with fewer, training can end in NaN.
         model = train_supervised(str(path), thread=12, verbose=0, **FASTTEXT_SIZE, **settings)
 
     def rank(frame: pl.DataFrame) -> np.ndarray:
-        labels, _ = model.predict(lines(frame), k=3)
+        labels, _ = model.predict(fasttext_lines(frame, meta), k=3)
         return classes[[[int(label.removeprefix("__label__")) for label in row] for row in labels]]
 
     return rank

@@ -9,7 +9,7 @@ import subprocess
 import sys
 import tempfile
 import time
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 
 import numpy as np
@@ -28,16 +28,21 @@ CASES = [
 BUDGETS = [10, 30]
 
 
-def synthetic_rows(rows: int, classes: int) -> pl.DataFrame:
+@cache
+def spellings(count: int) -> pl.Series:
+    letters = np.random.default_rng(0).choice(list("abcdefghijklmnopqrstuvwxyz"), (count, 6))
+    return pl.Series(["".join(word) for word in letters])
+
+
+def synthetic_rows(rows: int, classes: int, part: int = 0) -> pl.DataFrame:
     """Zipf-distributed words, a fifth of which lean to the class; users have a favourite class."""
-    random = np.random.default_rng(0)
-    user = random.permutation(rows) // ROWS_A_USER
+    random = np.random.default_rng(part)
+    user = (part * rows + random.permutation(rows)) // ROWS_A_USER
     label = np.where(random.random(rows) < 0.4, user % classes, random.integers(classes, size=rows))
     ranks = (WORDS ** random.random((rows, ROW_LENGTH))).astype(np.int64)
     leaning = ranks // classes * classes + label[:, None]
     ranks = np.where(random.random(ranks.shape) < 0.2, leaning, ranks)
-    letters = random.choice(list("abcdefghijklmnopqrstuvwxyz"), (WORDS + classes, 6))
-    words = pl.Series(["".join(word) for word in letters])
+    words = spellings(WORDS + classes)
     text = words[ranks.ravel()].reshape(ranks.shape).arr.join(" ")
     return pl.DataFrame({"text": text, "user": user, "label": label.astype(str)})
 

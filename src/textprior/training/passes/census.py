@@ -105,7 +105,7 @@ class _Counting:
         return Census(
             np.array(list(map(partial(self.objective.class_totals, data.y), weights))),
             float(data.w.sum()),
-            Counter(others, training=len(data), held=int(held.sum())),
+            Counter(others | {"training": len(data), "held": int(held.sum())}),
             {name: Counter(chain.from_iterable(ids)) for name, ids in data.fields.items()},
             texts={name: TokenPile.of(data.tokens(name).take(drawn)) for name in data.texts},
             held=[data.take(np.flatnonzero(held & (draws < self.held_share)))],

@@ -28,7 +28,7 @@ _STEPS = [Step(0.35, 1.0), Step(1.0, 0.3), Step(2.5, 0.05)]
 _TRIAL_ROWS, _MOST_JUDGED_CELLS = 30_000, 1_000_000
 _LEAST_GAIN = 0.004  # of the held rows' loss, for one more pass
 _FEWEST_JOB_ROWS, _MOST_ROUNDS = 10_000, 40
-_WEIGHTS_A_ROW = 100  # a job is long enough that its rows cost far more than merging its weights
+_WEIGHTS_A_ROW = 800  # a job is so long that its rows cost more than merging all jobs' weights
 _PLACE = "place"
 
 
@@ -82,7 +82,8 @@ class Descent:
             if place.rows and budget.expired:
                 break
             number = len(place.rows) + (not place.slices)
-            label = f"Pass {number} of at most {passes}" if judge else "Adding the held rows"
+            label = f"Pass {number} of at most {passes}"
+            label = label if judge else f"Adding the held rows, {number} of {passes}"
             with one_pass(self.task.progress, label) as tick:
                 tick(0, place.slices / len(self.shards))
                 for stretches in self._rounds(place):
@@ -101,8 +102,8 @@ class Descent:
     def _rounds(self, place: Place) -> Iterator[list[range]]:
         """For each round in the rest of the pass, the stretch of each of its jobs."""
         total, rows = len(self.shards), self.shards.rows
-        jobs = min(self._at_once(place.model), max(1, rows // _FEWEST_JOB_ROWS))
-        job_rows = max(_FEWEST_JOB_ROWS, place.model.table.nnz // _WEIGHTS_A_ROW)
+        jobs = min(self._at_once(place.model), max(1, rows // (2 * _FEWEST_JOB_ROWS)))
+        job_rows = max(_FEWEST_JOB_ROWS, place.model.table.nnz * max(jobs, 8) // _WEIGHTS_A_ROW)
         rounds = min(-(-rows // (jobs * job_rows)), _MOST_ROUNDS)
         ends = np.unique(np.linspace(0, total, rounds + 1).astype(int).clip(min=place.slices))
         for start, end in pairwise(ends):

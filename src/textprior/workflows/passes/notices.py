@@ -61,7 +61,7 @@ def check_shared(scratch: Scratch, data: Sequence[str]) -> None:
 def warn_of_census(census: Census, table: Table) -> None:
     rows = census.rows
     classes = np.count_nonzero(census.classes[1])
-    if not census.held or rows["held"] == rows["training"]:
+    if sum(map(len, census.held)) < 2 or rows["held"] == rows["training"]:
         raise InputError("Too few rows are left to hold some out. Hold out fewer, or add rows.")
     if classes < (2 if table.sample.y.ndim == 1 else 1):
         raise InputError(

@@ -42,7 +42,7 @@ def preview_in_passes(training: TrainingInPasses, plan: Plan) -> dict[str, Any]:
 def _disk(training: TrainingInPasses, plan: Plan, rows: int) -> int:
     """The chunks, the packed rows, and the saved counts and weights; on the high side."""
     sample, sizes, classes = plan.train, training.sizes, plan.task.n_classes
-    features = 2 * sum(len(sample.tokens(name).ids) for name in sample.texts)
+    features: float = 2 * sum(len(sample.tokens(name).ids) for name in sample.texts)
     features += sum(sum(map(len, ids)) for ids in sample.fields.values())
     features = rows * (features / len(sample) + 3 * len(sample.numbers) + 3)
     chunks = sum(chunk.size for chunk in training.spooled.chunks) * (1 + training.test_share)

@@ -17,18 +17,22 @@ from textprior.inference.keys import MIXER
 from textprior.runtime.errors import InputError
 
 _STOCK_SHARE, _FEWEST_STOCK_ROWS = 0.01, 20
+_FEWEST_TEXTS = 10
 _NONE = np.zeros(0, np.uint64)
 
 
 @dataclass(frozen=True)
 class Roles:
-    """stock: hashes of texts that many rows have by chance. heavy: keys of too many rows."""
+    """stock: hashes of texts that many rows have by chance. heavy: keys of too many rows.
+    menu: the texts are a handful of choices, so no new one will come, and rows are separate trials.
+    """
 
     seed: int
     stock: np.ndarray = field(default_factory=lambda: _NONE)
     heavy: np.ndarray = field(default_factory=lambda: _NONE)
     held_from: float = np.inf
     test_from: float = np.inf
+    menu: bool = False
 
     @classmethod
     def of(cls, sample: Dataset, held: float, test: float, seed: int) -> Self:
@@ -37,6 +41,12 @@ class Roles:
         frequent = (sizes > _STOCK_SHARE * len(sample)) & (sizes >= _FEWEST_STOCK_ROWS)
         roles = cls(seed, np.append(hashes[frequent], np.uint64(0)))
         keys, sizes = np.unique(roles.keys(sample), return_counts=True)
+        if (
+            sample.groups is None
+            and len(keys) < _FEWEST_TEXTS
+            and sizes.min() >= _FEWEST_STOCK_ROWS
+        ):
+            roles = replace(roles, menu=True)
         # One unit that is most of the held rows would decide the score.
         heavy = (sizes > held * len(sample) / 2) & (sizes > 1) & (sample.times is None)
         if sizes[~heavy].sum() > 2 * (held + test) * len(sample):
@@ -51,7 +61,7 @@ class Roles:
             return data.times
         hashes = np.zeros(len(data), np.uint64) if data.groups is None else data.groups.view("u8")
         if not hashes.all():  # a row with no group stays with its copies
-            own = text_hashes(data)
+            own = np.arange(len(data), dtype=np.uint64) if self.menu else text_hashes(data)
             stock = np.flatnonzero(np.isin(own, self.stock))
             if data.metadata and len(stock):  # those are copies only where the metadata is equal
                 own[stock] ^= fingerprints(replace(data.take(stock), texts={})).view(np.uint64)

@@ -45,7 +45,7 @@ from textprior.workflows.training import Training
 
 _SAMPLE_ROWS, _FEWEST_HELD_IN_SAMPLE, _MOST_HELD_SHARE = 20_000, 50, 0.2
 _HELD_CELLS_A_SECOND, _FEWEST_HELD_ROWS = 10_000, 500  # of a time budget
-_BYTES_A_WORD = 6
+_BYTES_A_WORD, _CLASSES_A_READ = 6, 200
 _READS_A_ROW, _SHARE_OF_TIME = 5, 0.6  # a row's cost in all, against that of reading it once
 
 
@@ -201,7 +201,8 @@ class TrainingInPasses(Training):
             reader.roles.keys(
                 replace(reader.usable(self.table, self._place).data, times=None, groups=None)
             )
-            needed = (time.monotonic() - started) * _READS_A_ROW * rows / len(sample)
+            needed = (time.monotonic() - started) * rows / len(sample)
+            needed *= _READS_A_ROW + len(self.label_set) / _CLASSES_A_READ
             share = _SHARE_OF_TIME * self.run.budget.remaining / needed
             reader = replace(reader, share=min(1, max(share, _SAMPLE_ROWS / rows)))
         held = max(held_rows / rows / reader.share, _FEWEST_HELD_IN_SAMPLE / len(sample))
