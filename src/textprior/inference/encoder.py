@@ -90,7 +90,8 @@ class Encoder:
     @classmethod
     def from_state(cls, state: dict[str, Any]) -> Self:
         require_extra("high", "onnxruntime", "tokenizers")
-        encoder = cls(**state | {"reader": WindowReader(**state["reader"])})
+        state = dict(state, reader=WindowReader(**state["reader"]))
+        encoder = cls(**state)
         error = np.linalg.norm(encoder._read_probe() - encoder.probe)
         if not error <= _PROBE_TOLERANCE * np.linalg.norm(encoder.probe):
             warn(

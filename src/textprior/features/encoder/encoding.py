@@ -79,7 +79,8 @@ class TextEncoding:
         batches, total = in_batches(windows), sum(map(len, windows))
         # Shuffled, so that those that are done tell how long the others will take.
         Random(0).shuffle(batches)
-        started, done, fresh = monotonic(), 0, {}
+        started, done = monotonic(), 0
+        fresh: dict[Window, np.ndarray] = {}
         label = f"Encoding {total:,} tokens with {self.encoder.name}"
         with self.progress.bar(label, total) as advance:
             try:

@@ -29,7 +29,8 @@ def build_graph(model: Pretrained, layers: list[int], length: int, quantize: boo
     if (table := model.attention_bias(length)) is not None:
         tokens = graph.op("Shape", "embedded", start=1, end=2)
         ends = graph.op("Concat", tokens, tokens, axis=0)
-        attention_bias = ["", graph.op("Slice", table, np.int64([0, 0]), ends, np.int64([2, 3]))]
+        starts, axes = np.array([[0, 0], [2, 3]], np.int64)
+        attention_bias = ["", graph.op("Slice", table, starts, ends, axes)]
     outputs = []
     for layer in range(max(layers)):
         states = graph.layer(states, layer, attention_bias)

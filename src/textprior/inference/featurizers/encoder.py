@@ -93,7 +93,8 @@ class EncoderFeatures(Featurizer):
         encoders = [Encoder.from_state(one) for one in state["encoders"]] or next(
             one.encoders for one in saved.featurizers.values() if isinstance(one, cls)
         )
-        return cls(column, **state | {"encoders": encoders})
+        state = dict(state, encoders=encoders)
+        return cls(column, **state)
 
 
 def kernel(points: np.ndarray, landmarks: np.ndarray) -> np.ndarray:

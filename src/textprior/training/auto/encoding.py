@@ -54,7 +54,7 @@ class EncoderTraining:
                 f"Encoder: {files.name} ({show_bytes(files.size)}, {state}). Encoding about "
                 f"{tokens:,} tokens takes about {cost}, unless they are in the cache."
             )
-            size += 3 * files.size + 50 * tokens + 10 * rows * files.width
+            size += 3 * files.size + 50 * tokens + 16 * rows * files.width
         features = COMPONENTS + _landmark_count(rows, task)
         return check_memory(train, task, size + 12 * rows * features + 24 * features**2)
 
@@ -114,7 +114,7 @@ def _add_column(
     # Labelled rows first: the pool, which is shuffled, only fills the places that they leave.
     order = np.random.default_rng(task.seed).permutation(len(texts) + names)
     order = np.concatenate([order, np.arange(len(order), len(known))])
-    landmarks = order[known.any(axis=1)[order]][: _landmark_count(len(known), task)]
+    landmarks = order[np.asarray(known.any(axis=1))[order]][: _landmark_count(len(known), task)]
     encoders = [one.encoder for one in encodings]
     featurizer, values = fit_encoder_features(
         column, encoders, windows, known, landmarks, task.seed
