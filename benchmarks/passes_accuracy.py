@@ -20,7 +20,7 @@ from benchmarks.common import DATA, cached, print_table, read
 from benchmarks.passes_common import train
 from benchmarks.peers import FASTTEXT_SIZE, fasttext_lines
 
-SETS = {"reddit": (["domain"], "1GB"), "nsmc": (["user", "movie"], "800MB")}
+SETS = {"reddit": (["domain"], "1GB"), "nsmc": (["user", "movie"], "1GB")}
 METHODS = ["memory", "passes", "fasttext", "vw"]
 
 

@@ -14,6 +14,8 @@ Item = TypeVar("Item")
 Tick = Callable[[int, float], None]
 """Takes the rows that are newly done, and their share of the pass."""
 
+_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD, _LARGE_BLOCK = -1, -3, 4 << 20
+
 
 @contextmanager
 def one_pass(progress: Progress, label: str) -> Iterator[Tick]:
@@ -41,6 +43,8 @@ def in_jobs(chunks: Sequence[Item], at_once: int, most: int) -> Iterator:
 
 
 def release_memory() -> None:
-    """glibc keeps what is freed, which would count against the next stage."""
+    """glibc keeps what is freed, up to 64 MB for each thread, which would count as in use."""
     if sys.platform == "linux" and hasattr(libc := ctypes.CDLL(None), "malloc_trim"):
+        libc.mallopt(_M_MMAP_THRESHOLD, _LARGE_BLOCK)
+        libc.mallopt(_M_TRIM_THRESHOLD, 2 * _LARGE_BLOCK)
         libc.malloc_trim(0)

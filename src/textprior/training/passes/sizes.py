@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from textprior.runtime.cores import thread_count
 from textprior.runtime.jobs import remote_threads
 
-LIBRARIES = 440_000_000  # bytes, with the compiler of the kernels
 LEAST_MEMORY = 500_000_000
+_FIXED, _LEAST_SPARE = 460_000_000, 50_000_000  # libraries, the kernels' compiler and some slack
 MOST_DENSE_CLASSES = 32  # with more, a feature has weights only for the classes that it met
 
 _MOST_WEIGHTS, _MOST_FEATURES, _MOST_FINGERPRINTS = 40_000_000, 2_000_000, 10_000_000
@@ -31,7 +31,7 @@ class Sizes:
 
     @property
     def spare(self) -> int:
-        return max(self.memory, LEAST_MEMORY) - LIBRARIES
+        return max(self.memory - _FIXED, _LEAST_SPARE)
 
     @property
     def chunk_bytes(self) -> int:
@@ -53,7 +53,7 @@ class Sizes:
     @property
     def vocabulary_bytes(self) -> int:
         """Of the sample of texts that vocabularies are drawn from."""
-        return min(200_000_000, self.spare // 30)
+        return min(200_000_000, self.spare // 24)
 
     @property
     def spelt_words(self) -> int:
@@ -87,7 +87,7 @@ class Sizes:
         """The words and pairs of each text column."""
         most = min(_MOST_FEATURES, self.spare // 1_200)
         if classes <= MOST_DENSE_CLASSES:  # other kinds take half as many each
-            most = min(most, _MOST_FEATURES // 2, self.weights * 2 // (3 * classes))
+            most = min(most, _MOST_FEATURES // 2, self.weights // classes)
         return most // columns
 
     def categories(self, classes: int, columns: int) -> int:
@@ -110,7 +110,7 @@ class Sizes:
 
     @property
     def readers(self) -> int:
-        return self.jobs(max(60_000_000, 60 * self.chunk_bytes))
+        return self.jobs(max(100_000_000, 60 * self.chunk_bytes))
 
     @property
     def chunks_a_job(self) -> int:
