@@ -243,6 +243,7 @@ def test_a_stopped_run_resumes_to_the_same_model_unless_its_files_have_changed(t
         return usual(*job)
 
     monkeypatch.setattr(rounds, "_change", counted)
+    monkeypatch.setattr(rounds, "_ROWS_BETWEEN_SAVES", 1)
     stop_at = 0
     assert train(rows).status == 0
     whole, expected = calls.copy(), load("m.tprior").predict_proba(rows[:50])

@@ -8,9 +8,10 @@ from typing import Any
 
 import numpy as np
 
+from textprior.inference.compiling import prefetch
 from textprior.solver.compiled import kernel, unsigned
 
-_HEAD = 3
+_HEAD, _LINE = 3, 16  # cells before a row's labels, and in a line of the cache
 _f: Any = np.float32
 
 
@@ -48,6 +49,26 @@ def row_starts(cells: Any) -> Any:
 
 
 @kernel
+def _fetch_ahead(
+    cells: Any, starts: Any, place: int, ends: Any, classes: Any, weights: Any, squares: Any
+) -> None:
+    """Nearly every read would miss the cache, and each of these needs the one before it."""
+    if place + 3 < len(starts):
+        for at in range(starts[place + 3], starts[place + 3] + 4 * _LINE, _LINE):
+            prefetch(cells, at)
+        first = starts[place + 2] + _HEAD + cells[starts[place + 2]]
+        for at in range(first, first + cells[starts[place + 2] + 1]):
+            prefetch(ends, cells[at])
+            prefetch(squares, cells[at])
+        first = starts[place + 1] + _HEAD + cells[starts[place + 1]]
+        for at in range(first, first + cells[starts[place + 1] + 1]):
+            low, high = ends[cells[at]], ends[cells[at] + 1]
+            prefetch(weights, low)
+            prefetch(weights, high - 1)
+            prefetch(classes, low)
+
+
+@kernel
 def descend(
     cells: Any,
     starts: Any,
@@ -67,7 +88,8 @@ def descend(
     floats, one = cells.view(np.float32), unsigned(1)
     slopes, bits = np.empty(width, np.float32), np.empty(width, np.int32)
     powers, full = bits.view(np.float32), unsigned(width)
-    for start in starts:
+    for place, start in enumerate(starts):
+        _fetch_ahead(cells, starts, place, ends, classes, weights, squares)
         own, count, weight = cells[start], cells[start + 1], floats[start + 2]
         first = start + _HEAD + own
         slopes[:] = 0

@@ -27,7 +27,7 @@ MOST_PASSES = 4
 _STEPS = [Step(0.35, 1.0), Step(1.0, 0.3), Step(2.5, 0.05)]
 _TRIAL_ROWS, _MOST_JUDGED_CELLS = 30_000, 1_000_000
 _LEAST_GAIN = 0.004  # of the held rows' loss, for one more pass
-_FEWEST_JOB_ROWS, _MOST_ROUNDS = 10_000, 40
+_FEWEST_JOB_ROWS, _ROWS_BETWEEN_SAVES, _MOST_ROUNDS = 10_000, 250_000, 40
 _WEIGHTS_A_ROW = 800  # a job is so long that its rows cost more than merging all jobs' weights
 _PLACE = "place"
 
@@ -104,6 +104,8 @@ class Descent:
         total, rows = len(self.shards), self.shards.rows
         jobs = min(self._at_once(place.model), max(1, rows // (2 * _FEWEST_JOB_ROWS)))
         job_rows = max(_FEWEST_JOB_ROWS, place.model.table.nnz * max(jobs, 8) // _WEIGHTS_A_ROW)
+        if jobs == 1 and self.task.budget.deadline is None:  # rounds then only save the work
+            job_rows = max(job_rows, _ROWS_BETWEEN_SAVES)
         rounds = min(-(-rows // (jobs * job_rows)), _MOST_ROUNDS)
         ends = np.unique(np.linspace(0, total, rounds + 1).astype(int).clip(min=place.slices))
         for start, end in pairwise(ends):
