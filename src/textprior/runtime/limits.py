@@ -30,7 +30,7 @@ def within_limits(own_process: bool) -> Iterator[None]:
     Out of address space, compiled libraries abort or hang, which no handler can mend. So if the
     process is the command's own, the job goes on in a child, and this one stays to watch it.
     """
-    space = _address_space()
+    space = address_space()
     if own_process and _status("self", "Threads") == 1:  # no library has started its pool
         _size_thread_pools(min(cpu_quota(), space / _SPACE_A_THREAD))
         if space < math.inf:
@@ -49,7 +49,7 @@ def within_limits(own_process: bool) -> Iterator[None]:
         raise
 
 
-def _address_space() -> float:
+def address_space() -> float:
     if sys.platform != "linux":
         return math.inf
     import resource

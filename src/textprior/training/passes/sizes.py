@@ -1,12 +1,16 @@
 """How large each part of a fit in passes may grow, given the memory."""
 
 from dataclasses import dataclass
+from typing import Self
 
 from textprior.runtime.cores import thread_count
 from textprior.runtime.jobs import remote_threads
+from textprior.runtime.limits import address_space
+from textprior.runtime.memory import memory_limit
 
 LEAST_MEMORY = 500_000_000
 _FIXED, _LEAST_SPARE = 460_000_000, 50_000_000  # libraries, the kernels' compiler and some slack
+_RESERVED = 600_000_000
 MOST_DENSE_CLASSES = 32  # with more, a feature has weights only for the classes that it met
 
 _MOST_WEIGHTS, _MOST_FEATURES, _MOST_FINGERPRINTS = 40_000_000, 2_000_000, 10_000_000
@@ -28,6 +32,11 @@ class Sizes:
     """
 
     memory: int
+
+    @classmethod
+    def here(cls) -> Self:
+        """`ulimit -v` also counts what the libraries reserve and never touch."""
+        return cls(int(min(memory_limit(), address_space() - _RESERVED)))
 
     @property
     def spare(self) -> int:

@@ -15,7 +15,6 @@ from textprior.inference.acceleration import ACCELERATION
 from textprior.inference.dataset import Dataset
 from textprior.kinds import trainer_of
 from textprior.runtime.errors import InputError, warn
-from textprior.runtime.memory import memory_limit
 from textprior.runtime.progress import Progress
 from textprior.table.columns import holds_dates
 from textprior.table.measurements import measurement_hints
@@ -64,7 +63,7 @@ class TrainingInPasses(Training):
         earlier: Trained | None = None,
     ) -> None:
         self.classifier, self.selection, self.earlier = classifier, selection, earlier
-        self.run, self.scratch, self.sizes = run, scratch, Sizes(memory_limit())
+        self.run, self.scratch, self.sizes = run, scratch, Sizes.here()
         self.paths, self.dev_path, self.test, self.dev = data, others["dev"], None, None
         self.seed, self.progress = classifier.random_state or 0, Progress(classifier.verbose)
         self.census: Census | None = None
