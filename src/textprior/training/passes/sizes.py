@@ -11,7 +11,7 @@ from textprior.runtime.memory import memory_limit
 LEAST_MEMORY = 500_000_000
 _FIXED, _LEAST_SPARE = 460_000_000, 50_000_000  # libraries, the kernels' compiler and some slack
 _RESERVED = 600_000_000
-MOST_DENSE_CLASSES = 32  # with more, a feature has weights only for the classes that it met
+MOST_DENSE_CLASSES = 24  # with more, a feature has weights only for the classes that it met
 
 _MOST_WEIGHTS, _MOST_FEATURES, _MOST_FINGERPRINTS = 40_000_000, 2_000_000, 10_000_000
 _MOST_HELD_ROWS, _MOST_HELD_CELLS = 40_000, 4_000_000  # rows × classes
