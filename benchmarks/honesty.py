@@ -14,7 +14,7 @@ from benchmarks.common import METADATA_SETS, cached, print_table, read
 from textprior import TextClassifier
 
 # Each target is above its set's accuracy, so that the threshold has work to do.
-TARGETS = {"polmed": 0.6, "instruments": 0.8, "sst5": 0.55, "arsarcasm": 0.8, "banking77": 0.97}
+TARGETS = {"polmed": 0.5, "instruments": 0.8, "sst5": 0.55, "arsarcasm": 0.8, "banking77": 0.97}
 SEEDS = range(3)
 
 
