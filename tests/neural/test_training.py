@@ -96,7 +96,9 @@ def test_without_dev_rows_a_split_chooses_and_all_rows_train(runs):
 @pytest.mark.filterwarnings("ignore:The paper starts from")
 def test_the_preset_cross_validates_ten_folds(runs):
     model = BiLSTM.paper(hidden=4, word_dim=4, bases=2, epochs=1)
-    summary = fitted(small().set_params(model=model), flipping_rows(50), dev=False).trained_.summary
+    # Copies of a row would share a fold, and make the folds uneven.
+    rows = flipping_rows(80).unique("text", maintain_order=True).head(50)
+    summary = fitted(small().set_params(model=model), rows, dev=False).trained_.summary
     assert [size for _, size, _ in runs] == [45] * 10 + [50]
     assert (summary["method"], summary["validation_rows"]) == ("10-fold cross-validation", 50)
 

@@ -7,7 +7,9 @@ from functools import partial
 from pathlib import Path
 from unittest.mock import Mock
 
+import polars as pl
 import pytest
+from polars.testing import assert_frame_equal
 
 from tests.runtime import cluster as jobs
 from tests.runtime.cluster import running_cluster
@@ -179,4 +181,6 @@ def test_predict_loses_and_doubles_no_row_though_a_worker_is_killed(cluster, com
     with one_worker_killed(cluster, monkeypatch):
         remote = command(f"{predict} --cluster {cluster.address}")
     assert [line.split(",")[0] for line in remote.splitlines()] == ["id", *map(str, range(900))]
-    assert remote == command(predict)
+    # Whether a process has loaded the compiled kernels moves the last digits.
+    tables = [pl.read_csv(output.encode()) for output in (remote, command(predict))]
+    assert_frame_equal(*tables, rel_tol=0, abs_tol=1e-6)

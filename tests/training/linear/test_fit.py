@@ -128,7 +128,8 @@ def test_validation_cannot_memorise_its_rows():
     # Only an author's name tells the label, so with authors kept together nothing can be learnt.
     authors = np.repeat(np.arange(40), 4)
     names = [f"name{author}" for author in authors]
-    frame = pl.DataFrame({"text": names, "author": names, "label": authors % 2})
+    texts = [f"{name} row{row}" for row, name in enumerate(names)]  # copies would share a fold
+    frame = pl.DataFrame({"text": texts, "author": names, "label": authors % 2})
     for options, learnt in ({}, True), ({"groups": authors}, False), ({"times": authors}, False):
         validation = run(Linear(), frame, "author", **options)[1]
         accuracy = np.mean(validation.scores.argmax(axis=1) == validation.rows.y)
