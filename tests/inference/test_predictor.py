@@ -22,7 +22,12 @@ from textprior.runtime.errors import InputWarning
 ROOT = Path(__file__).parents[2]
 SAVED = sorted((ROOT / "tests" / "fixtures").glob("*.tprior"))
 NEED_TORCH = ("bilstm", "transformer", "auto-encoder")
-LIGHT = [path for path in SAVED if path.stem.rpartition("-")[0] in ("auto", "linear")]
+LIGHT = [
+    path
+    for path in SAVED
+    if path.stem.rpartition("-")[0]
+    in ("auto", "linear", "auto-few", "auto-numbers", "linear-numbers")
+]
 AUTO = ROOT / "tests" / "fixtures" / "auto-format1.tprior"
 
 
