@@ -6,16 +6,31 @@ from pathlib import Path
 import pytest
 
 from textprior.cli import main
+from textprior.workflows.demo import write_demo_tables
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 
 
+def blocks(page, language):
+    return re.findall(rf"```{language}\n(.*?)```", page.read_text("utf-8"), re.S)
+
+
 @pytest.mark.parametrize("name", ["python.md", "linear.md", "solver.md"])
 def test_the_example_runs(name, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    example = re.search(r"```python\n(.*?)```", (ROOT / "docs" / name).read_text("utf-8"), re.S)
-    exec(example[1], {})
+    exec(blocks(ROOT / "docs" / name, "python")[0], {})
+
+
+def test_the_readme_runs_on_the_tables_of_the_demo(tmp_path, monkeypatch, capsys):
+    write_demo_tables(tmp_path / "textprior-demo")
+    monkeypatch.chdir(tmp_path / "textprior-demo")
+    for line in blocks(ROOT / "README.md", "sh")[1].splitlines():
+        assert main(shlex.split(line)[1:]) == 0, capsys.readouterr().err
+    assert len(Path("predictions.csv").read_text().splitlines()) == 2001
+    capsys.readouterr()
+    exec(blocks(ROOT / "README.md", "python")[0], {})
+    assert "superb" in capsys.readouterr().out
 
 
 def test_the_job_in_service_runs_and_finds_what_the_page_says(tmp_path, monkeypatch, capsys):

@@ -42,7 +42,7 @@ def collapse(features: Features, terms: list[Term], stack: Stack) -> Scorer:
         table = _sum(parts, features.blocks[key].width)
         # The weights of a dense block cancel each other, so none can be left out.
         prunable = sparse.issparse(features.blocks[key].values) and not sparse.issparse(table)
-        if contrasts.matrix is None and prunable:
+        if contrasts.matrix is None and prunable and len(table):
             table = (
                 _pruned(table)
                 if features.train.y.ndim == 1
