@@ -1,7 +1,9 @@
 """Training in passes against training in memory, fastText and Vowpal Wabbit, on two real tables.
 
-Run it with OMP_NUM_THREADS=1. Each peer is tuned on the dev rows among fits that each take at most
-the CPU time of our whole command. `python -m benchmarks.passes_accuracy [SET:METHOD ...]`
+Run it with OMP_NUM_THREADS=1. Each peer is tuned on the dev rows among fits that each take up to
+about the CPU time of our whole command, or for fastText five epochs.
+
+`python -m benchmarks.passes_accuracy [SET:METHOD ...]`
 """
 
 import sys
@@ -75,7 +77,7 @@ def fasttext(name: str, seconds: float) -> dict:
 
 
 def vw(name: str, seconds: float) -> dict:
-    """One against all, with word pairs and a logistic loss. Its speed is that of one pass."""
+    """One against all, with word pairs and a logistic loss. Its speed is that of a second pass."""
     from vowpalwabbit import Workspace
 
     meta, rows = SETS[name][0], read(name, "train").sample(fraction=1, shuffle=True, seed=0)
@@ -98,10 +100,12 @@ def vw(name: str, seconds: float) -> dict:
     with tempfile.TemporaryDirectory() as folder:
         path, pairs = Path(folder, "rows.txt"), zip(codes, lines(rows), strict=True)
         path.write_text("".join(f"{code + 1} {line}\n" for code, line in pairs), "utf-8")
-        fits = [fit(1, 0.5), fit(1, 2.0)]
-        if (most := min(int(seconds / fits[0]["seconds"]), 8)) > 1:
+        fits = [fit(1, 2.0), fit(2, 0.5)]
+        a_pass = fits[1]["seconds"] - fits[0]["seconds"]
+        if (most := 1 + int((seconds - fits[0]["seconds"]) / a_pass)) > 2:
             fits.append(fit(most, 0.5))
-    return max(fits, key=lambda one: one["dev"]) | {"rate": len(rows) / fits[0]["seconds"]}
+    allowed = [fits[0], *(one for one in fits if one["seconds"] < 1.1 * seconds)]
+    return max(allowed, key=lambda one: one["dev"]) | {"rate": len(rows) / a_pass}
 
 
 def result(name: str, method: str) -> dict:

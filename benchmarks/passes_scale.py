@@ -1,6 +1,6 @@
 """Training in passes as the rows, the classes and the workers grow, on synthetic short rows.
 
-`python -m benchmarks.passes_scale [growth] [cluster]`, with OMP_NUM_THREADS=1.
+`python -m benchmarks.passes_scale [growth] [cluster] [estimate]`, with OMP_NUM_THREADS=1.
 """
 
 import sys
@@ -83,8 +83,22 @@ def longest_path(cost: dict) -> float:
     return cost["seconds"] + scheduler + max(workers)
 
 
+def estimate(rows: int = 10**9, workers: int = 100) -> None:
+    """From one worker's run. Its work is shared out, but the command gets all results."""
+    passes = cached(("passes_scale", "cluster", 1), partial(on_cluster, 1))["passes"]
+    lines = []
+    for one in (one for one in passes if not one["name"].startswith("Adding")):
+        sent, scheduler, worker = one["others"]
+        scale = merges = rows / one["rows"]
+        if one["name"].startswith("Pass"):  # a job's rows grow with the jobs, from 8 of them on
+            merges *= 8 / workers
+        times = worker * scale / workers, (one["seconds"] + scheduler) * merges
+        lines.append([one["name"], *(f"{x:,.0f}" for x in (*times, sent * merges / 1e9))])
+    print_table(["Pass", "Seconds of each worker", "Of the command", "GB of weights sent"], lines)
+
+
 if __name__ == "__main__":
-    steps = {"growth": growth, "cluster": cluster}
+    steps = {"growth": growth, "cluster": cluster, "estimate": estimate}
     for step in sys.argv[1:] or steps:
         name, *only = step.split(":")
         steps[name](*map(int, only))
