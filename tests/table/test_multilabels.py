@@ -7,13 +7,9 @@ import pytest
 from scipy import sparse
 
 from textprior.runtime.errors import InputError, InputWarning
+from textprior.table.label_forms import label_columns, label_series
 from textprior.table.labels import LabelSet
-from textprior.table.multilabels import (
-    MultiLabelSet,
-    label_columns,
-    label_series,
-    label_set_from_state,
-)
+from textprior.table.multilabels import MultiLabelSet, label_set_from_state
 
 MATRIX = np.array([[1, 1, 0], [0, 1, 0], [1, 0, 1], [0, 0, 1]])
 LISTS = [["a", "b"], ["b"], ["c", "a", "a"], [" c"]]

@@ -16,7 +16,7 @@ from textprior.evaluation.significance import sign_test
 from textprior.inference.dataset import Dataset
 from textprior.runtime.display import counted, listed
 from textprior.runtime.errors import InputError, warn
-from textprior.table.multilabels import label_series
+from textprior.table.label_forms import label_series
 from textprior.training.plan import aligned
 from textprior.training.trained import Trained
 

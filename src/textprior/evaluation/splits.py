@@ -55,8 +55,7 @@ def holdout(data: Dataset, share: float, seed: int) -> Split:
 
     Without times every label keeps a row to fit on, unless that would leave none to score.
     """
-    if not 0 < share < 1:
-        raise InputError(f"The share to hold out is {share}. Give a number between 0 and 1.")
+    check_share(share)
     random = np.random.default_rng(seed)
     if data.times is not None:
         held = _last(_stretches(_ranks(data.times), len(data), "time", "--split-by-time"), share)
@@ -178,3 +177,8 @@ def _stretches(units: np.ndarray, folds: int, noun: str, flag: str) -> np.ndarra
     middles = np.cumsum(sizes) - sizes / 2
     runs = (middles * folds / len(units)).astype(np.int64)
     return _ranks(runs)[units]
+
+
+def check_share(share: float) -> None:
+    if not 0 < share < 1:
+        raise InputError(f"The share to hold out is {share}. Give a number between 0 and 1.")

@@ -20,9 +20,9 @@ from textprior.runtime.display import listed
 from textprior.runtime.errors import InputError, InputWarning, warn
 from textprior.runtime.progress import Progress
 from textprior.table.columns import holds_dates
+from textprior.table.label_forms import label_series
 from textprior.table.labels import LabelSet, Spellings
 from textprior.table.measurements import measurement_hints
-from textprior.table.multilabels import label_series
 from textprior.training.base import Config, Task, Trainer
 from textprior.training.repeats import (
     copies_in_training,

@@ -14,8 +14,9 @@ from textprior.runtime.display import counted
 from textprior.runtime.errors import InputError, warn
 from textprior.table.columns import holds_dates, read_groups, read_times, read_weights
 from textprior.table.frames import as_series, concat
+from textprior.table.label_forms import label_series
 from textprior.table.labels import LabelSet, is_empty, matches
-from textprior.table.multilabels import MultiLabelSet, label_series
+from textprior.table.multilabels import MultiLabelSet
 from textprior.training.settings import Settings
 
 PER_ROW = ("sample_weight", "groups", "times")

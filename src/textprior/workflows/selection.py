@@ -6,7 +6,8 @@ from typing import Any
 
 import polars as pl
 
-from textprior.table.multilabels import label_columns
+from textprior.runtime.errors import InputError
+from textprior.table.label_forms import label_columns
 from textprior.training.trained import Trained
 from textprior.workflows.labelled import label_names, named_column
 
@@ -41,6 +42,10 @@ class Selection:
     def columns(self) -> list[str]:
         steering = filter(None, (self.weight, self.split_by, self.split_by_time))
         return [*self.labels, *steering, *self.kept]
+
+    def check_split(self) -> None:
+        if self.split_by is not None and self.split_by_time is not None:
+            raise InputError("Give --split-by or --split-by-time, not both.")
 
     def labels_in(self, frame: pl.DataFrame, flag: str) -> pl.Series:
         found = [named_column(frame, name, flag) for name in self.labels]

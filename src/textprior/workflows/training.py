@@ -119,8 +119,7 @@ class Training:
             return named_column(frame, name, flag)
 
         chosen = self.selection
-        if chosen.split_by is not None and chosen.split_by_time is not None:
-            raise InputError("Give --split-by or --split-by-time, not both.")
+        chosen.check_split()
         weights = column(chosen.weight, "--weight")
         times = column(chosen.split_by_time, "--split-by-time")
         return Rows(

@@ -11,6 +11,7 @@ from sklearn.base import clone
 
 from textprior.classifier import TextClassifier
 from textprior.evaluation.copies import with_copies
+from textprior.evaluation.splits import check_share
 from textprior.inference.acceleration import ACCELERATION
 from textprior.inference.dataset import Dataset
 from textprior.kinds import trainer_of
@@ -149,12 +150,9 @@ class TrainingInPasses(Training):
 
     def _columns(self, selection: Selection) -> tuple[dict[str, str], Sequence[str]]:
         """Those that every file must have, each with its option; and those to keep if it does."""
-        if selection.split_by is not None and selection.split_by_time is not None:
-            raise InputError("Give --split-by or --split-by-time, not both.")
-        if selection.holdout is not None and not 0 < selection.holdout < 1:
-            raise InputError(
-                f"The share to hold out is {selection.holdout}. Give a number between 0 and 1."
-            )
+        selection.check_split()
+        if selection.holdout is not None:
+            check_share(selection.holdout)
         schema, roles = schema_of(self.classifier), ("text", "meta", "number", "date")
         needed = {name: f"--{role}" for role in roles for name in getattr(schema, role)}
         needed |= dict.fromkeys(
