@@ -16,7 +16,8 @@ from unittest.mock import patch
 import numpy as np
 import polars as pl
 
-from benchmarks.common import GLOVE, METADATA_SETS, POSTER_TASKS, cached, print_table, three_folds
+from benchmarks.cache import cached
+from benchmarks.common import GLOVE, METADATA_SETS, POSTER_TASKS, print_table, three_folds
 from benchmarks.peers import META, METADATA_PEERS, peer_folds, peer_runs
 from textprior import TextClassifier
 from textprior.training.auto import recipe, stacker

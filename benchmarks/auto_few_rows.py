@@ -13,7 +13,8 @@ from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
 
-from benchmarks.common import cached, print_table, read
+from benchmarks.cache import cached
+from benchmarks.common import print_table, read
 from textprior import TextClassifier
 
 SEEDS = range(3)

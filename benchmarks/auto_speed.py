@@ -10,7 +10,8 @@ from unittest.mock import patch
 import fasttext
 import numpy as np
 
-from benchmarks.common import METADATA_SETS, cached, print_table, read
+from benchmarks.cache import cached
+from benchmarks.common import METADATA_SETS, print_table, read
 from benchmarks.peers import fit_fasttext
 from textprior import TextClassifier
 

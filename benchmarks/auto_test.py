@@ -6,7 +6,8 @@ from functools import partial
 import numpy as np
 
 from benchmarks.auto_accuracy import correct, outcome
-from benchmarks.common import GLOVE, METADATA_SETS, POSTER_TASKS, cached, print_table, read
+from benchmarks.cache import cached
+from benchmarks.common import GLOVE, METADATA_SETS, POSTER_TASKS, print_table, read
 from benchmarks.peers import META
 from textprior import TextClassifier
 from textprior.evaluation.metrics import calibration_bins, calibration_error

@@ -11,7 +11,8 @@ from functools import partial
 import numpy as np
 import polars as pl
 
-from benchmarks.common import GLOVE, METADATA_SETS, cached, print_table, read
+from benchmarks.cache import cached
+from benchmarks.common import GLOVE, METADATA_SETS, print_table, read
 from textprior import BiLSTM, TextClassifier
 from textprior.runtime.errors import InputWarning
 from textprior.training.base import Config

@@ -1,52 +1,77 @@
-"""Table 2 of Kim et al. (2019) on our data: the plain BiLSTM and its ten customized forms.
+"""Table 2 of Kim et al. (2019) on our data: the plain BiLSTM and its customized forms.
 
-    python -m benchmarks.bilstm_table [polmed] [instruments] [papers]
+    python -m benchmarks.bilstm_table [boardgames] [nsmc] [polmed]
 
-These are the fits of `textprior compare --suite customization`, cached one by one.
+These are the fits of `textprior compare --suite customization`, cached one by one. Dev rows choose
+the epoch, and test rows are scored once.
 """
 
 import sys
+import time
 import warnings
 from functools import partial
+from typing import Any
 
-from benchmarks.common import GLOVE, METADATA_SETS, cached, print_table, read
+import numpy as np
+
+from benchmarks.cache import cached
+from benchmarks.common import GLOVE, METADATA_SETS, print_table, read
 from textprior import BiLSTM, TextClassifier
 from textprior.runtime.errors import InputWarning
-from textprior.workflows.customization import VARIANTS, fit_variant, tabulate
+from textprior.workflows.customization import VARIANTS, Variant, fit_variant, tabulate
 
-SMALL = {"hidden": 32, "category_dim": 16, "max_length": 96, "epochs": 4}
-SIZES = {"polmed": {"hidden": 64, "category_dim": 16}, "instruments": SMALL, "papers": SMALL}
-SEEDS = {"polmed": 3, "instruments": 1, "papers": 1}
-RECIPES = {"defaults": BiLSTM, "preset": BiLSTM.paper}
+FOR_IDS = BiLSTM(hidden=64, epochs=5)
+TEMPLATES = {
+    "boardgames": TextClassifier(meta=METADATA_SETS["boardgames"], model=FOR_IDS, vectors=GLOVE),
+    "nsmc": TextClassifier(meta=["user", "movie"], model=FOR_IDS),
+    "polmed": TextClassifier(
+        meta=METADATA_SETS["polmed"],
+        model=BiLSTM.paper(bases=4, hidden=64, category_dim=16),
+        vectors=GLOVE,
+    ),
+}
+DEFAULT = ("bias,linear", "basis")
+MAIN = [variant for variant in VARIANTS if variant[0] in ("none", "bias", "linear")]
+SEEDS = {
+    "boardgames": {variant: 3 if variant in MAIN else 1 for variant in VARIANTS} | {DEFAULT: 3},
+    "nsmc": dict.fromkeys(MAIN, 1),
+    "polmed": dict.fromkeys(VARIANTS, 3),
+}
 
 
-def table(name: str, recipe: str) -> None:
-    model = RECIPES[recipe](bases=4, **SIZES[name])
-    template = TextClassifier(meta=METADATA_SETS[name], model=model, vectors=GLOVE)
-    frames = (read(name, part) for part in ("train", "dev", "test"))
-    train, dev, test = ((frame, frame["label"]) for frame in frames)
-    fit = partial(fit_variant, template, train, test, {"dev": dev})
+def fit(name: str, variant: Variant, seed: int) -> dict[str, Any]:
+    def timed() -> dict[str, Any]:
+        frames = (read(name, part) for part in ("train", "dev", "test"))
+        train, dev, test = ((frame, frame["label"]) for frame in frames)
+        started = time.process_time()
+        result = fit_variant(TEMPLATES[name], train, test, {"dev": dev}, (variant, seed))
+        return result | {"seconds": time.process_time() - started}
+
+    return cached(["bilstm_table", name, *variant, seed], timed)
+
+
+def table(name: str) -> None:
     results = {
-        variant: [
-            cached(["bilstm_table", name, recipe, *variant, seed], partial(fit, (variant, seed)))
-            for seed in range(SEEDS[name])
-        ]
-        for variant in VARIANTS
+        variant: list(map(partial(fit, name, variant), range(seeds)))
+        for variant, seeds in SEEDS[name].items()
     }
     comparison = tabulate(results)
-    print(f"{name}, {recipe}\n")
-    lines = zip(comparison.cells, comparison.rows, strict=True)
+    print(f"{name}\n")
     print_table(
-        [*comparison.headers, "Dev accuracy"],
-        [[*cells, row.get("validation", "")] for cells, row in lines],
+        [*comparison.headers, "Dev accuracy", "CPU seconds"],
+        [
+            [*cells, row.get("validation", ""), round(np.mean([run["seconds"] for run in runs]))]
+            for cells, row, runs in zip(
+                comparison.cells, comparison.rows, results.values(), strict=True
+            )
+        ],
     )
 
 
 def main() -> None:
-    warnings.simplefilter("ignore", InputWarning)  # the cut at `max_length` is meant
-    for name in sys.argv[1:] or SIZES:
-        for recipe in RECIPES if name == "polmed" else ["defaults"]:
-            table(name, recipe)
+    warnings.simplefilter("ignore", InputWarning)  # unseen users are meant
+    for name in sys.argv[1:] or SEEDS:
+        table(name)
 
 
 if __name__ == "__main__":

@@ -1,19 +1,15 @@
-"""What every benchmark needs: the data, one set of folds, a cache per case, and a table printer."""
+"""What every benchmark needs: the data, one set of folds, and a table printer."""
 
-import json
 import os
-import re
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import polars as pl
 
 ROOT = Path(__file__).resolve().parent
-DATA = Path(os.environ.get("TEXTPRIOR_DATA", ROOT.parent.parent / "shared" / "data"))
+DATA = Path(os.environ.get("TEXTPRIOR_DATA", ROOT / ".data"))
 GLOVE = DATA / "glove-100d.txt.gz"
-CACHE = ROOT / ".cache"
 MINILM = "sentence-transformers/all-MiniLM-L6-v2"  # half the cost of the default encoder
 
 NEWSGROUP_PAIRS = ["science", "sports", "religion", "computer"]
@@ -29,6 +25,11 @@ METADATA_SETS = {
 
 def read(name: str, *parts: str) -> pl.DataFrame:
     """The rows of a data set's parts ("train", "dev", "test"), in that order."""
+    if not (DATA / name).is_dir():
+        raise SystemExit(
+            f"{DATA / name} is missing. Run `python -m benchmarks.data {name}`, "
+            "or set TEXTPRIOR_DATA to the folder that has it."
+        )
     return pl.concat(pl.read_parquet(DATA / name / f"{part}.parquet") for part in parts)
 
 
@@ -38,17 +39,6 @@ def three_folds(name: str) -> Iterator[tuple[pl.DataFrame, pl.DataFrame]]:
     fold = np.random.default_rng(0).permutation(len(frame)) % 3
     for held in range(3):
         yield frame.filter(fold != held), frame.filter(fold == held)
-
-
-def cached(case: Sequence[object], compute: Callable[[], Any]) -> Any:
-    """The JSON result of one case, computed once. Delete its file to run it again."""
-    benchmark, *rest = (re.sub(r"[^\w.=+-]", "_", str(part)) for part in case)
-    path = CACHE / benchmark / f"{'-'.join(rest)}.json"
-    if not path.exists():
-        result = json.dumps(compute())
-        path.parent.mkdir(parents=True, exist_ok=True)
-        path.write_text(result)
-    return json.loads(path.read_text())
 
 
 def print_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:

@@ -22,7 +22,8 @@ from scipy import sparse
 from sklearn.feature_extraction import DictVectorizer
 from sklearn.linear_model import LogisticRegression
 
-from benchmarks.common import METADATA_SETS, cached, print_table, read
+from benchmarks.cache import cached
+from benchmarks.common import METADATA_SETS, print_table, read
 from textprior import Auto, TextClassifier
 from textprior.features.encoder.choice import ENGLISH, MULTILINGUAL, is_english
 from textprior.features.encoder.encoding import TextEncoding

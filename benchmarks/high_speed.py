@@ -12,7 +12,8 @@ from pathlib import Path
 
 import numpy as np
 
-from benchmarks.common import cached, print_table, read
+from benchmarks.cache import cached
+from benchmarks.common import print_table, read
 from textprior import Auto, Predictor, TextClassifier
 from textprior.features.encoder.choice import ENGLISH
 from textprior.features.encoder.fetching import EncoderFiles

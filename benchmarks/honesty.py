@@ -10,7 +10,8 @@ from functools import partial
 import numpy as np
 import polars as pl
 
-from benchmarks.common import METADATA_SETS, cached, print_table, read
+from benchmarks.cache import cached
+from benchmarks.common import METADATA_SETS, print_table, read
 from textprior import TextClassifier
 
 # Each target is above its set's accuracy, so that the threshold has work to do.

@@ -12,7 +12,8 @@ from unittest.mock import patch
 
 import numpy as np
 
-from benchmarks.common import GLOVE, POSTER_TASKS, cached, print_table, read, three_folds
+from benchmarks.cache import cached
+from benchmarks.common import GLOVE, POSTER_TASKS, print_table, read, three_folds
 from benchmarks.linear_paper import POSTER_ACCURACY
 from benchmarks.peers import peer_folds, tfidf
 from textprior import Linear, TextClassifier

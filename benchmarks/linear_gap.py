@@ -14,7 +14,8 @@ import numpy as np
 from scipy import sparse
 from sklearn.feature_extraction.text import CountVectorizer
 
-from benchmarks.common import GLOVE, cached, print_table, read
+from benchmarks.cache import cached
+from benchmarks.common import GLOVE, print_table, read
 from textprior.features.counting import inverse_frequency
 from textprior.features.sentences import split_sentences
 from textprior.features.vectors import read_vectors

@@ -11,7 +11,8 @@ from functools import partial
 
 import numpy as np
 
-from benchmarks.common import GLOVE, POSTER_TASKS, cached, print_table, read
+from benchmarks.cache import cached
+from benchmarks.common import GLOVE, POSTER_TASKS, print_table, read
 from textprior import Linear, TextClassifier
 from textprior.evaluation.significance import sign_test
 

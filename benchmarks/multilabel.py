@@ -19,7 +19,8 @@ from sklearn.multiclass import OneVsRestClassifier
 from sklearn.preprocessing import MultiLabelBinarizer
 from sklearn.svm import LinearSVC
 
-from benchmarks.common import cached, print_table, read
+from benchmarks.cache import cached
+from benchmarks.common import print_table, read
 from benchmarks.peers import FASTTEXT_SIZE, SVC_C
 from textprior import Auto, TextClassifier
 

@@ -21,7 +21,8 @@ from sklearn.metrics import log_loss
 from sklearn.model_selection import StratifiedKFold, cross_val_predict
 from sklearn.preprocessing import OrdinalEncoder, StandardScaler
 
-from benchmarks.common import cached, print_table, read
+from benchmarks.cache import cached
+from benchmarks.common import print_table, read
 from benchmarks.peers import SparseFeatures
 from textprior import Linear, TextClassifier
 

@@ -18,7 +18,8 @@ import numpy as np
 import polars as pl
 
 import textprior
-from benchmarks.common import DATA, cached, print_table, read
+from benchmarks.cache import cached
+from benchmarks.common import DATA, print_table, read
 from benchmarks.passes_common import train
 from benchmarks.peers import FASTTEXT_SIZE, fasttext_lines
 

@@ -46,5 +46,4 @@ def train(*arguments: object, spent: Callable[[], list[float]] = list) -> dict:
         "file": os.stat(result["model"]).st_size,  # noqa: PTH116
         "passes": passes,
         "summary": result["training"] | {"class_counts": None},
-        "holdout": result.get("holdout", {}).get("accuracy"),
     }

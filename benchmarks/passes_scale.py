@@ -11,43 +11,54 @@ from pathlib import Path
 import numpy as np
 import psutil
 
-from benchmarks.common import cached, print_table
+import textprior
+from benchmarks.cache import cached
+from benchmarks.common import print_table
 from benchmarks.passes_common import train
 from benchmarks.training_scale import synthetic_rows
 
-PART_ROWS = 125_000
+PART_ROWS, TEST_ROWS = 125_000, 20_000
 GROWTH = [
     (1_000_000, 5, "1GB"),
     (10_000_000, 5, "1GB"),
     (1_000_000, 250, "4GB"),
     (1_000_000, 2_500, "4GB"),
 ]
-CLUSTER = GROWTH[-1]
+CLUSTER = [GROWTH[-1], (2_500_000, 2_500, "4GB")]
 
 
 def run(rows: int, classes: int, memory: str, *options: str, **more: object) -> dict:
+    """Some rows of each part are kept back, and scored once the timed command has ended."""
     with tempfile.TemporaryDirectory() as folder:
+        kept, step = [], TEST_ROWS * PART_ROWS // rows
         for part in range(rows // PART_ROWS):
             frame = synthetic_rows(PART_ROWS, classes, part)
-            frame.write_parquet(Path(folder, f"{part:03}.parquet"))
+            frame[step:].write_parquet(Path(folder, f"{part:03}.parquet"))
+            kept.append(frame[:step])
         files, model = Path(folder, "*.parquet"), Path(folder, "m.tprior")
-        given = "--meta", "user", "--memory", memory, "--holdout", 20_000 / rows, "-o", model
-        return train(files, *given, *options, **more)
+        found = train(files, "--meta", "user", "--memory", memory, "-o", model, *options, **more)
+        fitted = textprior.load(model)
+        right = [fitted.predict(frame) == frame["label"].to_numpy() for frame in kept]
+        return found | {"accuracy": float(np.concatenate(right).mean())}
 
 
-def on_cluster(workers: int) -> dict:
-    """`others` are the bytes that workers sent, and the scheduler's and their CPU seconds."""
-    from distributed import Client, LocalCluster
+def on_cluster(case: tuple[int, int, str], workers: int) -> dict:
+    """`others` are the bytes that workers wrote, and the scheduler's and their CPU seconds."""
+    from distributed import LocalCluster
 
     settings = {"threads_per_worker": 1, "host": "127.0.0.1", "dashboard_address": None}
-    with LocalCluster(n_workers=workers, **settings) as cluster, Client(cluster) as client:
+    with LocalCluster(n_workers=workers, **settings) as cluster:
         processes = [psutil.Process(), *(psutil.Process(w.pid) for w in cluster.workers.values())]
 
         def spent() -> list[float]:
-            sent = client.run(lambda dask_worker: dask_worker.transfer_outgoing_bytes_total)
-            return [sum(sent.values()), *(sum(one.cpu_times()[:2]) for one in processes)]
+            written = sum(one.io_counters().write_chars for one in processes[1:])
+            return [written, *(sum(one.cpu_times()[:2]) for one in processes)]
 
-        return run(*CLUSTER, "--cluster", client.scheduler.address, spent=spent)
+        return run(*case, "--cluster", cluster.scheduler_address, spent=spent)
+
+
+def clustered(case: tuple[int, int, str], workers: int) -> dict:
+    return cached(("passes_scale", *case, workers), partial(on_cluster, case, workers))
 
 
 def growth(*only: int) -> None:
@@ -58,43 +69,35 @@ def growth(*only: int) -> None:
         cost = 1e6 * sum(one["seconds"] for one in fitting) / sum(one["rows"] for one in fitting)
         sizes = f"{found['peak'] / 1e9:.2f}", f"{found['file'] / 1e6:.0f}"
         times = f"{found['seconds']:.0f}", len(fitting), f"{cost:.1f}"
-        rows.append([f"{case[0]:,}", f"{case[1]:,}", case[2], *sizes, *times, found["holdout"]])
+        rows.append([f"{case[0]:,}", f"{case[1]:,}", case[2], *sizes, *times, found["accuracy"]])
     header = ["Rows", "Classes", "Limit", "Peak GB", "File MB", "CPU seconds", "Passes"]
     print_table([*header, "µs a row in one", "Accuracy"], rows)
 
 
 def cluster(*only: int) -> None:
     rows = []
-    for workers in only or (1, 2):
-        found = cached(("passes_scale", "cluster", workers), partial(on_cluster, workers))
-        fitting = [one for one in found["passes"] if one["name"].startswith("Pass")]
-        whole = found["wall"], longest_path(found)
-        each = np.mean(
-            [(one["wall"], longest_path(one), one["others"][0] / 1e6) for one in fitting], 0
-        )
-        rows.append([workers, *(f"{x:.1f}" for x in (*whole, *each)), found["holdout"]])
-    header = ["Workers", "Seconds", "Longest path", "Seconds a pass", "Its longest path", "MB sent"]
-    print_table([*header, "Accuracy"], rows)
-
-
-def longest_path(cost: dict) -> float:
-    """The CPU seconds of the command, the scheduler and the busiest worker, as if in turn."""
-    _, scheduler, *workers = cost["others"]
-    return cost["seconds"] + scheduler + max(workers)
+    for case in [CLUSTER[place] for place in only] or CLUSTER:
+        one, two = clustered(case, 1), clustered(case, 2)
+        times = f"{one['wall']:.0f}", f"{two['wall']:.0f}", f"{one['wall'] / two['wall']:.2f}"
+        sizes = f"{case[0]:,}", f"{case[1]:,}"
+        rows.append([*sizes, *times, f"{two['seconds']:.0f}", one["accuracy"], two["accuracy"]])
+    header = ["Rows", "Classes", "Seconds, one worker", "Two", "Speed-up", "The command's own"]
+    print_table([*header, "Accuracy, one", "Two"], rows)
 
 
 def estimate(rows: int = 10**9, workers: int = 100) -> None:
-    """From one worker's run. Its work is shared out, but the command gets all results."""
-    passes = cached(("passes_scale", "cluster", 1), partial(on_cluster, 1))["passes"]
-    lines = []
-    for one in (one for one in passes if not one["name"].startswith("Adding")):
-        sent, scheduler, worker = one["others"]
-        scale = merges = rows / one["rows"]
-        if one["name"].startswith("Pass"):  # a job's rows grow with the jobs, from 8 of them on
-            merges *= 8 / workers
-        times = worker * scale / workers, (one["seconds"] + scheduler) * merges
-        lines.append([one["name"], *(f"{x:,.0f}" for x in (*times, sent * merges / 1e9))])
-    print_table(["Pass", "Seconds of each worker", "Of the command", "GB of weights sent"], lines)
+    """From the largest run on two workers, with their work and what they write scaled by the rows.
+
+    The command's work in a pass of fitting grows with the rounds, of which there are at most 40.
+    """
+    found, lines = clustered(CLUSTER[-1], 2), []
+    for one in (one for one in found["passes"] if not one["name"].startswith("Adding")):
+        written, scheduler, *own = one["others"]
+        scale = rows / one["rows"]
+        rounds = scale * 2 / workers if one["name"].startswith("Pass") else 1
+        times = sum(own) * scale / workers, one["seconds"] * rounds + scheduler * scale
+        lines.append([one["name"], *(f"{x:,.0f}" for x in (*times, written * scale / 1e9))])
+    print_table(["Pass", "Seconds of each worker", "Command and scheduler", "GB written"], lines)
 
 
 if __name__ == "__main__":

@@ -21,7 +21,8 @@ from sklearn.feature_extraction.text import CountVectorizer, TfidfVectorizer
 from sklearn.linear_model import LogisticRegression
 from sklearn.svm import LinearSVC
 
-from benchmarks.common import METADATA_SETS, POSTER_TASKS, cached, print_table, three_folds
+from benchmarks.cache import cached
+from benchmarks.common import METADATA_SETS, POSTER_TASKS, print_table, three_folds
 from textprior.runtime.jobs import thread_count
 
 Ranker = Callable[[pl.DataFrame], np.ndarray]

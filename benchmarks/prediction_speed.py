@@ -20,7 +20,8 @@ from pathlib import Path
 import fasttext
 import numpy as np
 
-from benchmarks.common import CACHE, METADATA_SETS, cached, print_table, read
+from benchmarks.cache import cached
+from benchmarks.common import CACHE, METADATA_SETS, print_table, read
 from benchmarks.peers import FASTTEXT_SIZE
 from textprior import Predictor, TextClassifier, load
 from textprior.inference.acceleration import ACCELERATION

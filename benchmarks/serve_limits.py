@@ -18,7 +18,8 @@ from pathlib import Path
 import httpx
 import numpy as np
 
-from benchmarks.common import CACHE, cached, print_table, read
+from benchmarks.cache import cached
+from benchmarks.common import CACHE, print_table, read
 from benchmarks.serve_load import NAME, prepared
 from tests.serve.server import running_server
 from textprior.serve import limits

@@ -24,7 +24,8 @@ import numpy as np
 import polars as pl
 import psutil
 
-from benchmarks.common import CACHE, DATA, METADATA_SETS, ROOT, cached, print_table, read
+from benchmarks.cache import cached
+from benchmarks.common import CACHE, DATA, METADATA_SETS, ROOT, print_table, read
 from tests.serve.server import running_server
 
 NAME = "instruments"

@@ -14,7 +14,8 @@ from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import StratifiedKFold, cross_val_predict
 
-from benchmarks.common import cached, print_table, read
+from benchmarks.cache import cached
+from benchmarks.common import print_table, read
 from textprior import Auto, TextClassifier
 
 SEEDS = {"banking77": 1, "news20": 1, "issues": 3}  # `issues` has only 64 flipped rows

@@ -10,7 +10,8 @@ from functools import partial
 
 import numpy as np
 
-from benchmarks.common import cached, print_table, read
+from benchmarks.cache import cached
+from benchmarks.common import print_table, read
 from textprior import TextClassifier
 
 SETS = ["banking77", "clinc150", "news20", "arsarcasm"]

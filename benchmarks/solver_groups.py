@@ -10,7 +10,8 @@ from functools import partial
 import cvxpy as cp
 import numpy as np
 
-from benchmarks.common import NEWSGROUP_PAIRS, cached, print_table
+from benchmarks.cache import cached
+from benchmarks.common import NEWSGROUP_PAIRS, print_table
 from benchmarks.solver_common import CLOSE, cpu_seconds, in_child, training_counts, value_at
 from textprior.groups.lsi import lsi_groups
 from textprior.groups.sentence import sentence_groups

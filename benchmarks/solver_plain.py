@@ -13,7 +13,8 @@ from skglm.solvers import AndersonCD, ProxNewton
 from sklearn.feature_extraction.text import TfidfTransformer
 from sklearn.linear_model import LogisticRegression
 
-from benchmarks.common import NEWSGROUP_PAIRS, cached, print_table
+from benchmarks.cache import cached
+from benchmarks.common import NEWSGROUP_PAIRS, print_table
 from benchmarks.solver_common import CLOSE, cpu_seconds, in_child, training_counts, value_at
 from textprior.solver.estimator import StructuredLinearClassifier
 from textprior.solver.objective import Objective

@@ -9,7 +9,8 @@ from functools import partial
 import numpy as np
 from scipy import sparse
 
-from benchmarks.common import cached, print_table
+from benchmarks.cache import cached
+from benchmarks.common import print_table
 from benchmarks.solver_common import cpu_seconds, in_child
 from textprior.solver.problem import Groups, Penalty, Problem
 from textprior.solver.solve import solve

@@ -12,7 +12,8 @@ import tempfile
 from functools import partial
 from pathlib import Path
 
-from benchmarks.common import cached, print_table
+from benchmarks.cache import cached
+from benchmarks.common import print_table
 from textprior import TextClassifier
 from textprior.table.write import write_batches
 from textprior.workflows.demo import synthetic_reviews

@@ -15,7 +15,8 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
-from benchmarks.common import cached, print_table
+from benchmarks.cache import cached
+from benchmarks.common import print_table
 
 WORDS, ROW_LENGTH, ROWS_A_USER = 50_000, 15, 5
 CASES = [

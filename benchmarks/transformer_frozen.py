@@ -14,7 +14,8 @@ from unittest.mock import patch
 import numpy as np
 import torch
 
-from benchmarks.common import METADATA_SETS, MINILM, cached, print_table, read
+from benchmarks.cache import cached
+from benchmarks.common import METADATA_SETS, MINILM, print_table, read
 from benchmarks.transformer_metadata import accuracy_and_log_loss
 from textprior import TextClassifier, Transformer
 from textprior.inference.tokens import Tokens

@@ -14,7 +14,8 @@ import polars as pl
 import torch
 from sklearn.metrics import log_loss
 
-from benchmarks.common import METADATA_SETS, MINILM, cached, print_table, read
+from benchmarks.cache import cached
+from benchmarks.common import METADATA_SETS, MINILM, print_table, read
 from textprior import TextClassifier, Transformer
 from textprior.neural.transformer.encoder import Encoder
 from textprior.runtime.errors import InputWarning

@@ -9,7 +9,8 @@ from dataclasses import replace
 import numpy as np
 import torch
 
-from benchmarks.common import METADATA_SETS, MINILM, cached, print_table, read
+from benchmarks.cache import cached
+from benchmarks.common import METADATA_SETS, MINILM, print_table, read
 from textprior import Transformer
 from textprior.inference.schema import Schema
 from textprior.neural.config import SITES

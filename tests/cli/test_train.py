@@ -248,7 +248,7 @@ def test_resuming_with_no_checkpoint_says_so(train, reviews):
 
 def test_reading_counts_against_the_time_budget(train, reviews, fits, monkeypatch):
     from textprior.runtime import budget
-    from textprior.workflows import tables as read
+    from textprior.workflows import in_memory as read
 
     now, read_table = [0.0], read.read_table
 

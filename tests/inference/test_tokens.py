@@ -173,9 +173,10 @@ def test_characters_newer_than_the_rules_do_not_fold():
 @given(st.lists(st.text() | st.text("aZ_'’ .\n\u2028\ufeff\u200b\u0301日Жé…ᄀ\u1161가\u11a8")))
 def test_the_kernel_splits_as_python_does(texts):
     texts = [*texts, "\ufeff\ud83d"]
-    for name in ("numpy", "numba"):
+    for name, many in (("numpy", 1), ("numba", 1), ("numba", 1_000)):
         with pytest.MonkeyPatch.context() as patch:
             use(patch, name)
+            patch.setattr("textprior.inference.alphabet._MANY_TEXTS", many)
             for rules in (1, 2):
                 assert spelled(tokenize(texts, rules)) == [split(text, rules) for text in texts]
 

@@ -50,6 +50,7 @@ def audit(
     from textprior.analysis.audit import audit
     from textprior.runtime.cluster import use_cluster
     from textprior.table.write import check_output, write_batches
+    from textprior.workflows.in_memory import read_training
 
     output = None if str(output) == "-" else output
     check_output(output)
@@ -57,7 +58,9 @@ def audit(
     if fitting.dev is not None or fitting.holdout is not None:
         warn("audit scores every row by cross-validation, so it ignores --dev and --holdout.")
     kept = split_list(keep)
-    training = replace(fitting, dev=None, holdout=None).prepare(data, reading, wanted=kept)
+    training = replace(fitting, dev=None, holdout=None).prepare(
+        data, reading, read_training, wanted=kept
+    )
     plan = training.plan()
     plan = replace(plan, task=replace(plan.task, budget=budget))
     with use_cluster(cluster):

@@ -52,11 +52,12 @@ def compare(
     from textprior.report.page import comparison_page
     from textprior.runtime.cluster import use_cluster
     from textprior.workflows.holdout import TEST_SHARE
+    from textprior.workflows.in_memory import read_training
     from textprior.workflows.preview import preview_of
 
     if test is None and fitting.holdout is None:
         fitting = replace(fitting, holdout=TEST_SHARE)
-    training = fitting.prepare(data, reading, test, kind=_MODEL_OF_SUITE[suite])
+    training = fitting.prepare(data, reading, read_training, test, kind=_MODEL_OF_SUITE[suite])
     preview = preview_of(training, training.plan())
     (say if dry_run and not as_json else note)(*preview_lines(preview, memory=dry_run), "")
     if dry_run:

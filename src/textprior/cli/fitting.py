@@ -1,9 +1,9 @@
 """The options that `train`, `compare` and `audit` share, and the run that they describe."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any, TypeVar
 
 from textprior.cli.models import build_config, parse_value
 from textprior.cli.options import (
@@ -21,6 +21,8 @@ from textprior.runtime.errors import InputError, warn
 if TYPE_CHECKING:
     from textprior.classifier import TextClassifier
     from textprior.workflows.training import Training
+
+Kind = TypeVar("Kind", bound="Training")
 
 __all__ = ["Fitting", "parse_value"]
 
@@ -130,16 +132,15 @@ class Fitting:
         self,
         data: Sequence[str],
         reading: Reading,
+        read: Callable[..., Kind],
         test: str | None = None,
         kind: str = "",
         wanted: Sequence[str] = (),
-        read: Callable[..., "Training"] | None = None,
-    ) -> "Training":
+    ) -> Kind:
         """Read the tables. `kind` is the model where --model names none; `wanted`, more columns."""
         from textprior.classifier import load
         from textprior.workflows.labelled import named_column
         from textprior.workflows.selection import Selection, remembered
-        from textprior.workflows.tables import read_training
 
         earlier = None if self.like is None else load(self.like)
         classifier = self._classifier(kind, earlier)
@@ -150,8 +151,10 @@ class Fitting:
         if given.get("split_by_time", "") is None and self.half_life is None:
             classifier.half_life = None  # the earlier model's went with its times
         paths = {"dev": self.dev, "test": test, "unlabelled": self.unlabelled}
-        read = read or read_training
-        training = read(classifier, selection, data, paths, reading.options, trained)
+        options = reading.options
+        if classifier.multilabel and len(selection.labels) == 1:
+            options = replace(options, labels=selection.label)
+        training = read(classifier, selection, data, paths, options, trained)
         for name, mark in map(name_and_value, filter(None, self.multi or [])):
             if mark is None and not named_column(training.table, name, "--multi").dtype.is_nested():
                 split_pair(name, "--multi", "tags=';'")  # only lists need no separator

@@ -1,8 +1,9 @@
 """From held-out scores to probabilities that mean what they say, and to decisions on them."""
 
+import math
+
 import numpy as np
 from scipy.optimize import minimize_scalar
-from scipy.special import log_softmax
 
 from textprior.evaluation.metrics import macro_f1
 
@@ -24,10 +25,14 @@ def fit_temperature(scores: np.ndarray, y: np.ndarray, weights: np.ndarray) -> f
     own = np.arange(len(y)), y
     rival = own[0], np.where(y[:, None] == np.arange(scores.shape[1]), -np.inf, scores).argmax(1)
 
+    scores = scores - scores.max(axis=1, keepdims=True)
+
     def cost(log_temperature: float) -> float:
-        logs = log_softmax(scores / np.exp(log_temperature), axis=1)
-        likelihood = weights @ np.logaddexp(logs[own], floor)
-        return log_temperature**2 / 2 - float(likelihood + np.logaddexp(logs[rival], floor).mean())
+        factor = math.exp(-log_temperature)
+        powers = np.maximum(scores * factor, -40)  # denormal numbers would be slow
+        totals = np.log(np.exp(powers, out=powers).sum(axis=1, dtype=float))
+        right, wrong = (np.logaddexp(scores[at] * factor - totals, floor) for at in (own, rival))
+        return log_temperature**2 / 2 - float(weights @ right + wrong.mean())
 
     grid = np.linspace(-4, 4, 9)
     start = grid[np.argmin([cost(point) for point in grid])]

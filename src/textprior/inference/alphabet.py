@@ -16,6 +16,7 @@ SPACE, SIGN, LETTER, APOSTROPHE, QUOTED = range(5)
 KIND_SHIFT = 24
 QUOTE = "\u2028"  # a space, so in no token
 _ASCII = bytes(range(128))
+_MANY_TEXTS = 100
 _KINDS = {" ": SPACE, "o": SIGN, "w": LETTER, "'": APOSTROPHE}
 
 
@@ -27,6 +28,18 @@ class Alphabet:
         self.table[ord(QUOTE)] = QUOTED << KIND_SHIFT
         self._rules, self._simple, self._met = rules, set[str](), {QUOTE}
         self._meet(set(_ASCII.decode()))
+
+    def unreadable(self, texts: list[str]) -> list[int]:
+        """The places of the texts that may have a character which the table cannot fold."""
+        places = np.flatnonzero(~np.fromiter(map(str.isascii, texts), bool, len(texts)))
+        if len(places) < _MANY_TEXTS:
+            return places.tolist()
+        others = [texts[place] for place in places.tolist()]
+        codes = np.frombuffer("".join(others).encode("utf-32-le", "surrogatepass"), "<u4")
+        self._meet(set(map(chr, np.unique(codes[self.table[codes] == 0]))) - self._met)
+        odd = np.flatnonzero((self.table[codes] == 0) | (codes == ord(QUOTE)))
+        ends = np.cumsum(np.fromiter(map(len, others), np.int64, len(others)))
+        return places[np.unique(np.searchsorted(ends, odd, "right"))].tolist()
 
     def readable(self, text: str, quoted: Callable[[str], str]) -> str:
         """The text, with `quoted(chunk)` for each chunk that the table cannot fold."""

@@ -34,7 +34,7 @@ def plain(value: Any) -> Any:
 
 def as_text(value: Any) -> str | None:
     """A plain value as a string: 2.0 is `2`, True is `true`, and a list or a dict is JSON."""
-    if value is None or (type(value) is str and value.isascii()):
+    if value is None or (type(value) is str and (value.isascii() or value.isprintable())):
         return value
     if isinstance(value, bool):
         return "true" if value else "false"

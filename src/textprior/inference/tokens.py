@@ -57,6 +57,11 @@ class Tokens:
         parts = [SparseMatrix.of_runs(one.ids[None], one.pointers, width) for one in self.pieces()]
         return SparseMatrix.stack(parts)
 
+    @cached
+    def looked_up(self) -> dict[object, np.ndarray]:
+        """For a vocabulary to keep its `lookup` in, which its words and phrases all need."""
+        return {}
+
     def take(self, rows: np.ndarray) -> Self:
         """These texts. `words` stays whole, so it may hold words that no longer occur."""
         lengths = self.pointers[rows + 1] - self.pointers[rows]
@@ -164,7 +169,9 @@ def _by_chunks(texts: list[str], rules: int) -> Tokens:
 def _compiled(texts: list[str], rules: int, kernels: Any) -> Tokens:
     alphabet = alphabet_of(rules)
     quoted = cache(lambda chunk: "".join([QUOTE + token + QUOTE for token in split(chunk, rules)]))
-    texts = [text if text.isascii() else alphabet.readable(text, quoted) for text in texts]
+    texts = list(texts)
+    for place in alphabet.unreadable(texts):
+        texts[place] = alphabet.readable(texts[place], quoted)
     starts = pointers_of(np.fromiter(map(len, texts), np.int64, len(texts)) + 1)
     codes = np.frombuffer(" ".join([*texts, ""]).encode("utf-32", "surrogatepass"), np.uint32)
     ids, pointers, words = kernels.tokenize(codes[1:], starts, alphabet.table)

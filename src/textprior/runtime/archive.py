@@ -34,6 +34,7 @@ _MANIFEST, _STATE, _ARRAYS = "manifest.json", "state.json", "arrays.safetensors"
 _PLAIN = "plain.safetensors"
 _DIGEST_LENGTH = 64
 _COMPRESSION_LEVEL = 3  # higher levels take much longer over weights and gain little
+_HUGE_BYTES = 50_000_000  # of weights, which the lowest level packs nearly as well
 _SAMPLES, _SAMPLE_BYTES = 8, 8192
 
 
@@ -130,7 +131,7 @@ def _sealed_zip(members: dict[str, bytes]) -> memoryview:
         for name, data in members.items():
             entry = zipfile.ZipInfo(name)  # dated 1980, so that the bytes repeat
             entry.create_system, entry.external_attr = 3, 0o644 << 16
-            level = 0 if name == _PLAIN else _COMPRESSION_LEVEL
+            level = 0 if name == _PLAIN else 1 if len(data) > _HUGE_BYTES else _COMPRESSION_LEVEL
             archive.writestr(entry, data, zipfile.ZIP_DEFLATED, level)
     content = buffer.getbuffer()
     content[-_DIGEST_LENGTH:] = hashlib.sha256(content[:-_DIGEST_LENGTH]).hexdigest().encode()

@@ -1,15 +1,15 @@
 """The options of `train` that choose columns and rows, and what a model remembers of them."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, replace
+from typing import Any, Self
 
 import polars as pl
 
 from textprior.runtime.errors import InputError
 from textprior.table.label_forms import label_columns
 from textprior.training.trained import Trained
-from textprior.workflows.labelled import label_names, named_column
+from textprior.workflows.labelled import first_present, label_names, named_column
 
 _REMEMBERED = ("weight", "skip_empty", "split_by", "split_by_time", "time_format")
 
@@ -46,6 +46,15 @@ class Selection:
     def check_split(self) -> None:
         if self.split_by is not None and self.split_by_time is not None:
             raise InputError("Give --split-by or --split-by-time, not both.")
+
+    def settled(self, frame: pl.DataFrame, earlier: Trained | None) -> Self:
+        """With the names that only the table's own columns can decide."""
+        chosen, names = self, [] if earlier is None else label_names(earlier)
+        if list(self.labels) == names[-1:]:  # of a Series, which a file may call `label`
+            chosen = replace(chosen, labels=[first_present(names[::-1], frame)])
+        if (whole := f"{self.split_by_time}={self.time_format}") in frame.columns:
+            chosen = replace(chosen, split_by_time=whole, time_format=None)
+        return chosen
 
     def labels_in(self, frame: pl.DataFrame, flag: str) -> pl.Series:
         found = [named_column(frame, name, flag) for name in self.labels]

@@ -1,7 +1,7 @@
-"""From a user's table to the rows that a fit takes."""
+"""What training in memory and in passes share: from a user's table to the rows of a fit."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Iterable
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -12,89 +12,57 @@ from textprior.inference.rows import fold
 from textprior.inference.schema import Schema
 from textprior.runtime.display import counted, quoted
 from textprior.runtime.errors import InputError, warn
-from textprior.table.columns import read_times, read_weights, show_time
+from textprior.table.columns import read_weights, show_time
 from textprior.table.labels import matches
 from textprior.training.base import Validation
-from textprior.training.holdout import held_out
-from textprior.training.plan import Plan, beside_earlier
+from textprior.training.plan import Plan
 from textprior.training.rows import Rows, as_dates, time_series
 from textprior.training.settings import schema_of
 from textprior.training.trained import Trained
-from textprior.workflows.holdout import Labelled, fit_options
+from textprior.workflows.holdout import Labelled
 from textprior.workflows.labelled import named_column
 from textprior.workflows.selection import Selection
 
 
-class Training:
-    """One run of a classifier on a table.
+class Training(ABC):
+    """One run of a classifier on a table, in memory or in passes.
 
-    table: as it was given. train, dev, test: the rows in each role, with their labels.
-    positions: the place in `table` of each train row.
-    fit_options: the other arguments of `fit`, such as the `groups` of the train rows.
+    table: as it was given, or a sample of it. whole: its rows, with what steers training.
+    dev, test: the rows in those roles, with their labels. left_out: rows, by the reason.
     earlier: the model of `--like`.
     """
+
+    whole: Rows
 
     def __init__(
         self,
         classifier: TextClassifier,
         selection: Selection,
-        frame: pl.DataFrame,
-        dev: pl.DataFrame | None = None,
-        test: pl.DataFrame | None = None,
-        unlabelled: pl.DataFrame | None = None,
-        earlier: Trained | None = None,
+        table: pl.DataFrame,
+        earlier: Trained | None,
     ) -> None:
-        self.classifier, self.selection, self.table = classifier, selection, frame
+        self.classifier, self.selection, self.table = classifier, selection, table
         self.earlier, self.schema = earlier, self._settled(schema_of(classifier))
-        labels = selection.labels_in(frame, "--labels" if classifier.multilabel else "--label")
-        for value in () if classifier.multilabel else selection.ignore_labels:
-            if not matches(labels, [value]).any():
-                warn(f"No row has the label {quoted(value)}, which --ignore-label names.")
-        self.positions, self.left_out = self._kept(frame, labels)
-        rows = self._whole = self._rows(frame, labels).take(self.positions)
-        self.dev = None if dev is None else self._scored_rows(dev, "--dev")
-        self.test = None if test is None else self._scored_rows(test, "--test")
-        if selection.holdout is not None:
-            kept, held = held_out(classifier, rows, selection.holdout)
-            self.test, self.positions = (rows.frame[held], rows.labels[held]), self.positions[kept]
-            rows = rows.take(kept)
-        self.train: Labelled = rows.frame, rows.labels
-        self.fit_options = fit_options(rows)
-        if unlabelled is not None:
-            self.fit_options["unlabelled"] = unlabelled
+        self.dev: Labelled | None = None
+        self.test: Labelled | None = None
+        self.left_out: dict[str, int] = {}
 
-    def plan(self, **options: Any) -> Plan:
-        frame, labels = self.train
-        plan = self.classifier._plan(frame, labels, dev=self.dev, **self.fit_options, **options)
-        plan = replace(plan, notes=plan.notes | self.selection.notes())
-        return plan if self.earlier is None else beside_earlier(plan, self.earlier.labels)
+    @abstractmethod
+    def plan(self, **options: Any) -> Plan: ...
 
+    @abstractmethod
     def fit(self, plan: Plan, refit: bool = False) -> tuple[Trained, Validation]:
         """The model that saw no dev or held-out row. With `refit`, the classifier's saw them."""
-        classifier = self.classifier
-        if refit:
-            dev = [] if self.dev is None else [self._rows(*self.dev, optional=True)]
-            first, before, after = classifier._fit_twice(plan, [self._whole, *dev])
-        else:
-            before = after = classifier._fit(plan)
-            first = classifier.trained_
-        for trained, validation in ((first, before), (classifier.trained_, after)):
-            if validation.rows.times is not None and len(validation.rows):
-                trained.summary["validated_from"] = self.show_time(validation.rows.times.min())
-        return first, before
 
-    def test_batches(self) -> Iterable[Labelled]:
-        return [] if self.test is None else [self.test]
+    @abstractmethod
+    def test_batches(self) -> Iterable[Labelled]: ...
 
+    @abstractmethod
     def time_cut(self, last: float) -> str | None:
         """The time at which the held-out rows start."""
-        if self.selection.holdout is None:
-            return None
-        times = read_times(self._whole.times)
-        return self.show_time(times[times > last].min())
 
     def show_time(self, number: float) -> str:
-        return show_time(self._whole.times, number)
+        return show_time(self.whole.times, number)
 
     def _settled(self, schema: Schema) -> Schema:
         """With the formats of the whole table, which the classifier is given too."""

@@ -8,7 +8,7 @@ from tests.workflows.passes.test_passes import topics
 from textprior import load
 from textprior.cli import main
 from textprior.runtime.jobs import run_jobs
-from textprior.training.passes import rounds, sizes
+from textprior.training.passes import exchange, sizes
 
 pytest.importorskip("distributed")
 
@@ -26,7 +26,8 @@ def test_workers_give_the_model_of_as_many_threads_even_if_one_is_killed(tmp_pat
         return load("m.tprior").predict_proba(rows[::100])
 
     def deadly(job, items, **more):
-        if job.func is rounds._change and job.args[-1] == 2 and len(cluster.workers) == 2:
+        fitting = job.func is exchange._save_change
+        if fitting and job.args[0].args[-1] == 2 and len(cluster.workers) == 2:
             marker.touch()  # in the second pass
         return run_jobs(partial(die_once, marker, job), items, **more)
 
@@ -34,7 +35,8 @@ def test_workers_give_the_model_of_as_many_threads_even_if_one_is_killed(tmp_pat
     (tmp_path / "dask").mkdir()
     with running_cluster(tmp_path / "dask") as cluster:
         cluster.have_workers(2)
-        monkeypatch.setattr(rounds, "run_jobs", deadly)
-        np.testing.assert_allclose(probabilities("--cluster", cluster.address), local, atol=1e-6)
+        monkeypatch.setattr(exchange, "run_jobs", deadly)
+        # Counts are added in another order, which may round a weight to the next half float.
+        np.testing.assert_allclose(probabilities("--cluster", cluster.address), local, atol=3e-4)
         assert len(cluster.workers) == 1
     assert not (tmp_path / "m.tprior.passes").exists()

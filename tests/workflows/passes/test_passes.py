@@ -284,3 +284,13 @@ def test_sizes_and_patterns(tmp_path):
 def test_a_handful_of_texts_is_split_by_rows(train):
     rows = topics(600, 3).with_columns(text=pl.col("label"))
     assert train(rows).json["training"]["score"] == 1
+
+
+def test_a_time_column_may_have_an_equals_sign_in_its_name(train):
+    outcome = train(TRAIN.with_row_index("t=days"), "--split-by-time", "t=days")
+    assert outcome.json["data"]["split"]["by_time"] == "t=days"
+
+
+def test_like_finds_the_labels_of_a_model_that_python_fitted_on_a_named_series(train):
+    TextClassifier().fit(TEST, TEST["label"].alias("stars")).save("earlier.tprior")
+    assert train(TRAIN, "--like", "earlier.tprior").json["data"]["columns"]["label"] == "label"

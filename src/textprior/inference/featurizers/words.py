@@ -39,6 +39,11 @@ class Words(NGrams):
         return dict(zip(self.words, range(len(self.words)), strict=True))
 
     @cached
+    def _identity(self) -> object:
+        """Unlike `self`, it costs nothing to keep or to send to a worker."""
+        return object()
+
+    @cached
     def grams(self) -> Grams:
         return Grams(self.shapes[1:], len(self.words), KeyIndex(self.pairs))
 
@@ -50,7 +55,9 @@ class Words(NGrams):
 
     def numbers(self, tokens: Tokens) -> np.ndarray:
         """Each token's place in `words`, or -1."""
-        return tokens.lookup(self.index).take(tokens.ids)
+        if (found := tokens.looked_up.get(self._identity)) is None:
+            found = tokens.looked_up[self._identity] = tokens.lookup(self.index)
+        return found.take(tokens.ids)
 
     def columns(self, tokens: Tokens) -> np.ndarray:
         numbers = self.numbers(tokens)

@@ -63,8 +63,9 @@ def _as_word_weights(counts: Any, scores: np.ndarray) -> np.ndarray:
 
 
 def _strongest(weights: np.ndarray) -> np.ndarray:
-    best = np.argsort(-weights, kind="stable")[:_WORDS_SHOWN]
-    return best[weights[best] > 0]
+    least = np.sort(weights)[-_WORDS_SHOWN:][:1]  # far quicker than sorting all their places
+    best = np.flatnonzero((weights >= least) & (weights > 0))
+    return best[np.argsort(-weights[best], kind="stable")[:_WORDS_SHOWN]]
 
 
 def _most_changed(names: list[str], change: np.ndarray) -> list[list[Any]]:

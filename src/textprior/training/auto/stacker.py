@@ -64,7 +64,9 @@ class Stacker:
     blanked: list[dict[str, Callable[[], np.ndarray]]]  # of each term of class scores
 
     @classmethod
-    def of(cls, views: list[OutOfFoldScores], features: Features, folds: Folds) -> Self:
+    def of(
+        cls, views: list[OutOfFoldScores], features: Features, folds: Folds, halves: bool = False
+    ) -> Self:
         """The head learns from out-of-fold rows, and is judged on dev rows or folds of its own."""
         train, dev, task = features.train, features.dev, features.task
         rows = train.take(folds.scored)
@@ -75,7 +77,7 @@ class Stacker:
             whole = keys is not None and len(np.unique(keys)) < 2
             basis = replace(rows, groups=None, times=None) if whole else rows
             splits = cross_validation(
-                basis, 2 if len(rows) >= _PLENTY_OF_ROWS else _HEAD_FOLDS, task.seed + 1
+                basis, 2 if halves or len(rows) >= _PLENTY_OF_ROWS else _HEAD_FOLDS, task.seed + 1
             )
             splits = splits if len(rows) > 1 else [(training, training)]
             how = "time" if rows.times is not None else "group" if rows.groups is not None else None

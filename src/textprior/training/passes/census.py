@@ -1,7 +1,7 @@
 """The pass that tokenizes, counts classes and categories, and draws the rows to hold."""
 
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from functools import partial
 from itertools import chain
@@ -13,14 +13,13 @@ from scipy import sparse
 from textprior.evaluation.copies import with_copies
 from textprior.evaluation.leaks import fingerprints
 from textprior.evaluation.objective import Objective
-from textprior.inference.acceleration import ACCELERATION
 from textprior.inference.dataset import Dataset
-from textprior.runtime.jobs import run_jobs
 from textprior.training.base import Task
-from textprior.training.passes.pace import in_jobs, one_pass
+from textprior.training.passes.pace import one_pass
 from textprior.training.passes.pile import TokenPile
 from textprior.training.passes.scratch import Scratch
 from textprior.training.passes.table import Chunk, ChunkRows, Table, random_for
+from textprior.training.passes.totals import total_of
 
 _SURPLUS = 1.3  # of held rows that are drawn, so that chance does not leave too few
 
@@ -29,10 +28,11 @@ _SURPLUS = 1.3  # of held rows that are drawn, so that chance does not leave too
 class Census:
     """classes: (3, classes), their rows, their weight, and their rows with no text.
     rows: how many are "training" rows, how many of those "held", and the `others`.
-    ids: the rows of each field's most frequent categories. cut: the fields that have more.
+    ids: the rows of each field's `most_ids` commonest categories. cut: the fields that have more.
     texts: the sample for the vocabularies. held: that for the head.
     """
 
+    most_ids: int
     classes: Any = 0
     weight: float = 0.0
     rows: Counter[str] = field(default_factory=Counter)
@@ -42,7 +42,7 @@ class Census:
     held: list[Dataset] = field(default_factory=list)
     fingerprints: list[np.ndarray] = field(default_factory=list)
 
-    def add(self, other: Self, most_ids: int) -> None:
+    def add(self, other: Self) -> None:
         self.classes, self.weight = self.classes + other.classes, self.weight + other.weight
         self.rows.update(other.rows)
         self.cut |= other.cut
@@ -52,12 +52,16 @@ class Census:
             self.texts.setdefault(name, TokenPile()).add(texts)
         for name, counts in other.ids.items():
             self.ids.setdefault(name, Counter()).update(counts)
-        self.keep_ids(most_ids, slack=2)
+        self.keep_ids(slack=2)
 
-    def keep_ids(self, most: int, slack: int = 1) -> None:
+    def settle(self) -> None:
+        hashes = np.sort(np.concatenate(self.fingerprints))  # np.unique takes ten times as long
+        self.fingerprints = [np.delete(hashes, np.flatnonzero(hashes[1:] == hashes[:-1]))]
+
+    def keep_ids(self, slack: int = 1) -> None:
         for name, counts in self.ids.items():
-            if len(counts) > slack * most:
-                self.ids[name] = Counter(dict(counts.most_common(most)))
+            if len(counts) > slack * self.most_ids:
+                self.ids[name] = Counter(dict(counts.most_common(self.most_ids)))
                 self.cut.add(name)
 
 
@@ -89,20 +93,14 @@ class _Counting:
     held_share: float
     hash_share: float
 
-    def __call__(self, chunks: Sequence[Chunk]) -> Census:
-        ACCELERATION.load()
-        total = Census()
-        for chunk in chunks:
-            total.add(self._of(chunk), self.most_ids)
-        return total
-
-    def _of(self, chunk: Chunk) -> Census:
+    def __call__(self, chunk: Chunk) -> Census:
         data, held, others = self.read(chunk)
         self.scratch.save(f"ready-{chunk.name}", Ready.of(data, held, self.objective))
         draws = random_for(self.seed, "census", chunk.name).random(len(data))
         weights = np.ones(len(data)), data.w, data.empty_texts() * 1.0
         drawn = np.flatnonzero(draws < self.text_share)
         return Census(
+            self.most_ids,
             np.array(list(map(partial(self.objective.class_totals, data.y), weights))),
             float(data.w.sum()),
             Counter(others | {"training": len(data), "held": int(held.sum())}),
@@ -123,14 +121,9 @@ def take_census(table: Table, task: Task, held_rows: int) -> Census:
         held_share=_SURPLUS * held_rows / table.held_share / table.rows,
         hash_share=sizes.fingerprints / table.rows,
     )
-    census, jobs = Census(), in_jobs(table.chunks, sizes.readers, sizes.chunks_a_job)
     with one_pass(task.progress, "Counting words and categories") as tick:
-        for found in run_jobs(count, jobs, at_once=sizes.readers):
-            census.add(found, most_ids)
-            rows = found.rows.total() - found.rows["held"]
-            tick(rows, rows / table.rows)
-    census.keep_ids(most_ids)
-    census.fingerprints = [np.unique(np.concatenate(census.fingerprints))]
+        census = total_of(count, table, tick)
+    census.keep_ids()
     held = _end_to_end(census.held)
     kept = np.sort(random_for(task.seed, "held").permutation(len(held))[:held_rows])
     census.held = [with_copies(held.take(kept))] if len(kept) else []

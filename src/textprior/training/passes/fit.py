@@ -31,6 +31,7 @@ from textprior.training.train import summarize, warn_of_leaks
 from textprior.training.trained import Trained
 
 _BIAS_RIDGE = 200.0  # the regression's intercepts come from far more rows than the head has
+_PLENTY_FOR_A_BLEND = 1_000
 
 
 def fit(
@@ -50,8 +51,7 @@ def fit(
     packing = partial(write_shards, table, task, design, shards, np.array(scale / census.weight))
     tally = scratch.once("tally", packing)
     counts, held_counts = tally.counts
-    for name in names:
-        scratch.remove(f"ready-{name}")
+    scratch.remove(*(f"ready-{name}" for name in names))
 
     fields = (one for one in design.featurizers.values() if isinstance(one, Category))
     task = replace(task, categories={one.column: one.categories for one in fields})
@@ -124,7 +124,9 @@ def _stack(
     everyone = np.arange(len(held))
     folds = Folds(held.y, np.ones(len(held)), task.objective, [(everyone, everyone)])
     scores = [OutOfFoldScores(term, term.score(features.blocks)) for term in terms]
-    stacker = Stacker.of(scores, features, folds)
+    # With many classes the head has one weight a term, which half of the rows fit as well as all.
+    halves = design.is_sparse and len(held) >= _PLENTY_FOR_A_BLEND
+    stacker = Stacker.of(scores, features, folds, halves)
     stacker = replace(stacker, inputs=replace(stacker.inputs, bias_ridge=_BIAS_RIDGE))
     del scores
     release_memory()

@@ -4,13 +4,11 @@ import ctypes
 import sys
 import threading
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from typing import TypeVar
 
 from textprior.runtime.progress import Progress
 
-Item = TypeVar("Item")
 Tick = Callable[[int, float], None]
 """Takes the rows that are newly done, and their share of the pass."""
 
@@ -34,12 +32,6 @@ def one_pass(progress: Progress, label: str) -> Iterator[Tick]:
         yield tick
     progress.note(f"{label}: {status()}.")
     release_memory()
-
-
-def in_jobs(chunks: Sequence[Item], at_once: int, most: int) -> Iterator:
-    """Runs of chunks, as a stream, so that few results wait in memory."""
-    step = max(1, min(most, len(chunks) // (8 * at_once)))
-    return (chunks[start : start + step] for start in range(0, len(chunks), step))
 
 
 def release_memory() -> None:

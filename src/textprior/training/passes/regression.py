@@ -29,6 +29,38 @@ class Change(NamedTuple):
     rows: int
 
 
+class Start(NamedTuple):
+    """Some features as a round finds them: their damped squares, and how many weights each has."""
+
+    squares: np.ndarray
+    lengths: np.ndarray
+    rate: float
+
+    def merge(self, changes: Iterable[Change]) -> Change:
+        """One change for those of several jobs. It takes over the first one's arrays.
+
+        Those of a rare feature add up, as if the jobs had run in turn. A common feature settles
+        within each job, so its changes are averaged. If a job goes 1 − exp(−a) of the way, all in
+        turn would go 1 − exp(−Σa), where a is the sum of its step sizes times the curvature.
+        """
+        rest = iter(changes)
+        weights, squares, rows = next(rest)
+        ways, alone = self._way(squares), True
+        for change in rest:
+            weights += change.weights
+            squares += change.squares
+            ways += self._way(change.squares)
+            rows, alone = rows + change.rows, False
+        if not alone:
+            shares = np.divide(self._way(squares), ways, out=np.ones_like(ways), where=squares > 0)
+            weights *= shares.repeat(self.lengths)
+        return Change(weights, squares, rows)
+
+    def _way(self, added: np.ndarray) -> np.ndarray:
+        steps = added / (np.sqrt(self.squares + added) + np.sqrt(self.squares))
+        return -np.expm1(steps * np.float32(-_SETTLING * self.rate))
+
+
 @dataclass(frozen=True)
 class Regression:
     """table: (features, classes). Its last row is the bias."""
@@ -79,26 +111,18 @@ class Regression:
         weights -= table.data
         return Change(weights, squares - (self.squares + np.float32(damping)), rows)
 
+    def start(self, features: slice = slice(None)) -> Start:
+        squares = self.squares[features] + np.float32(self.step.damping)
+        return Start(squares, np.diff(self.table.indptr)[features], self.step.rate)
+
     def merged(self, changes: Iterable[Change]) -> Self:
-        """With the changes of jobs that each started from here.
+        """With the changes of jobs that each started from here."""
+        return self.plus([self.start().merge(changes)])
 
-        Those of a rare feature add up, as if the jobs had run in turn. A common feature settles
-        within each job, so its changes are averaged. If a job goes 1 − exp(−a) of the way, all in
-        turn would go 1 − exp(−Σa), where a is the sum of its step sizes times the curvature.
-        """
-        start = self.squares + np.float32(self.step.damping)
-        weights, squares, ways = np.zeros_like(self.table.data), np.zeros_like(start), 0
-
-        def way(added: np.ndarray) -> np.ndarray:
-            steps = added / (np.sqrt(start + added) + np.sqrt(start))
-            return -np.expm1(steps * np.float32(-_SETTLING * self.step.rate))
-
-        for change in changes:
-            weights += change.weights
-            squares += change.squares
-            ways += way(change.squares)
-        shares = np.divide(way(squares), ways, out=np.ones_like(start), where=squares > 0)
-        weights *= shares.repeat(np.diff(self.table.indptr))
-        weights += self.table.data
-        table = sparse.csr_array((weights, self.table.indices, self.table.indptr), self.table.shape)
-        return replace(self, table=table, squares=self.squares + squares)
+    def plus(self, parts: Iterable[Change]) -> Self:
+        """With one change, in parts that follow each other. It takes over their arrays."""
+        weights, squares, _ = zip(*parts, strict=True)
+        total = np.concatenate(weights) if weights[1:] else weights[0]
+        total += self.table.data
+        table = sparse.csr_array((total, self.table.indices, self.table.indptr), self.table.shape)
+        return replace(self, table=table, squares=self.squares + np.concatenate(squares))

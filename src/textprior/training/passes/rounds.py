@@ -17,6 +17,7 @@ from textprior.evaluation.objective import Objective
 from textprior.runtime.budget import Budget
 from textprior.runtime.jobs import remote_runner, run_jobs
 from textprior.training.base import Task
+from textprior.training.passes.exchange import exchanged
 from textprior.training.passes.pace import one_pass
 from textprior.training.passes.regression import Change, Regression, Step
 from textprior.training.passes.scratch import Scratch
@@ -28,7 +29,7 @@ _STEPS = [Step(0.35, 1.0), Step(1.0, 0.3), Step(2.5, 0.05)]
 _TRIAL_ROWS, _MOST_JUDGED_CELLS = 30_000, 1_000_000
 _LEAST_GAIN = 0.004  # of the held rows' loss, for one more pass
 _FEWEST_JOB_ROWS, _ROWS_BETWEEN_SAVES, _MOST_ROUNDS = 10_000, 250_000, 40
-_WEIGHTS_A_ROW = 800  # a job is so long that its rows cost more than merging all jobs' weights
+_WEIGHTS_A_ROW = 70  # a job is so long that its rows cost far more than merging its weights
 _PLACE = "place"
 
 
@@ -103,10 +104,12 @@ class Descent:
         """For each round in the rest of the pass, the stretch of each of its jobs."""
         total, rows = len(self.shards), self.shards.rows
         jobs = min(self._at_once(place.model), max(1, rows // (2 * _FEWEST_JOB_ROWS)))
-        job_rows = max(_FEWEST_JOB_ROWS, place.model.table.nnz * max(jobs, 8) // _WEIGHTS_A_ROW)
+        # Here one thread merges all the changes, so more jobs must be longer.
+        crowd = 1 if remote_runner.get() else max(1, jobs // 8)
+        job_rows = max(_FEWEST_JOB_ROWS, place.model.table.nnz * crowd // _WEIGHTS_A_ROW)
         if jobs == 1 and self.task.budget.deadline is None:  # rounds then only save the work
             job_rows = max(job_rows, _ROWS_BETWEEN_SAVES)
-        rounds = min(-(-rows // (jobs * job_rows)), _MOST_ROUNDS)
+        rounds = int(np.clip(round(rows / (jobs * job_rows)), 1, _MOST_ROUNDS))
         ends = np.unique(np.linspace(0, total, rounds + 1).astype(int).clip(min=place.slices))
         for start, end in pairwise(ends):
             cuts = np.unique(np.linspace(start, end, jobs + 1).astype(int)).tolist()
@@ -118,13 +121,19 @@ class Descent:
             _change, self._model(place.model), self.shards, self.task.seed, len(place.rows)
         )
 
+        def done(rows: int, stretch: range) -> None:
+            place.rows[-1] += rows
+            tick(rows, len(stretch) / len(self.shards))
+
         def changes() -> Iterator[Change]:
             for change, stretch in zip(run_jobs(job, stretches), stretches, strict=True):
-                place.rows[-1] += change.rows
-                tick(change.rows, len(stretch) / len(self.shards))
+                done(change.rows, stretch)
                 yield change
 
-        place.model = place.model.merged(changes())
+        if remote_runner.get() is None:
+            place.model = place.model.merged(changes())
+        else:
+            place.model = exchanged(place.model, job, stretches, self.shards.scratch, done)
         place.slices = stretches[-1].stop % len(self.shards)
 
     def _with_best_step(self, model: Regression, judge: Judge | None) -> Regression:

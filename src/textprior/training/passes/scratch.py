@@ -51,8 +51,9 @@ class Scratch:
         with self.writing(name) as file:
             pickle.dump(value, file, protocol=5)
 
-    def load(self, name: str) -> Any:
+    def load(self, name: str, offset: int = 0) -> Any:
         with self.reading(name) as file:
+            file.seek(offset)
             return pickle.load(file)
 
     def once(self, name: str, step: Callable[[], Result]) -> Result:
@@ -62,5 +63,6 @@ class Scratch:
         self.save(name, result := step())
         return result
 
-    def remove(self, name: str) -> None:
-        (self.folder / name).unlink(missing_ok=True)
+    def remove(self, *names: str) -> None:
+        for name in names:
+            (self.folder / name).unlink(missing_ok=True)

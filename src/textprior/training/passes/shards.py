@@ -4,22 +4,21 @@ A chunk's rows are shuffled and cut into slices. A pass takes one slice of every
 another of each, and so on, so that any stretch of it is a fair sample of even a sorted table.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
 from scipy import sparse
 
-from textprior.inference.acceleration import ACCELERATION
-from textprior.runtime.jobs import run_jobs
 from textprior.training.base import Task
 from textprior.training.passes.counts import Counts
 from textprior.training.passes.design import Design
 from textprior.training.passes.kernels import pack, row_starts
-from textprior.training.passes.pace import in_jobs, one_pass
+from textprior.training.passes.pace import one_pass
 from textprior.training.passes.scratch import Scratch
 from textprior.training.passes.table import Chunk, Table, random_for
+from textprior.training.passes.totals import total_of
 
 _SLICES = (16, 256)  # of a chunk: the fewest and the most
 _ROWS_OF_A_MIX = 20_000  # so many rows should span all the chunks
@@ -77,16 +76,14 @@ class Tally:
     """What the pass finds: the counts of the fitting and of the held rows."""
 
     counts: tuple[Counts, Counts]
-    rows: int = 0
-
-    @classmethod
-    def empty(cls, most: int) -> Self:
-        return cls((Counts(most), Counts(most // 4)))
 
     def add(self, other: Self) -> None:
         for own, more in zip(self.counts, other.counts, strict=True):
             own.add(more)
-        self.rows += other.rows
+
+    def settle(self) -> None:
+        for counts in self.counts:
+            counts.merged()
 
 
 @dataclass(frozen=True)
@@ -99,28 +96,20 @@ class _Packing:
     seed: int
     most: int
 
-    def __call__(self, chunks: Sequence[Chunk]) -> Tally:
-        ACCELERATION.load()
-        tally = Tally.empty(self.most)
-        for chunk in chunks:
-            tally.add(self._of(chunk))
-        for counts in tally.counts:
-            counts.merged()
-        return tally
-
-    def _of(self, chunk: Chunk) -> Tally:
+    def __call__(self, chunk: Chunk) -> Tally:
         data, labels, held = self.shards[0].scratch.load(f"ready-{chunk.name}")
         weights = data.w * (self.factors[labels.indices] if self.factors.ndim else self.factors)
         blocks, counts = self.design.blocks(data), []
         matrix = self.design.matrix(data, blocks)
         order = random_for(self.seed, "shards", chunk.name).permutation(len(data))
-        for shards, members in zip(self.shards, (~held, held), strict=True):
+        roles = zip(self.shards, (~held, held), (self.most, self.most // 4), strict=True)
+        for shards, members, most in roles:
             shards.write(chunk.name, *packed(order[members[order]], weights, labels, matrix))
             rows = np.flatnonzero(members)
             own = {key: block.take(rows) for key, block in blocks.items()}
             weighted = labels[rows].multiply(weights[rows, None].astype(np.float32))
-            counts.append(Counts.of(own, weighted, weights[rows], self.most))
-        return Tally((counts[0], counts[1]), chunk.rows)
+            counts.append(Counts.of(own, weighted, weights[rows], most))
+        return Tally((counts[0], counts[1]))
 
 
 def packed(
@@ -134,16 +123,7 @@ def packed(
 def write_shards(
     table: Table, task: Task, design: Design, shards: tuple[Shards, Shards], factors: np.ndarray
 ) -> Tally:
-    sizes = table.sizes
     # With few classes the features are few enough for all their counts to fit.
-    most = sizes.counts if design.is_sparse else 2**62
-    job = _Packing(design, shards, factors, task.seed, most)
-    tally = Tally.empty(most)
-    jobs = in_jobs(table.chunks, sizes.readers, sizes.chunks_a_job)
+    most = table.sizes.counts if design.is_sparse else 2**62
     with one_pass(task.progress, "Counting features and shuffling") as tick:
-        for found in run_jobs(job, jobs, at_once=sizes.readers):
-            tally.add(found)
-            tick(found.rows, found.rows / table.rows)
-    for counts in tally.counts:
-        counts.merged()
-    return tally
+        return total_of(_Packing(design, shards, factors, task.seed, most), table, tick)

@@ -120,8 +120,3 @@ class Sizes:
     @property
     def readers(self) -> int:
         return self.jobs(max(100_000_000, 60 * self.chunk_bytes))
-
-    @property
-    def chunks_a_job(self) -> int:
-        """Many, where adding up their counts first saves sending them; here one, to save memory."""
-        return 1 if remote_threads.get() is None else 10

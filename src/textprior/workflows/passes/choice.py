@@ -24,11 +24,11 @@ from textprior.training.passes.scratch import Scratch
 from textprior.training.passes.sizes import Sizes, least_memory
 from textprior.training.plan import Plan
 from textprior.training.settings import schema_of
+from textprior.workflows.in_memory import read_training
 from textprior.workflows.passes.notices import obstacle, opening
 from textprior.workflows.passes.run import Kept, Run, is_stream, scratch_of
 from textprior.workflows.preview import preview_of
 from textprior.workflows.selection import Selection
-from textprior.workflows.tables import read_training
 from textprior.workflows.training import Training
 
 Prepare = Callable[..., Training]
@@ -83,7 +83,7 @@ def _in_memory(prepare: Prepare, run: Run, checkpoint: Path | None) -> Planned |
         return read_training(classifier, selection, *files)
 
     try:
-        training = prepare(read=read)
+        training = prepare(read)
         plan = training.plan(checkpoint=checkpoint)
     except TooLarge as error:
         if hindrance is None:
@@ -102,7 +102,7 @@ def _in_passes(prepare: Prepare, run: Run, scratch: Scratch | None) -> Planned:
         return TrainingInPasses(run, scratch, classifier, selection, *files)
 
     with use_cluster(None if run.dry else run.cluster):
-        training = prepare(read=read)
+        training = prepare(read)
         assert isinstance(training, TrainingInPasses)
         plan = training.plan()
     return Planned(training, plan, preview_in_passes(training, plan))

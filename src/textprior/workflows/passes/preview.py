@@ -48,6 +48,7 @@ def _disk(training: TrainingInPasses, plan: Plan, rows: int) -> int:
     chunks = sum(chunk.size for chunk in training.spooled.chunks) * (1 + training.test_share)
     chunks += 3 * features  # their tokens, which replace them and then give way to packed rows
     weights = min(sizes.weights, features * (4 if classes <= MOST_DENSE_CLASSES else 1))
+    chunks += 8 * features * (training.run.cluster is not None)  # each job's counts, or its change
     texts = min(sizes.vocabulary_bytes, sample.text_bytes * rows / len(sample))
     remembered = 8 * min(rows, sizes.fingerprints)
     return int(

@@ -1,12 +1,14 @@
 """One run of a classifier on files that are too large to hold."""
 
 import time
+import warnings
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict, replace
 from functools import partial
 from typing import Any
 
 import numpy as np
+import polars as pl
 from sklearn.base import clone
 
 from textprior.classifier import TextClassifier
@@ -19,7 +21,7 @@ from textprior.runtime.errors import InputError, warn
 from textprior.runtime.progress import Progress
 from textprior.table.columns import holds_dates
 from textprior.table.measurements import measurement_hints
-from textprior.table.read import ReadOptions
+from textprior.table.read import ReadOptions, read_batches
 from textprior.table.source import source_name
 from textprior.training.auto.config import Auto
 from textprior.training.base import Task, Validation
@@ -38,7 +40,7 @@ from textprior.workflows.passes.labels import label_set_of
 from textprior.workflows.passes.notices import check_shared, warn_of_census
 from textprior.workflows.passes.reader import Reader
 from textprior.workflows.passes.roles import Roles
-from textprior.workflows.passes.run import Run, check_unchanged
+from textprior.workflows.passes.run import Run, check_unchanged, is_stream
 from textprior.workflows.passes.spool import Spool, load_frame, located
 from textprior.workflows.selection import Selection
 from textprior.workflows.training import Training
@@ -63,13 +65,15 @@ class TrainingInPasses(Training):
         options: ReadOptions,
         earlier: Trained | None = None,
     ) -> None:
-        self.classifier, self.selection, self.earlier = classifier, selection, earlier
         self.run, self.scratch, self.sizes = run, scratch, Sizes.here()
-        self.paths, self.dev_path, self.test, self.dev = data, others["dev"], None, None
+        self.paths, self.dev_path = data, others["dev"]
         self.seed, self.progress = classifier.random_state or 0, Progress(classifier.verbose)
         self.census: Census | None = None
-        if classifier.multilabel and len(selection.labels) == 1:
-            options = replace(options, labels=selection.label)
+        self.test_share, self.training_share, self._test_from = 0.0, 1.0, np.inf
+        if (earlier or selection.time_format) and not is_stream(data[0]):
+            with warnings.catch_warnings(action="ignore"):  # the file is read again
+                first = next(iter(read_batches(data[0], options, 100)), pl.DataFrame())
+            selection = selection.settled(first, earlier)
         if scratch is not None:
             given = classifier.get_params() | asdict(selection) | asdict(options)
             given |= {"memory": run.memory, "time_budget": None}
@@ -77,7 +81,8 @@ class TrainingInPasses(Training):
             check_unchanged(scratch, paths, {name: repr(one) for name, one in given.items()})
             check_shared(scratch, data)
         self.spool = Spool(
-            *self._columns(selection),
+            _needed(classifier, selection),
+            () if earlier is None else earlier.schema.columns,
             selection,
             classifier.multilabel,
             options,
@@ -87,12 +92,13 @@ class TrainingInPasses(Training):
             scratch,
         )
         self.spooled = self._once("files", partial(self.spool.read, data, self.progress))
-        self.table = self.spooled.samples[0].frame
         with located(self._place):
-            self.schema = self._settled(schema_of(classifier))
+            super().__init__(classifier, selection, self.spooled.samples[0].frame, earlier)
             labels = selection.labels_in(self.table, "--label")
-            self._whole = self._rows(self.table, labels)
+            self.whole = self._rows(self.table, labels)
         self.label_set = label_set_of(self.spooled.labels, labels, classifier, selection)
+        self.factors = np.ones(len(self.label_set))
+        self._table: Table  # once `plan` has given the rows their roles
 
     def plan(self, **options: Any) -> Plan:
         """Unless it is a dry run, this counts the rows too."""
@@ -115,7 +121,6 @@ class TrainingInPasses(Training):
         self.test_share = 1 - len(kept) / len(sample)
         self.training_share = len(kept) / len(self.table)
         self._test_from, sample = reader.roles.test_from, sample.take(kept)
-        self.factors = np.ones(len(self.label_set))
         if self.scratch is not None:
             held = np.sum(keys[kept] >= reader.roles.held_from) / len(self.table) * reader.share
             parts = self.spooled.chunks, reader.read, sample, held, self.scratch, self.sizes
@@ -148,21 +153,6 @@ class TrainingInPasses(Training):
     def time_cut(self, last: float) -> str | None:
         return None if self.selection.holdout is None else self.show_time(self._test_from)
 
-    def _columns(self, selection: Selection) -> tuple[dict[str, str], Sequence[str]]:
-        """Those that every file must have, each with its option; and those to keep if it does."""
-        selection.check_split()
-        if selection.holdout is not None:
-            check_share(selection.holdout)
-        schema, roles = schema_of(self.classifier), ("text", "meta", "number", "date")
-        needed = {name: f"--{role}" for role in roles for name in getattr(schema, role)}
-        needed |= dict.fromkeys(
-            selection.labels, "--label" + "s" * bool(self.classifier.multilabel)
-        )
-        for role in ("weight", "split_by", "split_by_time"):
-            if (name := getattr(selection, role)) is not None:
-                needed.setdefault(name, f"--{role.replace('_', '-')}")
-        return needed, () if self.earlier is None else self.earlier.schema.columns
-
     def _held_rows(self, sample: Dataset) -> int:
         classes, columns = len(self.label_set), len(self.schema.columns)
         most = self.sizes.held_rows(classes, columns, sample.text_bytes / len(sample) + 100)
@@ -174,7 +164,9 @@ class TrainingInPasses(Training):
         if self.dev_path is None:
             return None
         plain = replace(self.selection, weight=None, split_by=None, split_by_time=None)
-        spool = replace(self.spool, needed=self._columns(plain)[0], sample_rows=most, scratch=None)
+        spool = replace(
+            self.spool, needed=_needed(self.classifier, plain), sample_rows=most, scratch=None
+        )
         found = spool.read([self.dev_path], Progress())
         if len(frame := found.samples[0].frame) < found.rows:
             warn(
@@ -190,7 +182,7 @@ class TrainingInPasses(Training):
         """With the roles, the weights by age, and the share of the rows that time allows."""
         rows, test = self.spooled.rows * len(sample) / len(self.table), self.selection.holdout or 0
         if (half_life := self.classifier.half_life) is not None:
-            dates = self._whole.times is not None and holds_dates(self._whole.times)
+            dates = self.whole.times is not None and holds_dates(self.whole.times)
             times = None if sample.times is None else np.sort(sample.times)
             reader = replace(reader, ages=(times, age_weights(half_life, times, dates)))  # type: ignore[arg-type]
         if self.run.budget.deadline is not None:
@@ -209,8 +201,7 @@ class TrainingInPasses(Training):
     def _count(self, table: Table, task: Task, held_rows: int) -> None:
         self.census = census = self._once("census", partial(take_census, table, task, held_rows))
         warn_of_census(census, table)
-        for chunk in table.chunks:
-            table.scratch.remove(f"rows-{chunk.name}")
+        table.scratch.remove(*(f"rows-{chunk.name}" for chunk in table.chunks))
         self.left_out = {why: census.rows[why] for why in self.left_out}
         self.test = next(self.test_batches(), None)
         if (setting := self.classifier.class_weight) is not None:
@@ -224,3 +215,17 @@ class TrainingInPasses(Training):
 
     def _once(self, name: str, step: Any) -> Any:
         return step() if self.scratch is None else self.scratch.once(name, step)
+
+
+def _needed(classifier: TextClassifier, selection: Selection) -> dict[str, str]:
+    """The columns that every file must have, each with its option."""
+    selection.check_split()
+    if selection.holdout is not None:
+        check_share(selection.holdout)
+    schema, roles = schema_of(classifier), ("text", "meta", "number", "date")
+    needed = {name: f"--{role}" for role in roles for name in getattr(schema, role)}
+    needed |= dict.fromkeys(selection.labels, "--labels" if classifier.multilabel else "--label")
+    for role in ("weight", "split_by", "split_by_time"):
+        if (name := getattr(selection, role)) is not None:
+            needed.setdefault(name, f"--{role.replace('_', '-')}")
+    return needed

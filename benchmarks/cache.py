@@ -1,0 +1,57 @@
+"""Each case's result is kept for as long as the code that it ran stays the same."""
+
+import ast
+import hashlib
+import json
+import os
+import re
+import sys
+from collections.abc import Callable, Sequence
+from functools import cache
+from importlib import metadata
+from pathlib import Path
+from typing import Any
+
+REPOSITORY = Path(__file__).resolve().parent.parent
+CACHE = REPOSITORY / "benchmarks" / ".cache"
+
+
+def cached(case: Sequence[object], compute: Callable[[], Any]) -> Any:
+    """The JSON result of one case. Delete its file to run it again, as after a change of data."""
+    benchmark, *rest = (re.sub(r"[^\w.=+-]", "_", str(part)) for part in case)
+    path = CACHE / benchmark / f"{'-'.join(rest)}.json"
+    current = _fingerprints()
+    if path.exists():
+        kept = json.loads(path.read_text())
+        if kept["code"].items() <= current.items():
+            return kept["result"]
+    before = os.times().children_user
+    result = compute()
+    # What another process imported is not known here, so such a case depends on everything.
+    ran = current.keys() if os.times().children_user > before else _imported() & current.keys()
+    text = json.dumps({"result": result, "code": {name: current[name] for name in sorted(ran)}})
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.with_suffix(".part").write_text(text)
+    path.with_suffix(".part").replace(path)
+    return json.loads(text)["result"]
+
+
+@cache
+def _fingerprints() -> dict[str, str]:
+    """Each library's version, and a hash of each of our files apart from comments and layout."""
+    found = {one.name: one.version for one in metadata.distributions()}
+    for file in [*REPOSITORY.glob("src/**/*.py"), *REPOSITORY.glob("benchmarks/*.py")]:
+        tree = ast.dump(ast.parse(file.read_bytes()))
+        found[file.relative_to(REPOSITORY).as_posix()] = hashlib.sha256(tree.encode()).hexdigest()
+    return found
+
+
+def _imported() -> set[str]:
+    """The libraries and the files of ours that this process has loaded."""
+    libraries, names = metadata.packages_distributions(), set()
+    for name, module in list(sys.modules.items()):
+        names.update(libraries.get(name, ()))
+        file = Path(vars(module).get("__file__") or "/") if module else Path("/")
+        if file.is_relative_to(REPOSITORY):
+            names.add(file.relative_to(REPOSITORY).as_posix())
+    return names
