@@ -24,7 +24,7 @@ GROWTH = [
     (1_000_000, 250, "4GB"),
     (1_000_000, 2_500, "4GB"),
 ]
-CLUSTER = [GROWTH[-1], (2_500_000, 2_500, "4GB")]
+CLUSTER = [(3_000_000, 5, "1GB"), GROWTH[-1], (2_500_000, 2_500, "4GB")]
 
 
 def run(rows: int, classes: int, memory: str, *options: str, **more: object) -> dict:

@@ -100,3 +100,8 @@ class CountsPickles:
 
     def __call__(self, item):
         return item
+
+
+def pid_after_a_while(_):
+    time.sleep(0.3)
+    return os.getpid()

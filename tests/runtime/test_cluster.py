@@ -58,6 +58,13 @@ def test_shared_data_is_sent_once_and_a_stream_is_read_only_a_little_ahead(clust
     assert jobs.CountsPickles.pickled == before + 1
 
 
+def test_a_round_of_as_many_jobs_as_threads_uses_every_worker(cluster):
+    with use_cluster(cluster.address):
+        for _ in range(3):
+            pids = list(run_jobs(jobs.pid_after_a_while, range(2 * len(cluster.workers))))
+            assert {pids.count(worker.pid) for worker in cluster.workers} == {2}
+
+
 def test_jobs_started_by_a_job_run_in_place(cluster):
     with use_cluster(cluster.address):
         assert all(inner == {outer} for outer, inner in run_jobs(jobs.nested_pids, range(3)))

@@ -16,6 +16,7 @@ from textprior.runtime.jobs import as_job, read_ahead, remote_runner, remote_thr
 
 SECONDS_TO_CONNECT = 5
 SECONDS_WITHOUT_WORKERS = 120  # long enough for a worker to restart or a new one to be started
+_MOST_REPEATED_BYTES = 200_000
 
 _job = threading.local()
 
@@ -92,8 +93,11 @@ def _run(client: Any, function: Callable, items: Iterable) -> Iterator:
         return len(items) if isinstance(items, Sized) else 2 * sum(client.nthreads().values()) + 1
 
     try:
-        # A task, not scattered data: the scheduler can make it again when its workers die.
-        shared = submit(pickle.loads, pickle.dumps(function))
+        # A large one is a task, not scattered data: the scheduler can make it again when its
+        # workers die. A small one goes with each job, or all would queue at the worker that has it.
+        shared = pickle.dumps(function)
+        if len(shared) > _MOST_REPEATED_BYTES:
+            shared = submit(pickle.loads, shared)
         # Pickled here, so that Dask does not look for tasks and futures inside an item.
         futures = (submit(_run_job, shared, pickle.dumps(item)) for item in items)
         for future in read_ahead(futures, ahead):
@@ -131,7 +135,7 @@ def _wait(client: Any, future: Any) -> Any:
     return future.result()
 
 
-def _run_job(function: Callable, item: bytes) -> tuple[Any, list, InputError | None]:
+def _run_job(function: Callable | bytes, item: bytes) -> tuple[Any, list, InputError | None]:
     """On a worker: the job's result, the warnings that it gave, and its refusal if any."""
     # `catch_warnings` would mix up the jobs of a worker that has several threads.
     if not isinstance(warnings.showwarning, _WarningCollector):
@@ -141,7 +145,8 @@ def _run_job(function: Callable, item: bytes) -> tuple[Any, list, InputError | N
     _job.warned = warned
     try:
         with as_job():
-            return function(pickle.loads(item)), warned, None
+            run = pickle.loads(function) if isinstance(function, bytes) else function
+            return run(pickle.loads(item)), warned, None
     except InputError as error:
         return None, warned, error
     finally:

@@ -22,14 +22,15 @@ from textprior.training.passes.pace import one_pass
 from textprior.training.passes.regression import Change, Regression, Step
 from textprior.training.passes.scratch import Scratch
 from textprior.training.passes.shards import Shards
-from textprior.training.passes.sizes import Sizes
+from textprior.training.passes.sizes import MOST_DENSE_CLASSES, Sizes
 
 MOST_PASSES = 4
 _STEPS = [Step(0.35, 1.0), Step(1.0, 0.3), Step(2.5, 0.05)]
 _TRIAL_ROWS, _MOST_JUDGED_CELLS = 30_000, 1_000_000
 _LEAST_GAIN = 0.004  # of the held rows' loss, for one more pass
 _FEWEST_JOB_ROWS, _ROWS_BETWEEN_SAVES, _MOST_ROUNDS = 10_000, 250_000, 40
-_WEIGHTS_A_ROW = 70  # a job is so long that its rows cost far more than merging its weights
+# A job is so long that its rows cost far more than merging its weights. Few classes make rows cheap.
+_WEIGHTS_A_ROW, _WEIGHTS_A_CHEAP_ROW = 70, 15
 _PLACE = "place"
 
 
@@ -106,10 +107,14 @@ class Descent:
         jobs = min(self._at_once(place.model), max(1, rows // (2 * _FEWEST_JOB_ROWS)))
         # Here one thread merges all the changes, so more jobs must be longer.
         crowd = 1 if remote_runner.get() else max(1, jobs // 8)
-        job_rows = max(_FEWEST_JOB_ROWS, place.model.table.nnz * crowd // _WEIGHTS_A_ROW)
-        if jobs == 1 and self.task.budget.deadline is None:  # rounds then only save the work
+        table = place.model.table
+        weights = _WEIGHTS_A_ROW if table.shape[1] > MOST_DENSE_CLASSES else _WEIGHTS_A_CHEAP_ROW
+        job_rows = max(_FEWEST_JOB_ROWS, table.nnz * crowd // weights)
+        if self.task.budget.deadline is not None:  # it is looked at between rounds
+            job_rows = min(job_rows, max(_FEWEST_JOB_ROWS, table.nnz // _WEIGHTS_A_ROW))
+        elif jobs == 1:  # rounds then only save the work
             job_rows = max(job_rows, _ROWS_BETWEEN_SAVES)
-        rounds = int(np.clip(round(rows / (jobs * job_rows)), 1, _MOST_ROUNDS))
+        rounds = int(np.clip(round(rows / (jobs * job_rows)), min(jobs, 2), _MOST_ROUNDS))
         ends = np.unique(np.linspace(0, total, rounds + 1).astype(int).clip(min=place.slices))
         for start, end in pairwise(ends):
             cuts = np.unique(np.linspace(start, end, jobs + 1).astype(int)).tolist()
