@@ -19,13 +19,11 @@ from textprior.training.base import Config
 
 FIELDS = METADATA_SETS["boardgames"]
 SEEDS = 3
-SMALL = partial(BiLSTM, hidden=32, category_dim=16, max_length=96, epochs=12)
+SMALL = partial(BiLSTM, hidden=64, epochs=12)  # so few rows need more epochs
 MODELS: dict[str, Config | None] = {
     "plain": SMALL(customize="none"),
-    "basis linear, no category dropout": SMALL(customize="linear", category_dropout=0.0),
-    "basis linear": SMALL(customize="linear"),
-    "basis attention, no category dropout": SMALL(customize="attention", category_dropout=0.0),
-    "basis attention": SMALL(customize="attention"),
+    "bias, direct": SMALL(customize="bias", method="direct"),
+    "bias,linear, basis": SMALL(),
     "auto": None,
 }
 

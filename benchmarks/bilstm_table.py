@@ -8,16 +8,14 @@ the epoch, and test rows are scored once.
 
 import sys
 import time
-import warnings
-from functools import partial
 from typing import Any
 
 import numpy as np
 
 from benchmarks.cache import cached
 from benchmarks.common import GLOVE, METADATA_SETS, print_table, read
+from benchmarks.processes import each
 from textprior import BiLSTM, TextClassifier
-from textprior.runtime.errors import InputWarning
 from textprior.workflows.customization import VARIANTS, Variant, fit_variant, tabulate
 
 FOR_IDS = BiLSTM(hidden=64, epochs=5)
@@ -51,10 +49,10 @@ def fit(name: str, variant: Variant, seed: int) -> dict[str, Any]:
 
 
 def table(name: str) -> None:
-    results = {
-        variant: list(map(partial(fit, name, variant), range(seeds)))
-        for variant, seeds in SEEDS[name].items()
-    }
+    cases = [(name, variant, n) for variant, seeds in SEEDS[name].items() for n in range(seeds)]
+    results: dict[Variant, list] = {variant: [] for variant in SEEDS[name]}
+    for (_, variant, _), run in each(fit, cases).items():
+        results[variant].append(run)
     comparison = tabulate(results)
     print(f"{name}\n")
     print_table(
@@ -68,11 +66,6 @@ def table(name: str) -> None:
     )
 
 
-def main() -> None:
-    warnings.simplefilter("ignore", InputWarning)  # unseen users are meant
+if __name__ == "__main__":
     for name in sys.argv[1:] or SEEDS:
         table(name)
-
-
-if __name__ == "__main__":
-    main()

@@ -36,6 +36,12 @@ def cached(case: Sequence[object], compute: Callable[[], Any]) -> Any:
     return json.loads(text)["result"]
 
 
+def models_folder() -> Path:
+    """For fitted models that several cases use. Any change of code gives another folder."""
+    code = json.dumps(_fingerprints(), sort_keys=True).encode()
+    return CACHE / "models" / hashlib.sha256(code).hexdigest()[:16]
+
+
 @cache
 def _fingerprints() -> dict[str, str]:
     """Each library's version, and a hash of each of our files apart from comments and layout."""

@@ -168,15 +168,17 @@ POOLED = {
 }
 
 
+def result(name: str, part: str, title: str) -> dict:
+    method = (METHODS | POOLED)[title]
+    return cached(("high_accuracy", part, name, title), partial(method, name, part))
+
+
 def table(names: list[str], methods: dict, part: str) -> None:
     """Accuracy; then the CPU seconds of training and the megabytes of the file."""
     rows, costs = [], []
     for name in names:
-        results = {
-            title: cached(("high_accuracy", part, name, title), partial(method, name, part))
-            for title, method in methods.items()
-        }
-        rows.append([name, *(float(np.mean(result["right"])) for result in results.values())])
+        results = {title: result(name, part, title) for title in methods}
+        rows.append([name, *(float(np.mean(one["right"])) for one in results.values())])
         costs.append([name, *map(_cost, results.values())])
         if student := results.get("high+pool", {}).get("student"):
             accuracy, agreement = np.mean(student["right"]), student["agreement"]

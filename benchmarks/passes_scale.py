@@ -3,15 +3,16 @@
 `python -m benchmarks.passes_scale [growth] [cluster] [estimate]`, with OMP_NUM_THREADS=1.
 """
 
+import json
+import subprocess
 import sys
 import tempfile
 from functools import partial
 from pathlib import Path
 
-import numpy as np
+import polars as pl
 import psutil
 
-import textprior
 from benchmarks.cache import cached
 from benchmarks.common import print_table
 from benchmarks.passes_common import train
@@ -37,9 +38,11 @@ def run(rows: int, classes: int, memory: str, *options: str, **more: object) -> 
             kept.append(frame[:step])
         files, model = Path(folder, "*.parquet"), Path(folder, "m.tprior")
         found = train(files, "--meta", "user", "--memory", memory, "-o", model, *options, **more)
-        fitted = textprior.load(model)
-        right = [fitted.predict(frame) == frame["label"].to_numpy() for frame in kept]
-        return found | {"accuracy": float(np.concatenate(right).mean())}
+        pl.concat(kept).write_parquet(test := Path(folder, "kept.parquet"))
+        # Not in this process, whose own peak of memory would count as that of later commands.
+        command = [sys.executable, "-m", "textprior", "evaluate", model, test, "--json"]
+        scores = subprocess.run(command, capture_output=True, check=True).stdout
+        return found | {"accuracy": json.loads(scores)["accuracy"]}
 
 
 def on_cluster(case: tuple[int, int, str], workers: int) -> dict:
@@ -86,18 +89,20 @@ def cluster(*only: int) -> None:
 
 
 def estimate(rows: int = 10**9, workers: int = 100) -> None:
-    """From the largest run on two workers, with their work and what they write scaled by the rows.
+    """From the largest run on two workers, whose work and writes are scaled by the rows.
 
-    The command's work in a pass of fitting grows with the rounds, of which there are at most 40.
+    The command's work grows with the files in reading, and with the rounds in fitting. In counting
+    it adds up two sums, whatever their size.
     """
     found, lines = clustered(CLUSTER[-1], 2), []
     for one in (one for one in found["passes"] if not one["name"].startswith("Adding")):
-        written, scheduler, *own = one["others"]
-        scale = rows / one["rows"]
-        rounds = scale * 2 / workers if one["name"].startswith("Pass") else 1
-        times = sum(own) * scale / workers, one["seconds"] * rounds + scheduler * scale
-        lines.append([one["name"], *(f"{x:,.0f}" for x in (*times, written * scale / 1e9))])
-    print_table(["Pass", "Seconds of each worker", "Command and scheduler", "GB written"], lines)
+        written, _, *own = one["others"]
+        scale, stage = rows / one["rows"], one["name"].split()[0]
+        growth = {"Reading": scale, "Counting": 1, "Pass": scale * 2 / workers}[stage]
+        costs = sum(own) * scale / workers, one["seconds"] * growth, written * scale / 1e9
+        lines.append([one["name"], *map(round, costs)])
+    lines.append(["All", *np.sum([line[1:] for line in lines], axis=0)])
+    print_table(["Pass", "Seconds of each worker", "Of the command", "GB written"], lines)
 
 
 if __name__ == "__main__":

@@ -58,7 +58,7 @@ def linear_svc(rows: pl.DataFrame, meta: Sequence[str], dev: pl.DataFrame | None
 def fasttext(rows: pl.DataFrame, meta: Sequence[str], dev: pl.DataFrame | None = None) -> Ranker:
     """fastText with the metadata as tokens, tuned over epochs, learning rate and bigrams."""
     fit, held = _inner_split(rows, dev)
-    best = max(FASTTEXT_GRID, key=lambda grid: _accuracy(fit_fasttext(fit, meta, **grid), held))
+    best = max(FASTTEXT_GRID, key=lambda grid: accuracy(fit_fasttext(fit, meta, **grid), held))
     return fit_fasttext(rows, meta, **best)
 
 
@@ -222,7 +222,7 @@ def _ranked(classes: np.ndarray, scores: np.ndarray) -> np.ndarray:
     return classes[np.argsort(-scores, axis=1, kind="stable")[:, :3]]
 
 
-def _accuracy(ranker: Ranker, frame: pl.DataFrame) -> float:
+def accuracy(ranker: Ranker, frame: pl.DataFrame) -> float:
     return float(np.mean(ranker(frame)[:, 0] == frame["label"].to_numpy()))
 
 

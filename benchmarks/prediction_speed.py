@@ -20,15 +20,15 @@ from pathlib import Path
 import fasttext
 import numpy as np
 
-from benchmarks.cache import cached
-from benchmarks.common import CACHE, METADATA_SETS, print_table, read
+from benchmarks.cache import cached, models_folder
+from benchmarks.common import METADATA_SETS, print_table, read
 from benchmarks.peers import FASTTEXT_SIZE
 from textprior import Predictor, TextClassifier, load
 from textprior.inference.acceleration import ACCELERATION
 from textprior.inference.tokens import tokenize
 
 SETS = ["boardgames", "instruments", "banking77"]
-MODELS = CACHE / "prediction_speed_models"
+MODELS = models_folder() / "prediction_speed"
 ROUNDS, SINGLE_ROWS = 9, 300
 TOKEN = re.compile(r"\w+|[^\w\s]")
 FIRST_ANSWER = """

@@ -7,7 +7,8 @@ from pathlib import Path
 
 import polars as pl
 
-from benchmarks.common import CACHE, METADATA_SETS, print_table, read
+from benchmarks.cache import models_folder
+from benchmarks.common import METADATA_SETS, print_table, read
 from textprior import TextClassifier
 
 NAME = "boardgames"
@@ -15,8 +16,8 @@ COPIES = [1, 25, 100]  # of the dev rows
 
 
 def model_file() -> Path:
-    """The default model, fitted once. Delete the file to fit it again."""
-    path = CACHE / "report_size" / f"{NAME}.tprior"
+    """The default model, fitted once."""
+    path = models_folder() / "report_size" / f"{NAME}.tprior"
     if not path.exists():
         train = read(NAME, "train")
         path.parent.mkdir(parents=True, exist_ok=True)

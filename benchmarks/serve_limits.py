@@ -18,8 +18,8 @@ from pathlib import Path
 import httpx
 import numpy as np
 
-from benchmarks.cache import cached
-from benchmarks.common import CACHE, print_table, read
+from benchmarks.cache import cached, models_folder
+from benchmarks.common import print_table, read
 from benchmarks.serve_load import NAME, prepared
 from tests.serve.server import running_server
 from textprior.serve import limits
@@ -86,7 +86,9 @@ def measure(model: Path) -> list[dict]:
 
 
 def main() -> None:
-    model = Path(sys.argv[1]) if sys.argv[1:] else prepared(CACHE / "serve_load" / "this", {})
+    model = (
+        Path(sys.argv[1]) if sys.argv[1:] else prepared(models_folder() / "serve_load" / "this", {})
+    )
     rows = cached(("serve_limits", model.name), lambda: measure(model))
     print_table(list(rows[0]), (row.values() for row in rows))
 

@@ -24,8 +24,8 @@ import numpy as np
 import polars as pl
 import psutil
 
-from benchmarks.cache import cached
-from benchmarks.common import CACHE, DATA, METADATA_SETS, ROOT, print_table, read
+from benchmarks.cache import cached, models_folder
+from benchmarks.common import DATA, METADATA_SETS, ROOT, print_table, read
 from tests.serve.server import running_server
 
 NAME = "instruments"
@@ -108,7 +108,7 @@ def measure(seconds: float, sources: dict[str, str]) -> list[dict]:
         models, servers, table = {}, {}, []
         for version, source in sources.items():
             environment = {"PYTHONPATH": source}
-            models[version] = prepared(CACHE / "serve_load" / version, environment)
+            models[version] = prepared(models_folder() / "serve_load" / version, environment)
             started = running_server(
                 models[version], Path(folder, version), environment=environment
             )

@@ -29,7 +29,7 @@ _STEPS = [Step(0.35, 1.0), Step(1.0, 0.3), Step(2.5, 0.05)]
 _TRIAL_ROWS, _MOST_JUDGED_CELLS = 30_000, 1_000_000
 _LEAST_GAIN = 0.004  # of the held rows' loss, for one more pass
 _FEWEST_JOB_ROWS, _ROWS_BETWEEN_SAVES, _MOST_ROUNDS = 10_000, 250_000, 40
-# A job is so long that its rows cost far more than merging its weights. Few classes make rows cheap.
+# A job is so long that its rows cost far more than merging. Few classes make rows cheap.
 _WEIGHTS_A_ROW, _WEIGHTS_A_CHEAP_ROW = 70, 15
 _PLACE = "place"
 
