@@ -10,6 +10,7 @@ import tempfile
 from functools import partial
 from pathlib import Path
 
+import numpy as np
 import polars as pl
 import psutil
 

@@ -1,4 +1,4 @@
-"""Write the synthetic support tickets that docs/service.md works on, in the current folder."""
+"""Write the synthetic support tickets that the manual works on, in the current folder."""
 
 import csv
 import datetime
@@ -29,17 +29,19 @@ def ticket(number: int, day: int) -> list[str]:
         queue = "shipping"
     opened = datetime.date(2024, 1, 1) + datetime.timedelta(day)
     channel = draw.choice(["mail", "chat", "phone"])
-    return [f"T{number}", f"{opened:%d.%m.%Y}", " ".join(words).capitalize(), channel, queue]
+    amount = f"{(number * 37 % 90 + 5) * (4 if queue == 'billing' else 1)},50"
+    subject, tags = " ".join(words).capitalize(), ",".join(sorted(set(topics)))
+    return [f"T{number}", f"{opened:%d.%m.%Y}", subject, channel, amount, queue, tags]
 
 
 FILES = {
-    "export": (0, 300, 5),
-    "inbox": (300, 330, 4),
-    "fresh": (330, 360, 5),
-    "later": (360, 450, 5),
+    "export": (0, 300, 7),
+    "inbox": (300, 330, 5),
+    "fresh": (330, 360, 7),
+    "later": (360, 450, 7),
 }
 for place, (name, (first, last, columns)) in enumerate(FILES.items()):
     rows = [ticket(600 * place + row, first + row * (last - first) // 600) for row in range(600)]
     with Path(f"{name}.csv").open("w", newline="") as file:
-        header = ["Id", "Opened", "Subject", "Channel", "Queue"]
+        header = ["Id", "Opened", "Subject", "Channel", "Amount", "Queue", "Tags"]
         csv.writer(file, delimiter=";").writerows(row[:columns] for row in [header, *rows])
