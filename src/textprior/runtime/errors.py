@@ -21,7 +21,8 @@ def require_extra(extra: str, *modules: str) -> None:
     """Refuse with the install command unless the modules of an optional extra are present."""
     missing = [module for module in modules if find_spec(module) is None]
     if missing:
+        names = " and ".join(filter(None, [", ".join(missing[:-1]), missing[-1]]))
         raise InputError(
-            f"This needs {' and '.join(missing)}, from the extra '{extra}'. "
+            f"This needs {names}, from the extra '{extra}'. "
             f'In a clone of textprior, run: pip install ".[{extra}]"'
         )
