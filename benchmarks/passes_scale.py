@@ -23,24 +23,26 @@ PART_ROWS, TEST_ROWS = 125_000, 20_000
 GROWTH = [
     (1_000_000, 5, "1GB"),
     (10_000_000, 5, "1GB"),
-    (1_000_000, 250, "4GB"),
     (1_000_000, 2_500, "4GB"),
 ]
 CLUSTER = [(3_000_000, 5, "1GB"), GROWTH[-1], (2_500_000, 2_500, "4GB")]
 
 
 def run(rows: int, classes: int, memory: str, *options: str, **more: object) -> dict:
-    """Some rows of each part are kept back, and scored once the timed command has ended."""
-    with tempfile.TemporaryDirectory() as folder:
-        kept, step = [], TEST_ROWS * PART_ROWS // rows
+    """Some rows of each part are kept back, and scored once the timed command has ended.
+
+    This process stays small, since a child's peak memory starts from that of its parent.
+    """
+    with tempfile.TemporaryDirectory() as name:
+        folder, step = Path(name), TEST_ROWS * PART_ROWS // rows
         for part in range(rows // PART_ROWS):
             frame = synthetic_rows(PART_ROWS, classes, part)
-            frame[step:].write_parquet(Path(folder, f"{part:03}.parquet"))
-            kept.append(frame[:step])
-        files, model = Path(folder, "*.parquet"), Path(folder, "m.tprior")
-        found = train(files, "--meta", "user", "--memory", memory, "-o", model, *options, **more)
-        pl.concat(kept).write_parquet(test := Path(folder, "kept.parquet"))
-        # Not in this process, whose own peak of memory would count as that of later commands.
+            frame[step:].write_parquet(folder / f"train-{part:03}.parquet")
+            frame[:step].write_parquet(folder / f"kept-{part:03}.parquet")
+        model, test = folder / "m.tprior", folder / "test.parquet"
+        given = "--meta", "user", "--memory", memory, "-o", model
+        found = train(folder / "train-*", *given, *options, **more)
+        pl.read_parquet(folder / "kept-*").write_parquet(test)
         command = [sys.executable, "-m", "textprior", "evaluate", model, test, "--json"]
         scores = subprocess.run(command, capture_output=True, check=True).stdout
         return found | {"accuracy": json.loads(scores)["accuracy"]}
