@@ -17,7 +17,7 @@ import numpy as np
 import polars as pl
 
 from benchmarks.cache import cached
-from benchmarks.common import GLOVE, METADATA_SETS, POSTER_TASKS, print_table, three_folds
+from benchmarks.common import GLOVE, METADATA_SETS, TEN_TASKS, print_table, three_folds
 from benchmarks.peers import META, METADATA_PEERS, peer_folds, peer_runs
 from textprior import TextClassifier
 from textprior.training.auto import recipe, stacker
@@ -148,7 +148,7 @@ def eclipse() -> None:
 
 TABLES = {
     "metadata": partial(against_peers, list(METADATA_SETS), METADATA_PEERS),
-    "poster": partial(against_peers, POSTER_TASKS, ["tfidf"]),
+    "poster": partial(against_peers, TEN_TASKS, ["tfidf"]),
     "cold": cold,
     "ablation": ablation,
     "eclipse": eclipse,

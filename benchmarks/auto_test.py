@@ -7,7 +7,7 @@ import numpy as np
 
 from benchmarks.auto_accuracy import correct, outcome
 from benchmarks.cache import cached
-from benchmarks.common import GLOVE, METADATA_SETS, POSTER_TASKS, print_table, read
+from benchmarks.common import GLOVE, METADATA_SETS, TEN_TASKS, print_table, read
 from benchmarks.peers import META
 from textprior import TextClassifier
 from textprior.evaluation.metrics import calibration_bins, calibration_error
@@ -37,5 +37,5 @@ def table(names: list[str], variants: list[bool]) -> None:
 if __name__ == "__main__":
     warnings.simplefilter("ignore", UserWarning)
     table(list(METADATA_SETS), [False, True])
-    table(POSTER_TASKS, [False, True])
+    table(TEN_TASKS, [False, True])
     table(["eclipse"], [False])

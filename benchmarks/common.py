@@ -13,7 +13,7 @@ GLOVE = DATA / "glove-100d.txt.gz"
 MINILM = "sentence-transformers/all-MiniLM-L6-v2"  # half the cost of the default encoder
 
 NEWSGROUP_PAIRS = ["science", "sports", "religion", "computer"]
-POSTER_TASKS = [*NEWSGROUP_PAIRS, "vote", "movie", "books", "dvd", "electronics", "kitchen"]
+TEN_TASKS = [*NEWSGROUP_PAIRS, "vote", "movie", "books", "dvd", "electronics", "kitchen"]
 METADATA_SETS = {
     "polmed": ["politician", "source", "audience", "bias"],
     "instruments": ["user", "product"],

@@ -32,6 +32,7 @@ from textprior.inference.encoder import Encoder
 from textprior.inference.featurizers.encoder import unit
 from textprior.runtime.budget import Budget
 from textprior.runtime.progress import Progress
+from textprior.workflows.demo import synthetic_reviews
 
 META = METADATA_SETS | {"issues": ["repo"], "tnews": ["keywords"], "arsarcasm": ["dialect"]}
 SHORT_SETS = ["sst5", "banking77", "clinc150", "issues", "tnews", "arsarcasm"]
@@ -114,7 +115,7 @@ def outcome(classifier: TextClassifier, scored: pl.DataFrame) -> dict:
 @cache
 def _warm_up() -> None:
     """Load the compiled solvers, so that no timed fit pays for that."""
-    rows = read("sst5", "dev")[:400]
+    rows = synthetic_reviews(400)
     TextClassifier().fit(rows, rows["label"])
 
 

@@ -13,7 +13,7 @@ from unittest.mock import patch
 import numpy as np
 
 from benchmarks.cache import cached
-from benchmarks.common import GLOVE, POSTER_TASKS, print_table, read, three_folds
+from benchmarks.common import GLOVE, TEN_TASKS, print_table, read, three_folds
 from benchmarks.linear_paper import POSTER_ACCURACY
 from benchmarks.peers import peer_folds, tfidf
 from textprior import Linear, TextClassifier
@@ -45,7 +45,7 @@ def with_mean(rows):
 
 def cross_validation():
     rows, seconds, ours, theirs = [], [], [], []
-    for name in POSTER_TASKS:
+    for name in TEN_TASKS:
         runs = {
             variant: [
                 cached(("linear_defaults", variant, name, fold), partial(run, variant, *frames))
@@ -70,7 +70,7 @@ def peer_on_test(train, test, dev):
 
 def on_test():
     rows = []
-    for name in POSTER_TASKS:
+    for name in TEN_TASKS:
         frames = [read(name, part) for part in ("train", "test", "dev")]
         ours = cached(("linear_defaults", "test", name), partial(run, "Defaults", *frames))
         peer = cached(("linear_defaults", "test", "peer", name), partial(peer_on_test, *frames))

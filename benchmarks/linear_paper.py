@@ -12,7 +12,7 @@ from functools import partial
 import numpy as np
 
 from benchmarks.cache import cached
-from benchmarks.common import GLOVE, POSTER_TASKS, print_table, read
+from benchmarks.common import GLOVE, TEN_TASKS, print_table, read
 from textprior import Linear, TextClassifier
 from textprior.evaluation.significance import sign_test
 
@@ -88,7 +88,7 @@ def short(accuracy):
 
 
 def ten_tasks():
-    runs = {name: [result(name, penalty) for penalty in PENALTIES] for name in POSTER_TASKS}
+    runs = {name: [result(name, penalty) for penalty in PENALTIES] for name in TEN_TASKS}
     rows = []
     for name, found in runs.items():
         cells = []

@@ -22,7 +22,7 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.svm import LinearSVC
 
 from benchmarks.cache import cached
-from benchmarks.common import METADATA_SETS, POSTER_TASKS, print_table, three_folds
+from benchmarks.common import METADATA_SETS, TEN_TASKS, print_table, three_folds
 from textprior.runtime.jobs import thread_count
 
 Ranker = Callable[[pl.DataFrame], np.ndarray]
@@ -228,7 +228,7 @@ def accuracy(ranker: Ranker, frame: pl.DataFrame) -> float:
 
 def main() -> None:
     cases = [case.split(":") for case in sys.argv[1:]] or [
-        *(("tfidf", name) for name in POSTER_TASKS),
+        *(("tfidf", name) for name in TEN_TASKS),
         *itertools.product(METADATA_PEERS, METADATA_SETS),
         ("linear_svc", "eclipse"),
     ]
