@@ -1,7 +1,7 @@
 """`auto` against the peers in three-fold cross-validation on train + dev, and its ablations.
 
 Every contestant tunes inside the rows of its fold. Name tables to run only those:
-    python -m benchmarks.auto_accuracy [metadata] [poster] [cold] [ablation] [eclipse]
+    python -m benchmarks.auto_accuracy [metadata] [ten] [cold] [ablation] [eclipse]
 """
 
 import sys
@@ -148,7 +148,7 @@ def eclipse() -> None:
 
 TABLES = {
     "metadata": partial(against_peers, list(METADATA_SETS), METADATA_PEERS),
-    "poster": partial(against_peers, TEN_TASKS, ["tfidf"]),
+    "ten": partial(against_peers, TEN_TASKS, ["tfidf"]),
     "cold": cold,
     "ablation": ablation,
     "eclipse": eclipse,

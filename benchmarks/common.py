@@ -27,8 +27,8 @@ def read(name: str, *parts: str) -> pl.DataFrame:
     """The rows of a data set's parts ("train", "dev", "test"), in that order."""
     if not (DATA / name).is_dir():
         raise SystemExit(
-            f"{DATA / name} is missing. Run `python -m benchmarks.data {name}`, "
-            "or set TEXTPRIOR_DATA to the folder that has it."
+            f"{DATA / name} is missing. Set TEXTPRIOR_DATA to the folder that has it. "
+            "docs/development.md names the sets that `python -m benchmarks.data` can fetch."
         )
     return pl.concat(pl.read_parquet(DATA / name / f"{part}.parquet") for part in parts)
 

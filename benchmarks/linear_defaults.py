@@ -1,4 +1,4 @@
-"""The linear model's defaults against the tuned tf-idf peer, on the poster's ten tasks.
+"""The linear model's defaults against the tuned tf-idf peer, on the paper's ten tasks.
 
 python -m benchmarks.linear_defaults        three-fold cross-validation on train + dev
 python -m benchmarks.linear_defaults test   tuned on dev, fitted on train, scored on test
@@ -14,7 +14,7 @@ import numpy as np
 
 from benchmarks.cache import cached
 from benchmarks.common import GLOVE, TEN_TASKS, print_table, read, three_folds
-from benchmarks.linear_paper import POSTER_ACCURACY
+from benchmarks.linear_paper import PAPER_ACCURACY
 from benchmarks.peers import peer_folds, tfidf
 from textprior import Linear, TextClassifier
 from textprior.evaluation.significance import sign_test
@@ -74,8 +74,8 @@ def on_test():
         frames = [read(name, part) for part in ("train", "test", "dev")]
         ours = cached(("linear_defaults", "test", name), partial(run, "Defaults", *frames))
         peer = cached(("linear_defaults", "test", "peer", name), partial(peer_on_test, *frames))
-        rows.append([name, max(POSTER_ACCURACY[name]), peer, np.mean(ours["correct"])])
-    print_table(["Task", "Poster's best of nine", "tf-idf peer", "Defaults"], with_mean(rows))
+        rows.append([name, max(PAPER_ACCURACY[name]), peer, np.mean(ours["correct"])])
+    print_table(["Task", "Paper's best of nine", "tf-idf peer", "Defaults"], with_mean(rows))
 
 
 if __name__ == "__main__":

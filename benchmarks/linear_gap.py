@@ -1,4 +1,4 @@
-"""Why do the poster's groups gain on raw counts? One change at a time, on dev rows.
+"""Why do the paper's groups gain on raw counts? One change at a time, on dev rows.
 
 The start is the paper's protocol on all tokens, punctuation included.
 Test rows are never read. Each figure is the dev accuracy of strengths chosen on other dev rows,

@@ -1,4 +1,4 @@
-"""The paper's protocol on test rows, beside the poster's figures.
+"""The paper's protocol on test rows, beside the paper's figures.
 
 python -m benchmarks.linear_paper           ten penalties on ten tasks
 python -m benchmarks.linear_paper religion  the two losses, and ADMM with its ρ grid
@@ -16,7 +16,7 @@ from benchmarks.common import GLOVE, TEN_TASKS, print_table, read
 from textprior import Linear, TextClassifier
 from textprior.evaluation.significance import sign_test
 
-POSTER_PENALTIES = [
+PAPER_PENALTIES = [
     "none",
     "lasso",
     "ridge",
@@ -27,11 +27,11 @@ POSTER_PENALTIES = [
     "graph",
     "word2vec",
 ]
-PENALTIES = [*POSTER_PENALTIES, "network"]
+PENALTIES = [*PAPER_PENALTIES, "network"]
 BY_ADMM = ("lsi", "sentence")  # one with few small groups, one with many that overlap
 
-# From the poster of Skianis, Rousseau and Vazirgiannis (EMNLP 2016), in the order above.
-POSTER_ACCURACY = {
+# From Skianis, Rousseau and Vazirgiannis (EMNLP 2016), in the order above.
+PAPER_ACCURACY = {
     "science": [0.946, 0.916, 0.954, 0.954, 0.968, 0.968, 0.942, 0.967, 0.968],
     "sports": [0.908, 0.907, 0.925, 0.920, 0.959, 0.964, 0.966, 0.959, 0.946],
     "religion": [0.894, 0.876, 0.895, 0.890, 0.918, 0.907, 0.934, 0.911, 0.916],
@@ -43,7 +43,7 @@ POSTER_ACCURACY = {
     "electronics": [0.790, 0.800, 0.800, 0.825, 0.800, 0.815, 0.805, 0.820, 0.815],
     "kitchen": [0.760, 0.800, 0.775, 0.800, 0.845, 0.860, 0.855, 0.840, 0.855],
 }
-POSTER_NONZERO_PERCENT = {
+PAPER_NONZERO_PERCENT = {
     "science": [100, 1, 100, 63, 19, 20, 86, 19, 21],
     "sports": [100, 1, 100, 5, 60, 11, 6.4, 55, 44],
     "religion": [100, 1, 100, 3, 94, 31, 99, 10, 85],
@@ -92,7 +92,7 @@ def ten_tasks():
     rows = []
     for name, found in runs.items():
         cells = []
-        for ours, theirs in zip(found, [*POSTER_ACCURACY[name], None], strict=True):
+        for ours, theirs in zip(found, [*PAPER_ACCURACY[name], None], strict=True):
             star = "\\*" if sign_test(ours["correct"], found[1]["correct"]) < 0.05 else ""
             beside = "" if theirs is None else f" ({short(theirs)})"
             cells.append(short(ours["correct"].mean()) + star + beside)
@@ -102,14 +102,14 @@ def ten_tasks():
     def means(value):
         return np.mean([[value(ours) for ours in found] for found in runs.values()], axis=0)
 
-    poster_nonzero = np.mean(list(POSTER_NONZERO_PERCENT.values()), axis=0)
+    paper_nonzero = np.mean(list(PAPER_NONZERO_PERCENT.values()), axis=0)
     print_table(
         ["Mean of ten tasks", *PENALTIES],
         [
             ["Accuracy", *map(short, means(lambda r: r["correct"].mean()))],
-            ["Poster's", *map(short, np.mean(list(POSTER_ACCURACY.values()), axis=0)), ""],
+            ["Paper's", *map(short, np.mean(list(PAPER_ACCURACY.values()), axis=0)), ""],
             ["Non-zero weights", *(f"{x:.0%}" for x in means(lambda r: r["nonzero"]))],
-            ["Poster's", *(f"{x:.0f}%" for x in poster_nonzero), ""],
+            ["Paper's", *(f"{x:.0f}%" for x in paper_nonzero), ""],
             ["Groups", *(f"{x:,.0f}" if x else "" for x in means(lambda r: r["groups"] or 0))],
             ["CPU seconds, with tuning", *(f"{x:.1f}" for x in means(lambda r: r["seconds"]))],
         ],

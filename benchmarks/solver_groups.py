@@ -1,4 +1,4 @@
-"""Overlapping group lasso: the default solver against cvxpy + Clarabel and the poster's ADMM.
+"""Overlapping group lasso: the default solver against cvxpy + Clarabel and the paper's ADMM.
 
 python -m benchmarks.solver_groups [SET...]
 """

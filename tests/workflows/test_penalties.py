@@ -8,7 +8,7 @@ from tests.training.linear.samples import WORDS, reviews
 from textprior import InputError, Linear, TextClassifier
 from textprior.workflows.penalties import compare_penalties
 
-POSTER = [
+PENALTIES_OF_THE_PAPER = [
     "none",
     "lasso",
     "ridge",
@@ -30,7 +30,7 @@ def test_each_row_is_what_that_penalty_scores_alone():
         template, train, train["label"], (dev, dev["label"]), (test, test["label"])
     )
     rows = {row["penalty"]: row for row in json.loads(json.dumps(table.to_dict()))["rows"]}
-    assert list(rows) == POSTER
+    assert list(rows) == PENALTIES_OF_THE_PAPER
     assert not hasattr(template, "trained_") and model.penalty == "auto"
 
     def correct(model):
@@ -61,7 +61,7 @@ def test_rows_are_held_out_and_custom_groups_join():
         sample_weight=[2] * 40,
     )
     assert "8 test rows" in table.title
-    assert [row[0] for row in table.cells] == [*POSTER, "custom"]
+    assert [row[0] for row in table.cells] == [*PENALTIES_OF_THE_PAPER, "custom"]
     assert table.rows[-1]["groups"] == 2
 
 
