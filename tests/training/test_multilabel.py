@@ -3,6 +3,7 @@ import pytest
 from scipy.optimize import minimize
 from sklearn import metrics
 
+from tests.training.late import with_a_late_label
 from textprior import Auto, Linear, TextClassifier, load
 from textprior.evaluation import pooled_logistic
 from textprior.evaluation.multilabel import MultilabelObjective
@@ -96,3 +97,13 @@ def test_newtons_method_finds_what_a_plain_minimiser_does(monkeypatch):
     )
     np.testing.assert_allclose(slopes, 1 + best[0] + best[2:5], atol=2e-3)
     np.testing.assert_allclose(intercepts, best[1] + best[5:], atol=2e-3)
+
+
+@pytest.mark.parametrize("model", [Auto(), Linear(penalty="ridge")], ids=["auto", "linear"])
+def test_a_label_that_only_the_latest_rows_have_is_not_given_to_all(model):
+    frame = with_a_late_label(900)
+    with pytest.warns(UserWarning, match="only in later rows: 'late'"):
+        classifier = TextClassifier(multilabel=True, model=model)
+        classifier.fit(frame, frame["label"], times=frame["time"])
+    new = with_a_late_label(200, since=0, seed=1)
+    assert classifier.score(new, new["label"]) > 0.95

@@ -13,6 +13,7 @@ from textprior.inference.dataset import Dataset
 from textprior.inference.targets import Target
 from textprior.runtime.errors import warn
 from textprior.training.base import Task, Validation
+from textprior.training.late_labels import with_late_labels_spread
 from textprior.training.plan import Plan
 from textprior.training.trained import Trained
 from textprior.training.units import units_by_class
@@ -22,6 +23,7 @@ _LEAST_VALIDATED_SHARE = 0.2  # of the rows; below it, a score would mostly coun
 
 def train(plan: Plan) -> tuple[Trained, Validation]:
     data = plan.trainer.affordable(plan.train, plan.task)
+    data = with_late_labels_spread(data, plan.task.labels.names)
     warn_of_leaks(data)
     # Done first, so that little is left to do when the model has used up the time budget.
     seen = np.unique(fingerprints(data))

@@ -9,6 +9,7 @@ import polars as pl
 import pytest
 
 from tests.cli.conftest import run  # noqa: F401
+from tests.training.late import with_a_late_label
 from textprior import Predictor, TextClassifier, load
 from textprior.cli.arguments import expanded, parse_size
 from textprior.runtime import memory
@@ -294,3 +295,9 @@ def test_a_time_column_may_have_an_equals_sign_in_its_name(train):
 def test_like_finds_the_labels_of_a_model_that_python_fitted_on_a_named_series(train):
     TextClassifier().fit(TEST, TEST["label"].alias("stars")).save("earlier.tprior")
     assert train(TRAIN, "--like", "earlier.tprior").json["data"]["columns"]["label"] == "label"
+
+
+def test_a_label_that_only_the_latest_rows_have_is_not_given_to_all(train):
+    train(with_a_late_label(3_000), "--labels", "label", "--split-by-time", "time")
+    new = with_a_late_label(200, since=0, seed=1)
+    assert load("m.tprior").score(new, new["label"]) > 0.95

@@ -22,6 +22,8 @@ from textprior.workflows.passes.roles import Roles, string_hashes
 from textprior.workflows.passes.spool import frame_bytes, load_frame, located
 from textprior.workflows.selection import Selection
 
+_HELD_OF_LATE = 0.2
+
 
 class Usable(NamedTuple):
     """The rows that have a class, their places in the frame, and how many others went, and why."""
@@ -33,7 +35,9 @@ class Usable(NamedTuple):
 
 @dataclass(frozen=True)
 class Reader:
-    """ages: times, and the factors on their rows' weights. share: of the rows, those to use."""
+    """ages: times, and the factors on their rows' weights. share: of the rows, those to use.
+    late: of several labels, those that only later rows have.
+    """
 
     schema: Schema
     selection: Selection
@@ -42,6 +46,7 @@ class Reader:
     roles: Roles
     ages: tuple[np.ndarray, np.ndarray] | None = None
     share: float = 1.0
+    late: tuple[int, ...] = ()
 
     def read(self, chunk: Chunk) -> ChunkRows:
         """The rows of `--holdout` are written to a file of their own."""
@@ -60,6 +65,9 @@ class Reader:
                 file.write(frame_bytes(frame[places[test]]))
         others |= {"test": int(test.sum()), "no_time": chunk.rows - len(frame)}
         held = keys[~test] >= self.roles.held_from
+        if self.late:  # the views must know a label before the head weighs their scores of it
+            drawn = random_for(self.roles.seed, "late", chunk.name).random(len(held))
+            held &= ~data.y[~test][:, self.late].any(axis=1) | (drawn < _HELD_OF_LATE)
         return ChunkRows(_taken(data, np.flatnonzero(~test)), held, others)
 
     def usable(self, frame: pl.DataFrame, place_of: Callable[[int], tuple[str, int]]) -> Usable:

@@ -196,7 +196,14 @@ class TrainingInPasses(Training):
             reader = replace(reader, share=min(1, max(share, _SAMPLE_ROWS / rows)))
         held = max(held_rows / rows / reader.share, _FEWEST_HELD_IN_SAMPLE / len(sample))
         held = min(held, _MOST_HELD_SHARE * (1 - test))
-        return replace(reader, roles=Roles.of(sample, held, test, self.seed))
+        roles = Roles.of(sample, held, test, self.seed)
+        if sample.times is not None and sample.y.ndim == 2:
+            fitted, training = (
+                sample.y[sample.times < end].sum(axis=0)
+                for end in (roles.held_from, roles.test_from)
+            )
+            reader = replace(reader, late=tuple(np.flatnonzero(2 * fitted <= training).tolist()))
+        return replace(reader, roles=roles)
 
     def _count(self, table: Table, task: Task, held_rows: int) -> None:
         self.census = census = self._once("census", partial(take_census, table, task, held_rows))
