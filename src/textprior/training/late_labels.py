@@ -40,3 +40,11 @@ def with_late_labels_spread(data: Dataset, names: list[str]) -> Dataset:
         f"So that they can be calibrated, validation takes their {moved} from all times."
     )
     return replace(data, times=times)
+
+
+def mostly_held(sample: Dataset, held_from: float, test_from: float) -> tuple[int, ...]:
+    """For passes, which have one split: the labels with half or more of their rows held out."""
+    if sample.times is None or sample.y.ndim == 1:
+        return ()
+    fitted, training = (sample.y[sample.times < end].sum(axis=0) for end in (held_from, test_from))
+    return tuple(np.flatnonzero(2 * fitted <= training).tolist())

@@ -37,7 +37,7 @@ class Counts:
             tables.append(table)
             overall.append(total)
         parts = [sparse.hstack(tables, format="csr")]
-        parts[0].sort_indices()  # SciPy adds sorted tables several times as fast
+        parts[0].sort_indices()  # SciPy has a quicker way to add sorted tables
         classes = by_class.sum(axis=1).astype(float)
         return cls(most, np.concatenate(overall), float(weights.sum()), classes, parts)
 

@@ -105,20 +105,23 @@ class Descent:
         """For each round in the rest of the pass, the stretch of each of its jobs."""
         total, rows = len(self.shards), self.shards.rows
         jobs = min(self._at_once(place.model), max(1, rows // (2 * _FEWEST_JOB_ROWS)))
-        # Here one thread merges all the changes, so more jobs must be longer.
-        crowd = 1 if remote_runner.get() else max(1, jobs // 8)
-        table = place.model.table
-        weights = _WEIGHTS_A_ROW if table.shape[1] > MOST_DENSE_CLASSES else _WEIGHTS_A_CHEAP_ROW
-        job_rows = max(_FEWEST_JOB_ROWS, table.nnz * crowd // weights)
-        if self.task.budget.deadline is not None:  # it is looked at between rounds
-            job_rows = min(job_rows, max(_FEWEST_JOB_ROWS, table.nnz // _WEIGHTS_A_ROW))
-        elif jobs == 1:  # rounds then only save the work
-            job_rows = max(job_rows, _ROWS_BETWEEN_SAVES)
+        job_rows = self._job_rows(place.model.table, jobs)
         rounds = int(np.clip(round(rows / (jobs * job_rows)), min(jobs, 2), _MOST_ROUNDS))
         ends = np.unique(np.linspace(0, total, rounds + 1).astype(int).clip(min=place.slices))
         for start, end in pairwise(ends):
             cuts = np.unique(np.linspace(start, end, jobs + 1).astype(int)).tolist()
             yield [range(*pair) for pair in pairwise(cuts)]
+
+    def _job_rows(self, table: sparse.csr_array, jobs: int) -> int:
+        # Without a cluster one thread merges all the changes, so more jobs must be longer.
+        crowd = 1 if remote_runner.get() else max(1, jobs // 8)
+        weights = _WEIGHTS_A_ROW if table.shape[1] > MOST_DENSE_CLASSES else _WEIGHTS_A_CHEAP_ROW
+        rows = table.nnz * crowd // weights
+        if self.task.budget.deadline is not None:  # it is looked at between rounds
+            rows = min(rows, table.nnz // _WEIGHTS_A_ROW)
+        elif jobs == 1:  # rounds then only save the work
+            rows = max(rows, _ROWS_BETWEEN_SAVES)
+        return max(rows, _FEWEST_JOB_ROWS)
 
     def _round(self, place: Place, stretches: list[range], tick: Callable) -> None:
         place.rows += [0] * (not place.slices)

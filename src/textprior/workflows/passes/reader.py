@@ -18,8 +18,9 @@ from textprior.table.labels import LabelSet
 from textprior.training.passes.scratch import Scratch
 from textprior.training.passes.table import Chunk, ChunkRows, random_for
 from textprior.workflows.labelled import named_column
+from textprior.workflows.passes.frames import frame_bytes, load_frame
+from textprior.workflows.passes.located import located
 from textprior.workflows.passes.roles import Roles, string_hashes
-from textprior.workflows.passes.spool import frame_bytes, load_frame, located
 from textprior.workflows.selection import Selection
 
 _HELD_OF_LATE = 0.2

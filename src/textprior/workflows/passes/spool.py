@@ -3,10 +3,8 @@
 The usual readers cut the chunks, so a record is never cut in two, and bad rows are found here.
 """
 
-import re
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
@@ -32,10 +30,11 @@ from textprior.training.passes.scratch import Scratch
 from textprior.training.passes.sizes import Sizes
 from textprior.training.passes.table import Chunk, random_for
 from textprior.workflows.labelled import named_column
+from textprior.workflows.passes.frames import frame_bytes
+from textprior.workflows.passes.located import located
 from textprior.workflows.passes.run import is_stream
 from textprior.workflows.selection import Selection
 
-_ROW = re.compile(r"(?<=[Rr]ow )[0-9](?:,?[0-9])*")
 _MOST_SPELLINGS = 5 * MAX_CLASSES
 _CHUNK_ROWS = 20_000
 _PACKING = 2.5  # how far Parquet and gzip shrink a table, for the estimate of the time left
@@ -191,28 +190,3 @@ class Spool:
         with located(lambda row: (name, row + 1)):
             for column, flag in self.needed.items():
                 named_column(batch, column, flag)
-
-
-def frame_bytes(frame: pl.DataFrame) -> bytes:
-    """Under the oldest rules, by which strings are copied out of the batch that held them."""
-    return frame.write_ipc(None, compression="lz4", compat_level=pl.CompatLevel.oldest()).getvalue()
-
-
-def load_frame(scratch: Scratch, name: str) -> pl.DataFrame:
-    """By a plain read: the pages of a mapped file would count as memory."""
-    with scratch.reading(name) as file:
-        try:
-            return pl.read_ipc(file.read())
-        except pl.exceptions.PolarsError as error:
-            raise EOFError from error
-
-
-@contextmanager
-def located(place_of: Callable[[int], tuple[str, int]]) -> Iterator[None]:
-    """A refusal that names a row of a batch then names the file, and the row in that."""
-    try:
-        yield
-    except InputError as error:
-        found = _ROW.search(message := str(error))
-        name, row = place_of(int(found[0].replace(",", "")) - 1 if found else 0)
-        raise InputError(f"{name}: {_ROW.sub(f'{row:,}', message, 1)}") from None

@@ -25,6 +25,7 @@ from textprior.table.read import ReadOptions, read_batches
 from textprior.table.source import source_name
 from textprior.training.auto.config import Auto
 from textprior.training.base import Task, Validation
+from textprior.training.late_labels import mostly_held
 from textprior.training.passes.census import Census, take_census
 from textprior.training.passes.fit import fit
 from textprior.training.passes.scratch import Scratch
@@ -36,12 +37,14 @@ from textprior.training.settings import Settings, schema_of
 from textprior.training.trained import Trained
 from textprior.training.weights import age_weights, class_weights
 from textprior.workflows.holdout import Labelled
+from textprior.workflows.passes.frames import load_frame
 from textprior.workflows.passes.labels import label_set_of
+from textprior.workflows.passes.located import located
 from textprior.workflows.passes.notices import check_shared, warn_of_census
 from textprior.workflows.passes.reader import Reader
 from textprior.workflows.passes.roles import Roles
 from textprior.workflows.passes.run import Run, check_unchanged, is_stream
-from textprior.workflows.passes.spool import Spool, load_frame, located
+from textprior.workflows.passes.spool import Spool
 from textprior.workflows.selection import Selection
 from textprior.workflows.training import Training
 
@@ -197,13 +200,8 @@ class TrainingInPasses(Training):
         held = max(held_rows / rows / reader.share, _FEWEST_HELD_IN_SAMPLE / len(sample))
         held = min(held, _MOST_HELD_SHARE * (1 - test))
         roles = Roles.of(sample, held, test, self.seed)
-        if sample.times is not None and sample.y.ndim == 2:
-            fitted, training = (
-                sample.y[sample.times < end].sum(axis=0)
-                for end in (roles.held_from, roles.test_from)
-            )
-            reader = replace(reader, late=tuple(np.flatnonzero(2 * fitted <= training).tolist()))
-        return replace(reader, roles=roles)
+        late = mostly_held(sample, roles.held_from, roles.test_from)
+        return replace(reader, roles=roles, late=late)
 
     def _count(self, table: Table, task: Task, held_rows: int) -> None:
         self.census = census = self._once("census", partial(take_census, table, task, held_rows))
