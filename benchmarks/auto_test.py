@@ -10,7 +10,7 @@ from benchmarks.cache import cached
 from benchmarks.common import GLOVE, METADATA_SETS, TEN_TASKS, print_table, read
 from benchmarks.peers import META
 from textprior import TextClassifier
-from textprior.evaluation.metrics import calibration_bins, calibration_error
+from textprior.validation.metrics import calibration_bins, calibration_error
 
 
 def score_test(name: str, vectors: bool) -> dict:

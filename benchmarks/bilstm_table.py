@@ -16,7 +16,7 @@ from benchmarks.cache import cached
 from benchmarks.common import GLOVE, METADATA_SETS, print_table, read
 from benchmarks.processes import each
 from textprior import BiLSTM, TextClassifier
-from textprior.workflows.customization import VARIANTS, Variant, fit_variant, tabulate
+from textprior.tasks.compare.customization import VARIANTS, Variant, fit_variant, tabulate
 
 FOR_IDS = BiLSTM(hidden=64, epochs=5)
 TEMPLATES = {

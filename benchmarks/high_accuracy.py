@@ -32,7 +32,7 @@ from textprior.inference.encoder import Encoder
 from textprior.inference.featurizers.encoder import unit
 from textprior.runtime.budget import Budget
 from textprior.runtime.progress import Progress
-from textprior.workflows.demo import synthetic_reviews
+from textprior.tasks.demo import synthetic_reviews
 
 META = METADATA_SETS | {"issues": ["repo"], "tnews": ["keywords"], "arsarcasm": ["dialect"]}
 SHORT_SETS = ["sst5", "banking77", "clinc150", "issues", "tnews", "arsarcasm"]

@@ -17,7 +17,7 @@ from benchmarks.common import GLOVE, TEN_TASKS, print_table, read, three_folds
 from benchmarks.linear_paper import PAPER_ACCURACY
 from benchmarks.peers import peer_folds, tfidf
 from textprior import Linear, TextClassifier
-from textprior.evaluation.significance import sign_test
+from textprior.validation.significance import sign_test
 
 # name → (penalty, whether two-class features are scaled by their naive Bayes ratio)
 VARIANTS = {

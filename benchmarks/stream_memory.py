@@ -16,7 +16,7 @@ from benchmarks.cache import cached
 from benchmarks.common import print_table
 from textprior import TextClassifier
 from textprior.table.write import write_batches
-from textprior.workflows.demo import synthetic_reviews
+from textprior.tasks.demo import synthetic_reviews
 
 SIZES = (200_000, 2_000_000)
 CASES = [("predict", "csv"), ("predict", "parquet"), ("evaluate", "csv")]

@@ -13,7 +13,7 @@ from sklearn.preprocessing import FunctionTransformer
 
 from textprior import InputError, Linear, TextClassifier, load
 from textprior.runtime.archive import write_archive
-from textprior.workflows.demo import synthetic_reviews
+from textprior.tasks.demo import synthetic_reviews
 
 TEXTS = ["good film", "good fun", "so good", "bad film", "bad plot", "so bad"]
 

@@ -18,7 +18,7 @@ import pytest
 from tests.neural.transformer.test_loading import hub_failure
 from tests.serve.server import wait_until
 from textprior.cli import main
-from textprior.workflows.demo import write_demo_tables
+from textprior.tasks.demo import write_demo_tables
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]

@@ -9,7 +9,7 @@ from polars.testing import assert_frame_equal
 
 from textprior import InputError, Linear, TextClassifier, load
 from textprior.cli import main
-from textprior.workflows.demo import synthetic_reviews
+from textprior.tasks.demo import synthetic_reviews
 
 pytestmark = pytest.mark.filterwarnings("ignore::textprior.runtime.errors.InputWarning")
 

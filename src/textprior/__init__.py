@@ -4,7 +4,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from textprior.classifier import TextClassifier, load
+    from textprior.estimators.classifier import TextClassifier, load
     from textprior.inference.predictor import Predictor
     from textprior.neural.bilstm.config import BiLSTM
     from textprior.neural.transformer.config import Transformer
@@ -33,9 +33,9 @@ _HOMES = {
     "Linear": "training.linear.config",
     "Predictor": "inference.predictor",
     "StructuredLinearClassifier": "solver.estimator",
-    "TextClassifier": "classifier",
+    "TextClassifier": "estimators.classifier",
     "Transformer": "neural.transformer.config",
-    "load": "classifier",
+    "load": "estimators.classifier",
 }
 
 

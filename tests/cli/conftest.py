@@ -4,7 +4,7 @@ from dataclasses import dataclass
 import pytest
 
 from textprior.cli import main
-from textprior.workflows.demo import synthetic_reviews
+from textprior.tasks.demo import synthetic_reviews
 
 # One fit with no search, for the tests that are about the command and not about the model.
 QUICK = ["--model", "linear", "--set", "penalty=ridge", "--set", "l2=1.0"]

@@ -2,7 +2,7 @@ from pathlib import Path
 
 import pytest
 
-from textprior.workflows.comparison import Column, Comparison
+from textprior.tasks.compare.comparison import Column, Comparison
 
 FIXED = ["--set", "l1=0.01", "--set", "l2=1.0", "--set", "group_l2=0.1"]
 
@@ -17,8 +17,8 @@ def calls(monkeypatch):
         columns = [Column("name", "Model"), Column("accuracy", "Accuracy", ".3f")]
         return Comparison("Title", columns, [{"name": "plain", "accuracy": 0.5}], "accuracy")
 
-    monkeypatch.setattr("textprior.workflows.penalties.compare_penalties", suite)
-    monkeypatch.setattr("textprior.workflows.customization.compare_customization", suite)
+    monkeypatch.setattr("textprior.tasks.compare.penalties.compare_penalties", suite)
+    monkeypatch.setattr("textprior.tasks.compare.customization.compare_customization", suite)
     return seen
 
 

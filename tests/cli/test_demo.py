@@ -6,8 +6,8 @@ from textprior import load
 
 
 def test_the_demo_trains_predicts_and_ends_with_its_report(run, monkeypatch):
-    monkeypatch.setattr("textprior.workflows.demo._DEMO_TRAIN_ROWS", 600)
-    monkeypatch.setattr("textprior.workflows.demo._DEMO_TEST_ROWS", 100)
+    monkeypatch.setattr("textprior.tasks.demo._DEMO_TRAIN_ROWS", 600)
+    monkeypatch.setattr("textprior.tasks.demo._DEMO_TEST_ROWS", 100)
     outcome = run("demo", "--out", "my demo")
     folder = Path("my demo").resolve()
     summary = load(folder / "model.tprior").trained_.summary

@@ -247,8 +247,9 @@ def test_resuming_with_no_checkpoint_says_so(train, reviews):
 
 
 def test_reading_counts_against_the_time_budget(train, reviews, fits, monkeypatch):
-    from textprior.runtime import budget
     from textprior.workflows import in_memory as read
+
+    from textprior.runtime import budget
 
     now, read_table = [0.0], read.read_table
 

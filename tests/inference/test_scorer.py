@@ -9,9 +9,10 @@ import pytest
 from tests.inference.engines import engine  # noqa: F401
 from textprior.features.counting import inverse_frequency
 from textprior.features.vocabulary import fit_characters, fit_phrases, fit_words
-from textprior.inference import tables, text_scorer
+from textprior.inference import tables
 from textprior.inference.categories import Categories
 from textprior.inference.contrasts import ClassContrasts
+from textprior.inference.fast import text_scorer
 from textprior.inference.feature_table import FeatureTable
 from textprior.inference.featurizers.base import FeatureBlock, Featurizer
 from textprior.inference.featurizers.category import Category

@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 import pytest
 
-from textprior.evaluation.objective import Objective
+from textprior.validation.objective import Objective
 
 pytest.importorskip("torch")
 

@@ -8,7 +8,7 @@ import pytest
 
 import textprior
 from tests.neural.transformer.tiny import tiny_encoder
-from textprior.workflows.demo import synthetic_reviews
+from textprior.tasks.demo import synthetic_reviews
 
 KINDS = ["linear", "auto", "basis", "direct", "transformer"]
 HOSTILE = ["<script>alert(1)</script>", "$x^$", '"><img src=x>', "[bold]&amp;{{7*7}}", "体育新闻"]

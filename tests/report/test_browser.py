@@ -20,9 +20,9 @@ from tests.report.fitted import (
     ridge,
 )
 from textprior import TextClassifier
-from textprior.analysis.result import evaluate
 from textprior.report.page import comparison_page
-from textprior.workflows.comparison import Column, Comparison
+from textprior.tasks.compare.comparison import Column, Comparison
+from textprior.tasks.evaluate.result import evaluate
 
 pytestmark = pytest.mark.filterwarnings("ignore::textprior.runtime.errors.InputWarning")
 

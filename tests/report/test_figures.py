@@ -20,13 +20,13 @@ from tests.report.fitted import (
     fitted_on_tags,
     priced_rows,
 )
-from textprior.analysis.diagnostics import frequency_bands
-from textprior.analysis.result import evaluate
-from textprior.evaluation.intervals import macro_f1_interval, share_interval
 from textprior.inference.categories import Categories
 from textprior.inference.dataset import objects
 from textprior.report.charts import Chart
 from textprior.report.maps import field_maps, principal_plane
+from textprior.tasks.evaluate.diagnostics import frequency_bands
+from textprior.tasks.evaluate.result import evaluate
+from textprior.validation.intervals import macro_f1_interval, share_interval
 
 pytestmark = pytest.mark.filterwarnings("ignore::textprior.runtime.errors.InputWarning")
 

@@ -19,8 +19,8 @@ from textprior.runtime import cluster as module
 from textprior.runtime.cluster import use_cluster
 from textprior.runtime.errors import InputError, InputWarning
 from textprior.runtime.jobs import run_in_threads, run_jobs
-from textprior.workflows import prediction
-from textprior.workflows.demo import synthetic_reviews
+from textprior.tasks import predict as prediction
+from textprior.tasks.demo import synthetic_reviews
 
 pytest.importorskip("distributed")
 

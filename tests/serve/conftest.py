@@ -1,7 +1,7 @@
 import pytest
 
 from textprior import Linear, TextClassifier
-from textprior.workflows.demo import synthetic_reviews
+from textprior.tasks.demo import synthetic_reviews
 
 pytest.importorskip("fastapi")
 pytest.importorskip("uvicorn")

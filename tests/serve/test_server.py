@@ -17,7 +17,7 @@ from textprior import InputError, load
 from textprior.cli import main
 from textprior.runtime.errors import InputWarning
 from textprior.serve.run import serve
-from textprior.workflows.demo import synthetic_reviews
+from textprior.tasks.demo import synthetic_reviews
 
 ROW = {"text": "The case is superb.", "user": "u1", "product": "lamp-1"}
 GUARDED = ("GET /model", "GET /metrics", "GET /openapi.json")

@@ -5,11 +5,11 @@ from sklearn import metrics
 
 from tests.training.late import with_a_late_label
 from textprior import Auto, Linear, TextClassifier, load
-from textprior.evaluation import pooled_logistic
-from textprior.evaluation.multilabel import MultilabelObjective
 from textprior.inference.dataset import Dataset
 from textprior.table.labels import LabelSet
 from textprior.training.auto import collapse
+from textprior.validation import pooled_logistic
+from textprior.validation.multilabel import MultilabelObjective
 
 pytestmark = pytest.mark.filterwarnings("ignore::textprior.runtime.errors.InputWarning")
 TAGS = np.array(["billing", "crash", "login", "vip"])

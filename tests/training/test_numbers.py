@@ -8,9 +8,9 @@ import polars as pl
 import pytest
 
 from textprior import BiLSTM, Linear, TextClassifier, load
-from textprior.analysis.drift import Drift
-from textprior.analysis.effects import number_effects
 from textprior.runtime.errors import InputWarning
+from textprior.tasks.drift import Drift
+from textprior.tasks.evaluate.effects import number_effects
 
 DAY, MONDAY = 86_400, 1_704_067_200  # 2024-01-01
 

@@ -47,10 +47,10 @@ def audit(
     """
     budget = Budget(fitting.time_budget)
 
-    from textprior.analysis.audit import audit
     from textprior.runtime.cluster import use_cluster
     from textprior.table.write import check_output, write_batches
-    from textprior.workflows.in_memory import read_training
+    from textprior.tasks.audit import audit
+    from textprior.tasks.train.in_memory import read_training
 
     output = None if str(output) == "-" else output
     check_output(output)

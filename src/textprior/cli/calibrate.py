@@ -32,9 +32,9 @@ def calibrate(
     """Refit a model's calibration and thresholds on fresh labelled rows, without training."""
     check_outputs([output], [data])
 
-    from textprior.classifier import load
+    from textprior.estimators.classifier import load
     from textprior.table.frames import concat
-    from textprior.workflows.labelled import labelled_batches
+    from textprior.tasks.labelled import labelled_batches
 
     classifier = load(model)
     batches = list(labelled_batches(classifier.trained_, data, reading.options, label))

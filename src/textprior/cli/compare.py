@@ -21,7 +21,7 @@ from textprior.runtime.errors import InputError
 from textprior.runtime.layout import table
 
 if TYPE_CHECKING:
-    from textprior.workflows.comparison import Comparison
+    from textprior.tasks.compare.comparison import Comparison
 
 _MODEL_OF_SUITE = {"penalties": "linear", "customization": "bilstm"}
 
@@ -48,12 +48,12 @@ def compare(
         raise InputError("--test and --holdout both choose the rows to score. Give one.")
     check_outputs([report], [*data, test, *fitting.files])
 
-    from textprior.analysis.reporting import source_name, write_page
     from textprior.report.page import comparison_page
     from textprior.runtime.cluster import use_cluster
-    from textprior.workflows.holdout import TEST_SHARE
-    from textprior.workflows.in_memory import read_training
-    from textprior.workflows.preview import preview_of
+    from textprior.tasks.compare.holdout import TEST_SHARE
+    from textprior.tasks.evaluate.reporting import source_name, write_page
+    from textprior.tasks.train.in_memory import read_training
+    from textprior.tasks.train.preview import preview_of
 
     if test is None and fitting.holdout is None:
         fitting = replace(fitting, holdout=TEST_SHARE)
@@ -84,9 +84,9 @@ def compare(
 
 def _suite(name: str) -> Callable[..., "Comparison"]:
     if name == "penalties":
-        from textprior.workflows.penalties import compare_penalties
+        from textprior.tasks.compare.penalties import compare_penalties
 
         return compare_penalties
-    from textprior.workflows.customization import compare_customization
+    from textprior.tasks.compare.customization import compare_customization
 
     return compare_customization

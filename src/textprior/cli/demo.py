@@ -19,7 +19,7 @@ def demo(
     """Train, evaluate, predict and explain, on synthetic reviews."""
     import polars as pl
 
-    from textprior.workflows.demo import write_demo_tables
+    from textprior.tasks.demo import write_demo_tables
 
     training_rows, test_rows = map(str, write_demo_tables(out))
     model, predictions = out / "model.tprior", out / "predictions.csv"

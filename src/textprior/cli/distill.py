@@ -26,10 +26,10 @@ def distill(
     """Train a fast model on a slower one's probabilities for a pool of rows."""
     check_outputs([output], [model, *pool])
 
-    from textprior.analysis.listing import given_columns
-    from textprior.classifier import load
+    from textprior.estimators.classifier import load
     from textprior.table.read import read_batches
     from textprior.table.source import source_name
+    from textprior.tasks.listing import given_columns
 
     teacher = load(model).set_params(verbose=True)
     columns, rows = teacher.trained_.schema.columns, []

@@ -31,10 +31,10 @@ def evaluate(
     """Score a model on rows whose labels are known."""
     check_outputs([report], [model, data, against])
 
-    from textprior.analysis import result
-    from textprior.analysis.slice_columns import split_format
-    from textprior.classifier import load
-    from textprior.workflows.labelled import labelled_batches
+    from textprior.estimators.classifier import load
+    from textprior.tasks.evaluate import result
+    from textprior.tasks.evaluate.slice_columns import split_format
+    from textprior.tasks.labelled import labelled_batches
 
     names = [model] if against is None else [model, against]
     models = [load(path).trained_ for path in names]

@@ -44,10 +44,10 @@ def explain(
         raise InputError(f"--row is {min(row)}, but rows count from 1. The first is --row 1.")
     pairs = [split_pair(pair, "--what-if", "user=u17") for pair in what_if or []]
 
-    from textprior.analysis import explaining
-    from textprior.classifier import load
+    from textprior.estimators.classifier import load
     from textprior.explanation.terminal import show_explanation
     from textprior.table.read import read_batches
+    from textprior.tasks import explain as explaining
 
     trained = load(model).trained_
     changes, schema = _combinations(trained, pairs), trained.schema
@@ -76,7 +76,7 @@ def explain(
 
 def _combinations(trained: "Trained", pairs: list[tuple[str, str]]) -> list[dict[str, str]]:
     """Values of different columns apply together; those of one column are alternatives."""
-    from textprior.analysis.explaining import find_field
+    from textprior.tasks.explain import find_field
 
     values: dict[str, list[str]] = {}
     for name, value in pairs:

@@ -19,8 +19,8 @@ from textprior.runtime.display import quoted
 from textprior.runtime.errors import InputError, warn
 
 if TYPE_CHECKING:
-    from textprior.classifier import TextClassifier
-    from textprior.workflows.training import Training
+    from textprior.estimators.classifier import TextClassifier
+    from textprior.tasks.train.training import Training
 
 Kind = TypeVar("Kind", bound="Training")
 
@@ -138,9 +138,9 @@ class Fitting:
         wanted: Sequence[str] = (),
     ) -> Kind:
         """Read the tables. `kind` is the model where --model names none; `wanted`, more columns."""
-        from textprior.classifier import load
-        from textprior.workflows.labelled import named_column
-        from textprior.workflows.selection import Selection, remembered
+        from textprior.estimators.classifier import load
+        from textprior.tasks.labelled import named_column
+        from textprior.tasks.train.selection import Selection, remembered
 
         earlier = None if self.like is None else load(self.like)
         classifier = self._classifier(kind, earlier)
@@ -161,7 +161,7 @@ class Fitting:
         return training
 
     def _classifier(self, kind: str, earlier: "TextClassifier | None") -> "TextClassifier":
-        from textprior.classifier import TextClassifier
+        from textprior.estimators.classifier import TextClassifier
         from textprior.training.settings import check_settings
 
         model = None if earlier is None else earlier.model

@@ -23,7 +23,7 @@ def build_config(
     earlier: "Config | None" = None,
 ) -> "Config":
     """The settings of an `earlier` model stay, unless the kind, preset or quality is another."""
-    from textprior.kinds import KINDS
+    from textprior.tasks.models import KINDS
 
     if kind not in KINDS:
         raise InputError(f"There is no model {kind!r}. Choose one of: {', '.join(KINDS)}.")

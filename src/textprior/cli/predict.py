@@ -32,7 +32,7 @@ def predict(
     The output has one row per input row, in order. Without -o it is CSV on standard output.
     """
     from textprior.runtime.cluster import use_cluster
-    from textprior.workflows.prediction import predict_files
+    from textprior.tasks.predict import predict_files
 
     with use_cluster(cluster):
         predict_files(

@@ -32,12 +32,12 @@ def suggest(
 
     Without -o they are CSV on standard output.
     """
-    from textprior.analysis import suggestion
-    from textprior.analysis.listing import given_columns
-    from textprior.classifier import load
+    from textprior.estimators.classifier import load
     from textprior.table.read import read_batches
     from textprior.table.source import source_name
     from textprior.table.write import check_output, write_batches
+    from textprior.tasks import suggest as suggestion
+    from textprior.tasks.listing import given_columns
 
     check_output(output)
     check_outputs([None if str(output) == "-" else output], [model, *pool])

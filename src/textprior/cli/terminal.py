@@ -7,7 +7,9 @@ import sys
 from contextlib import suppress
 from typing import Any
 
+from textprior.cli.flags import as_flag
 from textprior.runtime.display import printable
+from textprior.runtime.errors import Message
 
 
 def is_lead_process() -> bool:
@@ -29,6 +31,8 @@ def note(*lines: str) -> None:
 
 def message(kind: str, text: object) -> None:
     """Print a "Warning" or an "Error" as one line, whatever a library or a file name put in it."""
+    if isinstance(text, Message):
+        text = text.spelt(as_flag)
     line = " ".join(part.strip() for part in str(text).split("\n") if part.strip())
     with suppress(OSError):  # on a full disk, the exit status is all that can be said
         print(printable(f"{kind}: {line}"), file=sys.stderr, flush=True)

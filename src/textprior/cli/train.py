@@ -59,12 +59,12 @@ def train(
     check_outputs([report], [fitting.like])
     limit = None if memory is None else parse_size(memory)
 
-    from textprior.analysis.reporting import report_validation
-    from textprior.analysis.result import evaluate
-    from textprior.analysis.succession import on_fresh_rows
     from textprior.runtime.cluster import use_cluster
-    from textprior.workflows.passes.choice import planned
-    from textprior.workflows.passes.run import Run
+    from textprior.tasks.evaluate.reporting import report_validation
+    from textprior.tasks.evaluate.result import evaluate
+    from textprior.tasks.train.passes.choice import planned
+    from textprior.tasks.train.passes.run import Run
+    from textprior.tasks.train.succession import on_fresh_rows
 
     run = Run(output, limit, scratch, cluster, resume, refit, dry_run, budget)
     checkpoint, prepare = _checkpoint_of(output), partial(fitting.prepare, data, reading)

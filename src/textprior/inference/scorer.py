@@ -9,15 +9,15 @@ from textprior.inference.caching import cached
 from textprior.inference.categories import Categories
 from textprior.inference.contrasts import ClassContrasts
 from textprior.inference.dataset import Dataset
+from textprior.inference.fast.row_scorer import Field, RowScorer
+from textprior.inference.fast.text_scorer import TextScorer
 from textprior.inference.featurizers.base import FEATURIZERS, FeatureBlock, Featurizer, Key, Saved
 from textprior.inference.featurizers.category import Category
 from textprior.inference.featurizers.words import Words
 from textprior.inference.model import Attribution, CategoryMap, Marks, State
-from textprior.inference.row_scorer import Field, RowScorer
 from textprior.inference.sparse import dense
 from textprior.inference.tables import for_scoring, table_from_state, table_state
 from textprior.inference.targets import softmax
-from textprior.inference.text_scorer import TextScorer
 from textprior.inference.tokens import token_spans
 from textprior.runtime.errors import InputError
 

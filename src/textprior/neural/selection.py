@@ -5,7 +5,6 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from textprior.evaluation.splits import cross_validation, holdout
 from textprior.inference.dataset import Dataset
 from textprior.neural.config import INTERRUPTED
 from textprior.neural.devices import seed_torch
@@ -16,6 +15,7 @@ from textprior.neural.steps import Recipe
 from textprior.neural.training import Outcome, Run
 from textprior.runtime.errors import warn
 from textprior.training.base import Validation
+from textprior.validation.splits import cross_validation, holdout
 
 COARSE_BASES = (2, 4, 8, 16, 30)
 

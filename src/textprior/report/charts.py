@@ -4,8 +4,8 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from textprior.evaluation.intervals import ratio, ratio_interval, share_interval
 from textprior.report.results import FREQUENCY_BANDS, Curve, EffectCurves
+from textprior.validation.intervals import ratio, ratio_interval, share_interval
 
 # One unit is about one pixel on a phone, so that lettering stays legible there.
 LEFT, RIGHT, TOP, BOTTOM = 40, 326, 10, 190

@@ -6,9 +6,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from textprior.evaluation.intervals import Interval
 from textprior.explanation.reasons import Reasons
 from textprior.inference.model import CategoryMap
+from textprior.validation.intervals import Interval
 
 FREQUENCY_BANDS = {"unseen": 0, "1–2": 1, "3–9": 3, "10–29": 10, "30–99": 30, "100+": 100}
 

@@ -1,6 +1,6 @@
 """The model file: a zip of JSON and safetensors, with a format version and checksums.
 
-manifest.json        {"format": "textprior", "version": 2}
+manifest.json        {"format": "textprior", "version": 3}
 state.json           {"state": the tree, with null where JSON cannot hold a value,
                       "arrays": [path, ...], "floats": [[path, "nan" | "inf" | "-inf"], ...]}
 arrays.safetensors   the array that belongs at "arrays"[i], under the name str(i)
@@ -27,7 +27,7 @@ from textprior.runtime.errors import InputError
 from textprior.runtime.memory import require_memory, show_bytes
 from textprior.runtime.migrations import MIGRATIONS
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 MAX_UNPACKED_BYTES = 16 * 10**9
 
 _MANIFEST, _STATE, _ARRAYS = "manifest.json", "state.json", "arrays.safetensors"

@@ -1,20 +1,84 @@
-"""The one error and the one warning that users see."""
+"""The one error and the one warning that users see.
+
+A message is a sequence of parts. Most parts are text, but a parameter or a row is kept as data.
+Python spells a parameter as `meta=`, and the command line spells the same one as its flag.
+"""
 
 import warnings
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
 from importlib.util import find_spec
+from typing import Any, Self, TypeAlias
 
 
-class InputError(ValueError):
+@dataclass(frozen=True)
+class Parameter:
+    """A parameter under its Python name, with a value if the message suggests one."""
+
+    name: str
+    value: Any = None
+
+    def __str__(self) -> str:
+        return f"{self.name}=" if self.value is None else f"{self.name}={self.value!r}"
+
+
+@dataclass(frozen=True)
+class RowNumber:
+    """The number of a row, counted from 1 among the rows that were being read."""
+
+    number: int
+
+    def __str__(self) -> str:
+        return f"{self.number:,}"
+
+
+Part: TypeAlias = "str | Parameter | RowNumber | Sequence[Part]"
+
+
+class Message(Exception):
+    """What an error and a warning share: their parts, which are the exception's `args`."""
+
+    def __init__(self, *parts: Part) -> None:
+        super().__init__(*_flattened(parts))
+
+    def __str__(self) -> str:
+        return self.spelt(str)
+
+    @property
+    def parameters(self) -> list[str]:
+        """The names of the parameters that the message mentions."""
+        return [part.name for part in self.args if isinstance(part, Parameter)]
+
+    def spelt(self, spell: Callable[[Parameter], str]) -> str:
+        """Return the message, with each parameter written by `spell`."""
+        return "".join(spell(one) if isinstance(one, Parameter) else str(one) for one in self.args)
+
+    def after(self, *context: Part) -> Self:
+        """Return the same message with some context, such as a file's name, before it."""
+        return type(self)(context, ": ", self.args)
+
+
+class InputError(Message, ValueError):
     """A mistake in the user's data or arguments. The message gives the cause and the fix."""
 
 
-class InputWarning(UserWarning):
+class InputWarning(Message, UserWarning):
     """Something about the data or the run that the user should know."""
 
 
-def warn(message: str) -> None:
+def warn(*parts: Part) -> None:
     """Tell the user. The command line prints these on standard error."""
-    warnings.warn(message, InputWarning, stacklevel=2)
+    warnings.warn(InputWarning(*parts), stacklevel=2)
+
+
+@contextmanager
+def about(*context: Part) -> Iterator[None]:
+    """Start any refusal in this block with the file or the parameter that it is about."""
+    try:
+        yield
+    except InputError as error:
+        raise error.after(*context) from error
 
 
 def require_extra(extra: str, *modules: str) -> None:
@@ -26,3 +90,11 @@ def require_extra(extra: str, *modules: str) -> None:
             f"This needs {names}, from the extra '{extra}'. "
             f'In a clone of textprior, run: pip install ".[{extra}]"'
         )
+
+
+def _flattened(parts: Sequence[Part]) -> Iterator[Any]:
+    for part in parts:
+        if isinstance(part, tuple | list):
+            yield from _flattened(part)
+        else:
+            yield part

@@ -88,5 +88,9 @@ def _words(grams: State, weighting: str, idf: np.ndarray | None) -> State:
     return {"words": grams["words"], "steps": steps, "weighting": weighting, "idf": idf}
 
 
-MIGRATIONS: dict[int, Callable[[Any], Any]] = {1: _to_format_2}
+def _to_format_3(state: State) -> State:
+    return state
+
+
+MIGRATIONS: dict[int, Callable[[Any], Any]] = {1: _to_format_2, 2: _to_format_3}
 """MIGRATIONS[n] turns a state of format n into one of format n + 1."""

@@ -8,13 +8,13 @@ from typing import Any
 
 from pydantic import TypeAdapter
 
-from textprior.analysis.explaining import explain
 from textprior.inference.dataset import Dataset
 from textprior.serve import limits
 from textprior.serve.batching import Batcher, slices
 from textprior.serve.metrics import Metrics
 from textprior.serve.parsing import Parser
 from textprior.serve.schema import Refusal, Row
+from textprior.tasks.explain import explain
 from textprior.training.trained import Trained
 
 _ROW_COST = 200  # beyond its characters and its classes

@@ -8,7 +8,7 @@ from typing import Any
 from fastapi import FastAPI, Request, Response
 from fastapi.responses import StreamingResponse
 
-from textprior.classifier import TextClassifier
+from textprior.estimators.classifier import TextClassifier
 from textprior.serve import limits
 from textprior.serve.admission import Admission
 from textprior.serve.answering import Answerer, to_json

@@ -13,7 +13,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from textprior.classifier import TextClassifier, load
+from textprior.estimators.classifier import TextClassifier, load
 from textprior.inference.acceleration import ACCELERATION
 from textprior.inference.scorer import Scorer
 from textprior.runtime.cores import thread_count

@@ -7,7 +7,6 @@ from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 
-from textprior.evaluation.objective import Objective
 from textprior.inference.categories import Categories
 from textprior.inference.dataset import Dataset
 from textprior.inference.model import Model
@@ -15,6 +14,7 @@ from textprior.runtime.budget import Budget
 from textprior.runtime.errors import InputError
 from textprior.runtime.progress import Progress
 from textprior.table.labels import LabelSet
+from textprior.validation.objective import Objective
 
 
 @dataclass(frozen=True)

@@ -6,13 +6,13 @@ from numbers import Real
 
 import numpy as np
 
-from textprior.evaluation.copies import crossing
-from textprior.evaluation.splits import holdout
 from textprior.runtime.errors import InputError, InputWarning
 from textprior.table.frames import as_frame
 from textprior.training.repeats import warn_of_crossing, with_copies_apart
 from textprior.training.rows import Rows, joined, training_rows
 from textprior.training.settings import Settings, schema_of
+from textprior.validation.copies import crossing
+from textprior.validation.splits import holdout
 
 
 def held_out(settings: Settings, rows: Rows, share: float) -> tuple[np.ndarray, np.ndarray]:

@@ -5,11 +5,11 @@ from dataclasses import replace
 import numpy as np
 from scipy.optimize import minimize
 
-from textprior.evaluation.objective import Objective
 from textprior.inference.dataset import Dataset
 from textprior.inference.featurizers.number import Number
 from textprior.inference.scorer import Scorer
 from textprior.training.base import Validation
+from textprior.validation.objective import Objective
 
 _ENOUGH_MISSING = 10
 _MOST_CELLS = 200_000  # rows × classes

@@ -4,14 +4,14 @@ from dataclasses import replace
 
 import numpy as np
 
-from textprior.evaluation.copies import crossing, evidence
-from textprior.evaluation.leaks import fingerprints
-from textprior.evaluation.splits import cross_validation
 from textprior.inference.keys import KeyIndex
 from textprior.inference.targets import Target
 from textprior.runtime.errors import InputError
 from textprior.training.plan import Plan
 from textprior.training.train import train
+from textprior.validation.copies import crossing, evidence
+from textprior.validation.leaks import fingerprints
+from textprior.validation.splits import cross_validation
 
 _FOLDS = 5
 _FEWEST_ROWS = 10

@@ -10,9 +10,6 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from textprior.evaluation.copies import repeated_rows
-from textprior.evaluation.multilabel import MultilabelObjective
-from textprior.evaluation.objective import Objective
 from textprior.inference.dataset import Dataset
 from textprior.inference.schema import Schema
 from textprior.runtime.budget import Budget
@@ -33,6 +30,9 @@ from textprior.training.repeats import (
 from textprior.training.rows import Rows, aligned, dev_rows, joined, training_rows
 from textprior.training.settings import Settings, schema_of
 from textprior.training.weights import age_weights, class_weights
+from textprior.validation.copies import repeated_rows
+from textprior.validation.multilabel import MultilabelObjective
+from textprior.validation.objective import Objective
 
 __all__ = ["Plan", "aligned", "beside_earlier", "plan_fit", "plan_refit"]
 

@@ -4,11 +4,11 @@ from dataclasses import replace
 
 import numpy as np
 
-from textprior.evaluation.copies import crossing, with_copies
 from textprior.inference.dataset import Dataset
 from textprior.inference.tokens import Tokens
 from textprior.runtime.display import counted
 from textprior.runtime.errors import warn
+from textprior.validation.copies import crossing, with_copies
 
 _SHARE_IN_SETS = 0.2  # of the rows; slips of labelling seldom make so many
 _FEWEST_TEXTS, _ROWS_OF_A_CHOICE = 10, 20

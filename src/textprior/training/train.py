@@ -6,8 +6,6 @@ from typing import Any
 
 import numpy as np
 
-from textprior.evaluation.leaks import fingerprints, leaking_fields
-from textprior.evaluation.ranges import number_facts
 from textprior.inference.categories import Categories
 from textprior.inference.dataset import Dataset
 from textprior.inference.targets import Target
@@ -17,6 +15,8 @@ from textprior.training.late_labels import with_late_labels_spread
 from textprior.training.plan import Plan
 from textprior.training.trained import Trained
 from textprior.training.units import units_by_class
+from textprior.validation.leaks import fingerprints, leaking_fields
+from textprior.validation.ranges import number_facts
 
 _LEAST_VALIDATED_SHARE = 0.2  # of the rows; below it, a score would mostly count absent classes
 

@@ -8,7 +8,6 @@ from typing import Any, Self
 import numpy as np
 import polars as pl
 
-from textprior.evaluation.leaks import fingerprints
 from textprior.inference.categories import Categories
 from textprior.inference.dataset import Dataset
 from textprior.inference.model import Model, State
@@ -19,6 +18,7 @@ from textprior.runtime.jobs import run_in_threads
 from textprior.table.labels import LabelSet
 from textprior.table.multilabels import label_set_from_state
 from textprior.training.base import Config
+from textprior.validation.leaks import fingerprints
 
 
 @dataclass

@@ -8,8 +8,8 @@ import pytest
 from textprior import InputError, TextClassifier, load
 from textprior.runtime import memory
 from textprior.runtime.budget import Budget, OutOfTime
+from textprior.tasks.demo import synthetic_reviews
 from textprior.training.auto import sizes
-from textprior.workflows.demo import synthetic_reviews
 
 pytestmark = pytest.mark.filterwarnings("ignore::textprior.runtime.errors.InputWarning")
 META = ["user", "product"]

@@ -14,7 +14,7 @@ from textprior.inference.featurizers.base import Key
 from textprior.inference.sparse import dense
 from textprior.runtime.budget import Budget
 from textprior.runtime.errors import InputWarning
-from textprior.workflows.demo import synthetic_reviews
+from textprior.tasks.demo import synthetic_reviews
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*middles are cut")
 

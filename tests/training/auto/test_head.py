@@ -4,7 +4,6 @@ from scipy import sparse
 from scipy.special import softmax
 
 from textprior import Auto
-from textprior.evaluation.objective import Objective
 from textprior.inference.dataset import Dataset
 from textprior.inference.featurizers.base import FeatureBlock, Key
 from textprior.inference.schema import Schema
@@ -17,6 +16,7 @@ from textprior.training.auto.stacker_inputs import StackerInputs
 from textprior.training.auto.views.base import ViewInputs
 from textprior.training.auto.views.offsets import category_offsets
 from textprior.training.base import Task
+from textprior.validation.objective import Objective
 
 FIELD = Key("category", "user")
 

@@ -20,8 +20,8 @@ from textprior.inference.featurizers.encoder import kernel
 from textprior.runtime import errors
 from textprior.runtime.budget import OutOfTime
 from textprior.runtime.errors import InputWarning
+from textprior.tasks.demo import synthetic_reviews
 from textprior.training.auto.views.encoder import KernelRidge
-from textprior.workflows.demo import synthetic_reviews
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*are cut for it")
 

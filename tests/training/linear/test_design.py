@@ -1,12 +1,12 @@
 import numpy as np
 import pytest
 
-from textprior.evaluation.objective import Objective
 from textprior.inference.dataset import Dataset, objects
 from textprior.table.labels import LabelSet
 from textprior.training.base import Task
 from textprior.training.linear import design as module
 from textprior.training.linear.design import Design
+from textprior.validation.objective import Objective
 
 TEXTS = ["a a b", "a b c", "c d", "d"]
 PRESENT = np.array([[1, 1, 0, 0, 1], [1, 1, 1, 0, 1], [0, 0, 1, 1, 0], [0, 0, 0, 1, 0]])

@@ -10,6 +10,7 @@ from textprior.features.vocabulary import fit_characters, fit_words
 from textprior.inference.featurizers.base import FeatureBlock, Key
 from textprior.inference.schema import Schema
 from textprior.inference.tokens import tokenize
+from textprior.tasks.demo import synthetic_reviews
 from textprior.training.auto.views.bayes import feature_totals
 from textprior.training.passes.counts import Counts
 from textprior.training.passes.design import hats
@@ -17,7 +18,6 @@ from textprior.training.passes.pile import TokenPile
 from textprior.training.passes.scratch import Scratch
 from textprior.training.passes.shards import Shards, packed
 from textprior.training.passes.spelling import spelling_counts
-from textprior.workflows.demo import synthetic_reviews
 
 
 def counted(X, Y, most):

@@ -8,12 +8,12 @@ from typing import Any, Self
 import numpy as np
 from scipy import sparse
 
-from textprior.evaluation.objective import Objective
-from textprior.evaluation.splits import Split, cross_validation
 from textprior.inference.dataset import Dataset
 from textprior.inference.featurizers.base import FeatureBlock, Key
 from textprior.runtime.jobs import run_jobs
 from textprior.training.units import units_by_class
+from textprior.validation.objective import Objective
+from textprior.validation.splits import Split, cross_validation
 
 MANY_CLASSES = 25  # from here on, the head shares its weights across classes
 _FOLDS = 5

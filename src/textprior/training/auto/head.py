@@ -5,10 +5,10 @@ from typing import Any
 
 import numpy as np
 
-from textprior.evaluation.pooled_logistic import fit_pooled
 from textprior.runtime.budget import Budget
 from textprior.training.auto.descent import Arrays, descend
 from textprior.training.auto.stacker_inputs import StackerInputs
+from textprior.validation.pooled_logistic import fit_pooled
 
 _BLEND_RIDGE = 5.0
 _FIELD_RIDGE = 4.0

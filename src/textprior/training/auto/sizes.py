@@ -6,7 +6,6 @@ from typing import Self
 
 import numpy as np
 
-from textprior.evaluation.splits import holdout
 from textprior.features.vocabulary import fit_characters, fit_phrases, fit_words
 from textprior.inference.categories import Categories
 from textprior.inference.dataset import Dataset
@@ -16,6 +15,7 @@ from textprior.runtime.jobs import thread_count
 from textprior.runtime.memory import require_memory
 from textprior.training.auto.folds import MANY_CLASSES
 from textprior.training.base import Task
+from textprior.validation.splits import holdout
 
 _MOST_FEATURES, _MOST_WEIGHTS = 400_000, 20_000_000  # of one block; features × classes
 _MOST_HEAD_ROWS, _MOST_HEAD_CELLS = 40_000, 2_000_000  # rows × classes

@@ -8,7 +8,6 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 from scipy.special import log_softmax
 
-from textprior.evaluation.splits import Split, cross_validation, unseen_shares
 from textprior.inference.contrasts import ClassContrasts
 from textprior.inference.dataset import Dataset
 from textprior.runtime.budget import Budget
@@ -19,6 +18,7 @@ from textprior.training.auto.folds import Folds, OutOfFoldScores
 from textprior.training.auto.head import Head, fit_head, fit_multilabel_head
 from textprior.training.auto.stacker_inputs import StackerInputs
 from textprior.training.base import Task, Validation
+from textprior.validation.splits import Split, cross_validation, unseen_shares
 
 REFINEMENTS: dict[str, Any] = {"ordered": True, "cross_ridge": 300.0, "bases": True}
 """The changes to the plainest `Form` that are tried, in turn."""

@@ -5,10 +5,10 @@ from typing import Self
 
 import numpy as np
 
-from textprior.evaluation.objective import Objective
 from textprior.inference.contrasts import ClassContrasts
 from textprior.inference.dataset import Dataset
 from textprior.training.auto.folds import Folds, OutOfFoldScores
+from textprior.validation.objective import Objective
 
 _DROPPED_SHARE, _DROPPED_WEIGHT = 0.3, 0.5
 

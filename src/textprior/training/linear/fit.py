@@ -7,7 +7,6 @@ from typing import Any
 
 import numpy as np
 
-from textprior.evaluation.splits import Split, cross_validation, holdout, unseen_shares
 from textprior.inference.dataset import Dataset
 from textprior.inference.model import Model
 from textprior.runtime.errors import warn
@@ -23,6 +22,7 @@ from textprior.training.linear.grid import Candidate, paths
 from textprior.training.linear.search import Fold, Setup, Trial, choose, search
 from textprior.training.linear.structure import Sources
 from textprior.training.missing import with_fallbacks
+from textprior.validation.splits import Split, cross_validation, holdout, unseen_shares
 
 _GAP = 1e-4
 _FOLDS = 3

@@ -10,9 +10,6 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 from scipy import sparse
 
-from textprior.evaluation.copies import with_copies
-from textprior.evaluation.leaks import fingerprints
-from textprior.evaluation.objective import Objective
 from textprior.inference.dataset import Dataset
 from textprior.training.base import Task
 from textprior.training.passes.pace import one_pass
@@ -20,6 +17,9 @@ from textprior.training.passes.pile import TokenPile
 from textprior.training.passes.scratch import Scratch
 from textprior.training.passes.table import Chunk, ChunkRows, Table, random_for
 from textprior.training.passes.totals import total_of
+from textprior.validation.copies import with_copies
+from textprior.validation.leaks import fingerprints
+from textprior.validation.objective import Objective
 
 _SURPLUS = 1.3  # of held rows that are drawn, so that chance does not leave too few
 

@@ -13,7 +13,6 @@ import numpy as np
 from scipy import sparse
 from scipy.optimize import minimize_scalar
 
-from textprior.evaluation.objective import Objective
 from textprior.runtime.budget import Budget
 from textprior.runtime.jobs import remote_runner, run_jobs
 from textprior.training.base import Task
@@ -23,6 +22,7 @@ from textprior.training.passes.regression import Change, Regression, Step
 from textprior.training.passes.scratch import Scratch
 from textprior.training.passes.shards import Shards
 from textprior.training.passes.sizes import MOST_DENSE_CLASSES, Sizes
+from textprior.validation.objective import Objective
 
 MOST_PASSES = 4
 _STEPS = [Step(0.35, 1.0), Step(1.0, 0.3), Step(2.5, 0.05)]

@@ -5,12 +5,12 @@ from collections.abc import Iterator
 import numpy as np
 from scipy import sparse
 
-from textprior.evaluation.splits import Split, fold_numbers
 from textprior.inference.dataset import Dataset
 from textprior.inference.featurizers.base import Key
 from textprior.training.auto.folds import Folds, OutOfFoldScores, Term
 from textprior.training.auto.views.base import ViewInputs
 from textprior.training.auto.views.bayes import log_odds
+from textprior.validation.splits import Split, fold_numbers
 
 # Most categories have few rows, so each row left out matters: counting is cheap enough for many
 # folds. Leaving out single rows would not do: the total minus a row's own label shows that label.

@@ -1,0 +1,34 @@
+"""How the command line spells a parameter that an error or a warning names."""
+
+import shlex
+from collections.abc import Mapping
+from typing import Any
+
+from textprior.runtime.errors import Parameter
+
+# Any other parameter has the flag of its own name.
+_FLAGS = {
+    "y": "--label",
+    "multilabel": "--labels",
+    "sample_weight": "--weight",
+    "groups": "--split-by",
+    "times": "--split-by-time",
+    "random_state": "--seed",
+    "output": "-o",
+}
+
+
+def as_flag(parameter: Parameter) -> str:
+    """Write `number={"kg": ","}` as `--number kg=,`, and a parameter with no value as its flag."""
+    flag = _FLAGS.get(parameter.name, f"--{parameter.name.replace('_', '-')}")
+    if parameter.value is None or parameter.value is True:
+        return flag
+    return f"{flag} {_as_argument(parameter.value)}"
+
+
+def _as_argument(value: Any) -> str:
+    if isinstance(value, Mapping):
+        return " ".join(f"{_as_argument(key)}={_as_argument(one)}" for key, one in value.items())
+    if isinstance(value, list | tuple):
+        return shlex.quote(",".join(map(str, value)))
+    return shlex.quote(str(value))

@@ -1,0 +1,1 @@
+"""The public estimators. Each of their methods calls one task."""

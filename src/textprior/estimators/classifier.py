@@ -1,0 +1,204 @@
+"""The public estimator: what is done with a fitted model, and its file."""
+
+import os
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from typing import Any, Self
+
+from sklearn.base import clone
+
+from textprior.estimators.estimator import Estimator, FilePath, as_list
+from textprior.explanation.result import Explanations
+from textprior.inference.predictor import whole_model
+from textprior.runtime.archive import read_archive, write_archive
+from textprior.runtime.errors import InputError
+from textprior.runtime.progress import Progress
+from textprior.table.results import like_input
+from textprior.tasks.audit import audit
+from textprior.tasks.calibrate import recalibrate
+from textprior.tasks.distill import distill
+from textprior.tasks.evaluate.result import EvaluationResult, evaluate
+from textprior.tasks.explain import WhatIf, explain
+from textprior.tasks.inspect import inspection
+from textprior.tasks.models import restore
+from textprior.tasks.suggest import suggest
+from textprior.training.rows import Rows
+from textprior.training.trained import Trained, as_json
+from textprior.training.weights import written_duration
+
+
+class TextClassifier(Estimator):
+    """Classify texts, with the help of their metadata.
+
+    Frames may be pandas or polars, a list of dicts, or a list of strings.
+
+    Parameters
+    ----------
+    text : The text column, or several.
+    meta : The categorical columns. A column of lists is multi-valued.
+    multi : Column → separator, for multi-valued metadata held as text. Implies `meta`.
+    number : The columns of numbers, or column → decimal mark.
+    date : The columns of dates, or column → format. None is ISO, or the one format that fits.
+    multilabel : For any number of labels a row: True for lists or 0/1 columns, or a separator.
+    model : `Auto()`, which is the default, or another model's configuration.
+    vectors : A file of word vectors: GloVe, word2vec or `.vec`.
+    metric : What tuning optimises: "accuracy", "macro_f1", "log_loss" or "rmse". With several
+        labels a row, the default stands for "micro_f1".
+    order : The labels from lowest to highest. Numeric labels are ordered without it.
+    class_weight : "balanced", or label → weight.
+    target_precision : Pick the confidence threshold at which predictions are this often right.
+    per_class : Make `target_precision` hold for each predicted class.
+    half_life : With `times`, the age at which a row counts half: "90d", or a `timedelta`.
+    sort_classes : True sorts `classes_` as NumPy would, which scikit-learn's scorers assume. False
+        keeps the labels' own order. None does too, but warns where the two differ.
+    time_budget : Seconds after which `fit` returns the best model so far.
+    random_state : The seed; None draws one.
+    verbose : Show progress on standard error.
+    """
+
+    @property
+    def summary_(self) -> dict[str, Any]:
+        """How the model was trained, and how it validated: the "training" of `inspect()`."""
+        return as_json(self._fitted().summary)
+
+    @property
+    def threshold_(self) -> float | None:
+        """The confidence from which predictions reach `target_precision`, if one does for all."""
+        return self._fitted().target.threshold
+
+    def predict_table(
+        self, frame: Any, *, top: int | None = None, threshold: float | None = None
+    ) -> Any:
+        """The columns that `textprior predict` writes: pandas for pandas, and otherwise polars.
+
+        `threshold` overrides the model's own.
+        """
+        trained = self._fitted()
+        if threshold is not None:
+            trained = replace(trained, target=trained.target.with_threshold(threshold))
+        probabilities = self._probabilities(frame)
+        if not hasattr(frame, "iloc"):
+            return trained.predictions(probabilities, top)
+        import pandas as pd
+
+        return pd.DataFrame(trained.target.columns(probabilities, top), index=frame.index)
+
+    def evaluate(
+        self,
+        frame: Any,
+        labels: Any,
+        *,
+        top: int | None = None,
+        against: "TextClassifier | None" = None,
+        by: str | Sequence[str] | None = None,
+    ) -> EvaluationResult:
+        """The scores of `textprior evaluate`: to print, or for `to_dict()` and `report(path)`.
+
+        `top` also scores the best so many labels, and `against` a second model on the same rows.
+        `by` names a column of `frame`, or several, to score each slice of.
+        """
+        if not isinstance(against, TextClassifier | None):
+            raise InputError("against must be a fitted TextClassifier. Open a file with load().")
+        models = [one._fitted() for one in (self, against) if one is not None]
+        names = ["this model", "the other model"][: len(models)]
+        rows = [(frame, self._labels(frame, labels))]
+        return evaluate(models, rows, names, "the given rows", top=top, by=by)
+
+    def inspect(self) -> dict[str, Any]:
+        """What the model learnt and how it was trained, as `textprior inspect --json` prints it."""
+        return inspection(self._fitted())
+
+    def explain(
+        self, frame: Any, what_if: WhatIf | None = None, *, versus: Any = None
+    ) -> Explanations:
+        """Why each row gets its prediction: a list to print, show in a notebook, or `to_dict()`.
+
+        `what_if`, such as `{"user": "u17"}` or a list of those, adds each text under that metadata.
+        `versus`, a label, asks why the prediction and not that one.
+        """
+        trained = self._fitted()
+        return explain(trained, trained.schema.dataset(frame), what_if, versus)
+
+    def calibrate(
+        self,
+        frame: Any,
+        labels: Any,
+        *,
+        target_precision: float | None = None,
+        per_class: bool | None = None,
+    ) -> Self:
+        """A new classifier with these weights, calibrated on rows that it did not train on."""
+        goal: dict[str, Any] = {"target_precision": target_precision, "per_class": per_class}
+        trained = recalibrate(self._fitted(), frame, self._labels(frame, labels), **goal)
+        return self._holding(trained)
+
+    def distill(self, pool: Any) -> Self:
+        """A new classifier of quality "fast", trained on this one's probabilities for `pool`.
+
+        Its `summary_["score"]` is its agreement with this one on held-out rows of the pool.
+        """
+        teacher = self._fitted()
+        seed, progress = teacher.summary["seed"], Progress(self.verbose)
+        return self._holding(distill(teacher, pool, seed=seed, progress=progress))
+
+    def audit(
+        self,
+        frame: Any,
+        labels: Any,
+        *,
+        keep: str | Sequence[str] = (),
+        findings: bool = False,
+        **options: Any,
+    ) -> Any:
+        """Every row, with the most suspect label first. The classifier need not be fitted.
+
+        `findings` gives (that table, the counts and pairs of `audit --json`) instead.
+        `options` are those of `fit`, such as `groups`.
+        """
+        like = self._earlier(options.pop("like", None))
+        found = audit(self._plan(frame, labels, like=like, **options), frame, as_list(keep))
+        table = like_input(found.table, frame)
+        return (table, found.findings) if findings else table
+
+    def suggest(
+        self, pool: Any, n: int = 100, *, keep: str | Sequence[str] = (), seed: int = 0
+    ) -> Any:
+        """The `n` rows of `pool` that are most worth labelling next, as a table."""
+        return like_input(suggest(self._fitted(), [pool], n, as_list(keep), seed), pool)
+
+    def save(self, path: FilePath) -> None:
+        """Write one file that holds all that prediction needs."""
+        settings = self._settings() | {"model": None}
+        if isinstance(weights := settings["class_weight"], Mapping):  # JSON's keys are strings
+            settings["class_weight"] = list(weights.items())
+        settings["half_life"] = written_duration(settings["half_life"])
+        write_archive(path, {"settings": as_json(settings), "trained": self._fitted().state()})
+
+    def _holding(self, trained: Trained) -> Self:
+        """A new classifier around a model that was made from this one's."""
+        goal = trained.target.describe()
+        other = type(self)(**self._settings()).set_params(
+            model=clone(trained.config),
+            target_precision=goal["target_precision"],
+            per_class="class_thresholds" in goal,
+        )
+        other.trained_ = trained
+        return other
+
+    def _labels(self, frame: Any, labels: Any) -> Any:
+        return Rows(frame, labels).checked_labels(self._fitted().labels.multilabel)
+
+    def _earlier(self, like: Any) -> Estimator | None:
+        return load(like) if isinstance(like, str | os.PathLike) else super()._earlier(like)
+
+
+def load(path: FilePath) -> TextClassifier:
+    """Open a model that `TextClassifier.save` or `textprior train` wrote."""
+    state = read_archive(path)
+    with whole_model(path):
+        trained, settings = Trained.from_state(state["trained"], restore), state["settings"]
+        if isinstance(settings["class_weight"], list):
+            settings["class_weight"] = dict(settings["class_weight"])
+        classifier = TextClassifier(**settings | {"model": clone(trained.config)})
+    classifier.trained_ = trained
+    return classifier

@@ -1,0 +1,1 @@
+"""What a label is: one file for each kind, and what the kinds share."""

@@ -1,0 +1,88 @@
+"""Which labels of a table are probably wrong, and which classes are not told apart."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from textprior.inference.dataset import Dataset, objects
+from textprior.inference.rows import fold
+from textprior.tasks.listing import given_columns, listing
+from textprior.training.out_of_fold import out_of_fold
+from textprior.training.plan import Plan
+from textprior.validation.label_noise import alike_classes, chances_wrong
+
+
+@dataclass(frozen=True)
+class Audit:
+    """table: every row, the most suspect first. findings: plain JSON."""
+
+    table: pl.DataFrame
+    findings: dict[str, Any]
+
+
+def audit(
+    plan: Plan, frame: Any, keep: Sequence[str] = (), places: np.ndarray | None = None
+) -> Audit:
+    """Judge each label by models that saw neither its row nor a copy of it.
+
+    `plan` was made from `frame`, whose rows stand at `places` of the user's table, if not in turn.
+    """
+    given = given_columns(frame, plan.schema.text, keep)
+    count, data, at = len(given[plan.schema.text[0]]), plan.train, plan.positions
+    places = np.arange(count) if places is None else np.asarray(places)
+    # Weights and goals would tilt the probabilities, and a time split leaves early rows unscored.
+    own = plan.task.objective
+    objective = type(own)(own.labels)
+    plain = data.weights is None and data.times is None  # `replace` would drop the tokens
+    rows = data if plain else replace(data, weights=None, times=None)
+    probabilities, target = out_of_fold(
+        replace(plan, train=rows, dev=None, task=replace(plan.task, objective=objective))
+    )
+    chances, names = chances_wrong(probabilities, data.y), own.labels.names
+    conflicts = _conflicts(data)
+    first_copy = np.full(len(data), None)
+    for copies in conflicts:
+        first_copy[copies] = int(places[at[copies[0]]]) + 1
+    labels = target.labels_of(data.y)
+
+    ranked = np.argsort(-chances, kind="stable")
+    unlabelled = np.setdiff1d(np.arange(count), at)
+    order = np.append(at[ranked], unlabelled)
+    columns = {
+        "label": labels,
+        "suggested": target.predict(probabilities),
+        "score": chances,
+        "conflict": first_copy,
+    }
+    ours = {name: v[ranked].tolist() + [None] * len(unlabelled) for name, v in columns.items()}
+    ours["conflict"] = pl.Series(ours["conflict"], dtype=pl.Int64)  # also where there is none
+    theirs = {name: objects(v)[order] for name, v in given.items() if fold(name) != "label"}
+    findings = {
+        "rows": len(data),
+        "unlabelled": len(unlabelled),
+        "estimated_wrong": round(float(chances.sum())),
+        "conflicting_copies": [
+            {"rows": (places[at[copies]] + 1).tolist(), "labels": labels[copies].tolist()}
+            | {"text": " ".join(column[copies[0]] for column in data.texts.values())}
+            for copies in conflicts
+        ],
+        "alike_classes": [
+            {"labels": [names[first], names[second]], "confused": confused, "auc": auc}
+            for first, second, confused, auc in alike_classes(probabilities, data.y)
+        ],
+    }
+    return Audit(listing(places[order], theirs, ours), findings)
+
+
+def _conflicts(data: Dataset) -> list[np.ndarray]:
+    """The rows of each set of copies that has more than one label, the largest set first."""
+    assert data.copies is not None
+    _, firsts, codes = np.unique(data.copies, return_index=True, return_inverse=True)
+    differs = (data.y != data.y[firsts[codes]]).reshape(len(data), -1).any(axis=1)
+    rows = np.flatnonzero(np.isin(codes, codes[differs]))
+    rows = rows[np.argsort(codes[rows], kind="stable")]
+    sets = np.split(rows, np.flatnonzero(np.diff(codes[rows])) + 1) if len(rows) else []
+    return sorted(sets, key=len, reverse=True)

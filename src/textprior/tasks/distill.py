@@ -1,0 +1,128 @@
+"""A quick model that has learnt from another's probabilities on a pool of rows."""
+
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from textprior.inference.dataset import Dataset
+from textprior.runtime.budget import Budget
+from textprior.runtime.display import counted, listed
+from textprior.runtime.errors import InputError, warn
+from textprior.runtime.progress import Progress
+from textprior.training.auto.config import Auto
+from textprior.training.base import Task, Trainer, Validation
+from textprior.training.plan import Plan
+from textprior.training.repeats import with_copies_apart
+from textprior.training.settings import Settings
+from textprior.training.train import summarize, train
+from textprior.training.trained import Trained
+from textprior.validation.multilabel import MultilabelObjective
+from textprior.validation.objective import Objective
+
+_FEWEST_ROWS = 20
+_ROWS_AT_ONCE = 500
+_MOST_CLASSES_A_ROW, _LEAST_SHARE = 3, 0.15  # of the likeliest class's probability
+_CUTS = (1 / 6, 1 / 2, 5 / 6)
+_KEPT_NOTES = ("label_column", "label_name", "label_matrix", "ignored_labels")
+
+
+def distill(teacher: Trained, pool: Any, *, seed: int = 0, progress: Progress) -> Trained:
+    """An `auto` model of quality "fast", with the teacher's columns and classes.
+
+    Its summary's metric is "agreement": how often, on rows held out in cross-validation, it
+    answers as the teacher does. With several labels a row, that is their micro-F1.
+    """
+    # The solvers are slow to load, and a prediction imports this module.
+    from textprior.training.auto.fit import fit
+    from textprior.training.auto.sizes import check_memory
+
+    rows = teacher.schema.dataset(pool)
+    if len(rows) < _FEWEST_ROWS:
+        raise InputError(
+            f"The pool has {counted(len(rows), 'row')}, too few to learn from. Give at least "
+            f"{_FEWEST_ROWS}, and better thousands. They need no labels."
+        )
+    probabilities = _taught(teacher, rows, progress)
+    answers = teacher.target.decide(probabilities)
+    several = teacher.labels.multilabel
+    origins, labels, weights = (_label_sets if several else _classes)(probabilities)
+    # As groups, so that the versions of a row stay on one side of every split.
+    data = replace(rows.take(origins), labels=labels, weights=weights, groups=origins)
+    data = with_copies_apart(data)
+    kind = MultilabelObjective if several else Objective
+    metric = teacher.summary.get("tuned_for", teacher.summary["metric"])
+    task = Task(kind(teacher.labels, metric), seed=seed, budget=Budget(), progress=progress)
+    _warn_of_losses(teacher, kind(teacher.labels).class_totals(answers, np.ones(len(answers))))
+
+    config, memory = Auto(), check_memory(data, task)
+    trainer = Trainer(partial(fit, config), check_memory)
+    plan = Plan(config, trainer, teacher.schema, data, None, task, memory, Settings(), origins, {})
+    student, validation = train(plan)
+    task = replace(task, objective=kind(teacher.labels), categories=student.categories)
+    answered = replace(rows, labels=answers)
+    summary = summarize(answered, task, student.target, _against(answered, validation))
+    summary |= {name: teacher.summary[name] for name in _KEPT_NOTES if name in teacher.summary}
+    return replace(
+        student,
+        # What the teacher learnt from is no fair test of the student either.
+        fingerprints=np.union1d(student.fingerprints, teacher.fingerprints),
+        summary=summary | {"metric": "agreement", "tuned_for": metric},
+    )
+
+
+def _taught(teacher: Trained, rows: Dataset, progress: Progress) -> np.ndarray:
+    parts = []
+    with progress.bar(f"Asking the teacher about {len(rows):,} rows", len(rows)) as advance:
+        for block in np.array_split(np.arange(len(rows)), -(-len(rows) // _ROWS_AT_ONCE)):
+            parts.append(teacher.probabilities(rows.take(block)))
+            advance(steps=len(block))
+    return np.concatenate(parts)
+
+
+def _classes(probabilities: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Each row once for each of its likely classes, weighted by their probabilities."""
+    ranks = np.argsort(np.argsort(-probabilities, axis=1, kind="stable"), axis=1)
+    likely = probabilities >= _LEAST_SHARE * probabilities.max(axis=1, keepdims=True)
+    kept = likely & (ranks < _MOST_CLASSES_A_ROW)
+    kept[probabilities.argmax(axis=0), np.arange(kept.shape[1])] = True  # no class without a row
+    shares = (probabilities + 1e-6) * kept
+    rows, classes = np.nonzero(kept)
+    return rows, classes, (shares / shares.sum(axis=1, keepdims=True))[kept]
+
+
+def _label_sets(probabilities: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Each row with the labels that pass each cut: in the mean, a label has its probability."""
+    sets = np.stack([probabilities > cut for cut in _CUTS], axis=1)
+    same = (sets[:, :, None] == sets[:, None]).all(axis=3)
+    rows, cuts = np.nonzero(same.argmax(axis=2) == np.arange(len(_CUTS)))
+    return rows, sets[rows, cuts], same.mean(axis=2)[rows, cuts]
+
+
+def _against(answered: Dataset, validation: Validation) -> Validation:
+    """Each held-out row once, with the teacher's answer as its label."""
+    assert validation.rows.groups is not None
+    origins, first = np.unique(validation.rows.groups, return_index=True)
+    return Validation(
+        answered.take(origins),
+        validation.scores[first],
+        "with the teacher, by cross-validation",
+        None if validation.text_only is None else validation.text_only[first],
+        {name: scores[first] for name, scores in validation.blank.items()},
+        {name: scores[first] for name, scores in validation.without.items()},
+        validation.unseen,
+    )
+
+
+def _warn_of_losses(teacher: Trained, counts: np.ndarray) -> None:
+    if absent := [name for name, n in zip(teacher.labels.names, counts, strict=True) if not n]:
+        warn(
+            f"The teacher gives no row of the pool the class {listed(absent)}, so the student "
+            "will hardly predict it. Add the teacher's training rows to the pool."
+        )
+    if teacher.target.target_precision is not None:
+        warn(
+            "The student has no threshold: a precision can be measured only on true labels. "
+            "Set one with `textprior calibrate --target-precision`."
+        )

@@ -1,0 +1,138 @@
+"""What a report keeps of the scored rows: counts and a few examples, however many there are."""
+
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy.special import betainc
+
+from textprior.inference.categories import Categories
+from textprior.inference.dataset import Dataset, objects
+from textprior.report.results import FREQUENCY_BANDS
+from textprior.tasks.evaluate.slices import OTHERS, Slices, estimate
+from textprior.tasks.evaluate.tally import Scored, Tally
+from textprior.validation.intervals import ratio
+
+SURE = 0.9
+MOST_FIELDS = 8
+_MISTAKES = 8
+_SAMPLE_ROWS, _SAMPLE_CHARACTERS = 200, 1_000
+_FEWEST_IN_SLICE = 10
+_LEAST_SHORTFALL = 0.02  # on a million rows, any difference is significant
+
+
+class Mistake(NamedTuple):
+    confidence: float
+    position: int  # in the input, from 0
+    answer: int
+    data: Dataset
+    probabilities: np.ndarray
+    unknown: list[str]
+
+
+class Sample:
+    """The same few rows, spread over the whole input, however it is cut into batches."""
+
+    def __init__(self) -> None:
+        self.rows: Dataset | None = None
+        self._keys = np.zeros(0)
+
+    def add(self, scored: Scored) -> None:
+        keys = scored.positions * 0.6180339887498949 % 1
+        new = np.argsort(keys)[:_SAMPLE_ROWS]
+        rows = scored.data.take(new)
+        texts = {
+            name: objects([text[:_SAMPLE_CHARACTERS] for text in own])
+            for name, own in rows.texts.items()
+        }
+        rows, keys = replace(rows, texts=texts), np.append(self._keys, keys[new])
+        kept = np.argsort(keys)[:_SAMPLE_ROWS]
+        self.rows = (rows if self.rows is None else self.rows.followed_by(rows)).take(kept)
+        self._keys = keys[kept]
+
+
+class Diagnostics:
+    """An observer of an evaluation.
+
+    mistakes: the first model's surest. slices: by each column that it reads, and by length.
+    frequencies: by how many training rows shared a row's category; of several, its commonest.
+    own_rows: the scored rows were training rows, and each must not count itself.
+    """
+
+    def __init__(self, tallies: list[Tally], own_rows: bool = False) -> None:
+        self.tallies, self.own_rows = tallies, own_rows
+        self.samples = [Sample() for _ in tallies]
+        self.mistakes: list[Mistake] = []
+        self.sure_errors = 0
+        schema = tallies[0].trained.schema
+        self.slices = [
+            *(Slices(name) for name in schema.meta),
+            *(Slices(name, "range") for name in schema.number),
+            *(Slices(name, "period") for name in schema.date),
+        ]
+        self.lengths = Slices("text length", "range")
+        # Of a field that both models read, the first one's training decides what is rare.
+        self._seen = {k: v for one in tallies[::-1] for k, v in one.trained.categories.items()}
+        self.frequencies = {name: Slices(name) for name in list(self._seen)[:MOST_FIELDS]}
+
+    def __call__(self, answers: list[Scored]) -> None:
+        first, data = self.tallies[0], answers[0].data
+        terms = [tally.terms(one) for tally, one in zip(self.tallies, answers, strict=True)]
+        for slices in self.slices:
+            slices.add((data.fields | data.numbers)[slices.column], terms)
+        lengths = [sum(map(len, texts)) for texts in zip(*data.texts.values(), strict=True)]
+        self.lengths.add(np.array(lengths), terms)
+        baseline = first.terms(replace(answers[0], predicted=first.baseline_answers(len(data))))
+        fields = answers[-1].data.fields | data.fields
+        for name, slices in self.frequencies.items():
+            bands = frequency_bands(self._seen[name], fields[name], self.own_rows)
+            slices.add(bands, [*terms, baseline])
+        for sample, scored in zip(self.samples, answers, strict=True):
+            sample.add(scored)
+        self._add_mistakes(answers[0])
+
+    def weak_slices(self) -> tuple[list[dict[str, Any]], int]:
+        """Those that are worse than the whole beyond luck, worst first, and how many were tried.
+
+        A one-sided binomial test of each, at a false discovery rate of 5% (Benjamini–Hochberg).
+        """
+        whole, metric = self.tallies[0].score, self.tallies[0].metric
+        tried: list[tuple[float, dict[str, Any]]] = []
+        for slices in (*self.slices, self.lengths, *self.frequencies.values()):
+            for value, (rows, sums) in slices.groups()[1].items():
+                if slices in self.frequencies.values() and value != "unseen":
+                    value = f"seen {value} times"
+                score, size = ratio(sums[0])
+                if rows >= _FEWEST_IN_SLICE and size and value != OTHERS:
+                    p = (
+                        betainc(size - score * size, score * size + 1, 1 - whole)
+                        if score < 1
+                        else 1
+                    )
+                    found = {"column": slices.column, "value": value, "rows": rows}
+                    tried.append((float(p), found | estimate(metric, sums[0])))
+        tried.sort(key=lambda one: one[0])
+        passed = [n for n, (p, _) in enumerate(tried, start=1) if p <= 0.05 * n / len(tried)]
+        weak = [one for _, one in tried[: max(passed, default=0)]]
+        weak = [one for one in weak if one[metric] <= whole - _LEAST_SHORTFALL]
+        return sorted(weak, key=lambda one: one[metric]), len(tried)
+
+    def _add_mistakes(self, scored: Scored) -> None:
+        answers, confidence = self.tallies[0].surest_errors(scored)
+        self.sure_errors += int(np.sum(confidence >= SURE))
+        for row in np.argsort(-confidence, kind="stable")[:_MISTAKES].tolist():
+            if confidence[row]:
+                what = float(confidence[row]), int(scored.positions[row]), int(answers[row])
+                own = scored.data.take(np.array([row])), scored.probabilities[[row]]
+                self.mistakes.append(Mistake(*what, *own, scored.unknown[row]))
+        self.mistakes = sorted(self.mistakes, key=lambda one: -one.confidence)[:_MISTAKES]
+
+
+def frequency_bands(seen: Categories, cells: np.ndarray, own_rows: bool) -> np.ndarray:
+    """Each row's key in `FREQUENCY_BANDS`, as a cell of a field."""
+    pointers, codes = seen.codes(cells)
+    often = np.zeros(len(cells), dtype=np.int64)
+    owners = np.repeat(np.arange(len(often)), np.diff(pointers))
+    np.maximum.at(often, owners, seen.counts[codes] - own_rows)
+    bands = objects([(name,) for name in FREQUENCY_BANDS])
+    return bands[np.digitize(often, list(FREQUENCY_BANDS.values())) - 1]

@@ -1,0 +1,157 @@
+"""Scoring a model on labelled rows, one batch at a time."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from textprior.inference.dataset import Dataset
+from textprior.runtime.display import counted, listed
+from textprior.runtime.errors import InputError, warn
+from textprior.table.label_forms import label_series
+from textprior.tasks.drift import Drift
+from textprior.tasks.evaluate.class_tally import ClassTally
+from textprior.tasks.evaluate.multilabel_tally import MultilabelTally
+from textprior.tasks.evaluate.slice_columns import SliceColumn
+from textprior.tasks.evaluate.tally import Scored, Tally
+from textprior.training.plan import aligned
+from textprior.training.trained import Trained
+from textprior.validation.significance import sign_test
+
+MOST_PROBABILITIES = 2_000_000  # held at once: with many classes, a batch is scored in pieces
+
+Observer = Callable[[list[Scored]], None]
+"""Sees each model's answers for each batch."""
+
+
+class Evaluation:
+    """A model's scores on the rows added so far, and a second model's on the same rows.
+
+    wins, losses: rows on which the first model, or the second, did better.
+    in_training: for each model, the rows that it also trained on.
+    """
+
+    def __init__(
+        self,
+        trained: Trained,
+        against: Trained | None = None,
+        *,
+        top: int | None = None,
+        by: Sequence[str] = (),
+    ) -> None:
+        if against is not None and against.labels.multilabel != trained.labels.multilabel:
+            raise InputError(
+                "One of the two models gives a row several labels, and the other one class, so "
+                "their scores do not compare. Evaluate each by itself."
+            )
+        kind = MultilabelTally if trained.labels.multilabel else ClassTally
+        self.trained = trained
+        self.tallies: list[Tally] = [kind(one, top) for one in (trained, against) if one]
+        self.tally = self.tallies[0]
+        self.by = [SliceColumn(given, trained.schema) for given in by]
+        self.drift = Drift(trained)
+        self.wins = self.losses = self.empty = self.ignored = 0
+        self.in_training = [0] * len(self.tallies)
+        self.observers: list[Observer] = []
+        self._read, self._label = 0, trained.summary.get("label_column", "label")
+
+    def add(self, frame: Any, labels: Any) -> None:
+        known, first_row = self.trained.labels, self._read + 1
+        tables = [tally.trained.schema.dataset(frame, first_row) for tally in self.tallies]
+        labels = aligned(label_series(labels) if known.multilabel else labels, "labels", tables[0])
+        columns = [column.read(frame, first_row) for column in self.by]
+        empty = known.is_empty(labels)
+        ignored = known.is_ignored(labels, self.trained.summary.get("ignored_labels", [])) & ~empty
+        self.empty += int(empty.sum())
+        self.ignored += int(ignored.sum())
+        kept, step = np.flatnonzero(~(empty | ignored)), MOST_PROBABILITIES // len(known)
+        for start in range(0, len(kept), step):
+            rows = kept[start : start + step]
+            answers = [
+                _score(tally, data.take(rows), labels.gather(rows), self._read + rows)
+                for tally, data in zip(self.tallies, tables, strict=True)
+            ]
+            self.count(answers, [cells[rows] for cells in columns])
+            self.drift.add(answers[0].data)
+            for place, (tally, scored) in enumerate(zip(self.tallies, answers, strict=True)):
+                self.in_training[place] += int(tally.trained.in_training(scored.data).sum())
+        self._read, self._label = self._read + len(labels), labels.name
+
+    def count(self, answers: list[Scored], by: Sequence[np.ndarray] = ()) -> None:
+        """Add each model's answers for one batch, and the cells of the `by` columns."""
+        terms = []
+        for tally, scored in zip(self.tallies, answers, strict=True):
+            tally.add(scored)
+            terms.append(tally.terms(scored))
+        for column, cells in zip(self.by, by, strict=True):
+            column.slices.add(cells, terms)
+        if len(terms) > 1:
+            # A row with no label, to which none is given, is all right.
+            first, second = (np.where(t[:, 2], t[:, 1] / t[:, 2].clip(min=1), 1) for t in terms)
+            self.wins += int(np.sum(first > second))
+            self.losses += int(np.sum(second > first))
+        for observer in self.observers:
+            observer(answers)
+
+    def finish(self) -> None:
+        if not self.tally.rows:
+            raise InputError(
+                f"No row has a label to score in column {self._label!r}. Name the label column "
+                "with --label; for rows without labels, use `textprior predict`."
+            )
+        for caution in self.cautions():
+            warn(caution)
+        self.drift.warn()
+
+    def cautions(self) -> list[str]:
+        """What was left out, and what makes the scores look better or worse than they are."""
+        tally, found = self.tally, []
+        if self.empty:
+            found.append(f"Left out {counted(self.empty, 'row')} with an empty label.")
+        if self.ignored:
+            rows = counted(self.ignored, "row")
+            found.append(f"Left out {rows} with a label that training ignored.")
+        if tally.unknown:
+            found.append(
+                f"The model was never trained on {listed(list(tally.unknown))}. "
+                f"That counts as {counted(tally.unknown_errors, 'error')}."
+            )
+        for count, whose in zip(self.in_training, ("", "the second model's "), strict=False):
+            if count:
+                found.append(
+                    f"{count:,} of the {tally.rows:,} scored rows ({count / tally.rows:.1%}) were "
+                    f"also in {whose}training, so the scores may be too good. Score other rows."
+                )
+        return found
+
+    def to_dict(self) -> dict[str, Any]:
+        scores = self.tally.to_dict() | {
+            "empty_labels": self.empty,
+            "ignored_labels": self.ignored,
+            "in_training": self.in_training[0],
+            "unseen": {name: count / self.tally.rows for name, count in self.drift.unseen.items()},
+        }
+        if self.by:
+            scores["by"] = [column.slices.to_dict(self.tally.metric) for column in self.by]
+        for other in self.tallies[1:]:
+            scores |= {"against": other.to_dict(), "sign_test": self.sign_test()}
+        return scores
+
+    def sign_test(self) -> dict[str, Any]:
+        """One-sided: `p_better` that the first model is the better, `p_worse` that it is not."""
+        won = np.repeat([True, False], [self.wins, self.losses])
+        return {
+            "wins": self.wins,
+            "losses": self.losses,
+            "p_better": sign_test(won, ~won),
+            "p_worse": sign_test(~won, won),
+        }
+
+
+def _score(tally: Tally, data: Dataset, labels: pl.Series, positions: np.ndarray) -> Scored:
+    y, unknown = tally.read(labels)
+    data = replace(data, labels=y)
+    probabilities = tally.trained.probabilities(data)
+    return Scored(positions, data, unknown, probabilities, tally.target.decide(probabilities))

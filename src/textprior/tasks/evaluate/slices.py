@@ -1,0 +1,115 @@
+"""A score on each slice of the rows: by a column's values, its ranges, or its periods."""
+
+from collections.abc import Callable, Hashable, Iterable, Sequence
+from datetime import datetime
+from typing import Any, Literal
+
+import numpy as np
+
+from textprior.inference.dates import show_date
+from textprior.validation.intervals import ratio, ratio_interval
+
+Kind = Literal["value", "range", "period"]
+
+BLANK, OTHERS = "(blank)", "(others)"
+_MOST_VALUES = 10_000  # named one by one; any more are one slice
+_MOST_PERIODS = 16
+_RANGES = 8
+_PERIODS: dict[str, Callable[[datetime], str]] = {
+    "hour": lambda at: f"{at.date()} {at.hour:02}:00",
+    "day": lambda at: str(at.date()),
+    "week": lambda at: "{:04}-W{:02}".format(*at.isocalendar()[:2]),
+    "month": lambda at: f"{at.year:04}-{at.month:02}",
+    "quarter": lambda at: f"{at.year:04}-Q{(at.month + 2) // 3}",
+    "year": lambda at: f"{at.year:04}",
+}
+
+
+class Slices:
+    """Sums for each slice of one column, in memory that does not grow with the rows.
+
+    Dates are kept by the hour and numbers to four digits, and grouped once all rows are in.
+    """
+
+    def __init__(self, column: str, kind: Kind = "value") -> None:
+        self.column, self.kind = column, kind
+        self._places: dict[Hashable, int] = {}  # None is the blank
+        self._sums: Any = np.zeros((0, 1))
+
+    def add(self, cells: np.ndarray, terms: Sequence[np.ndarray]) -> None:
+        """cells: tuples of ids, or floats. terms: each model's `ratio_terms` for these rows."""
+        keys = [row or (None,) for row in self._keys(cells)]
+        places = [self._place(key) for row in keys for key in row]
+        rows = np.hstack([np.ones((len(keys), 1)), *terms])
+        sums = np.zeros((len(self._places), rows.shape[1]))
+        sums[: len(self._sums)] = self._sums
+        np.add.at(sums, places, rows.repeat(list(map(len, keys)), axis=0))
+        self._sums = sums
+
+    def groups(self) -> tuple[str, dict[str, tuple[int, np.ndarray]]]:
+        """What the slices are, and for each: its rows, and (models, 6) sums of their terms."""
+        keys: list[Any] = [key for key in self._places if key is not None]
+        unit, names = "value", keys
+        if self.kind == "period":
+            unit, names = _periods(keys := sorted(keys))
+        elif self.kind == "range":
+            keys.sort()
+            unit, names = "range", _ranges(keys, self._sums[[self._places[k] for k in keys], 0])
+        sums: dict[str, Any] = {}
+        for key, name in zip([*keys, None], [*names, BLANK], strict=True):
+            if key in self._places:
+                sums[name] = sums.get(name, 0) + self._sums[self._places[key]]
+        return unit, {name: (int(one[0]), one[1:].reshape(-1, 6)) for name, one in sums.items()}
+
+    def to_dict(self, metric: str) -> dict[str, Any]:
+        """Plain JSON, with the worst slice first."""
+        unit, groups = self.groups()
+        slices: list[dict[str, Any]] = [
+            {"value": name, "rows": rows, **estimate(metric, sums[0])}
+            | ({"against": estimate(metric, sums[1])} if len(sums) > 1 else {})
+            for name, (rows, sums) in groups.items()
+        ]
+        slices.sort(key=lambda one: (one[metric] is None, one[metric], -one["rows"], one["value"]))
+        return {"column": self.column, "unit": unit, "metric": metric, "slices": slices}
+
+    def _keys(self, cells: np.ndarray) -> Iterable[tuple]:
+        if self.kind == "value":
+            return cells
+        if self.kind == "period":
+            return [() if hour != hour else (hour,) for hour in np.floor(cells / 3600).tolist()]
+        return [() if x != x else (float(f"{x:.4g}"),) for x in cells.tolist()]
+
+    def _place(self, key: Hashable) -> int:
+        full = self.kind == "value" and len(self._places) >= _MOST_VALUES
+        if full and key is not None and key not in self._places:
+            key = OTHERS
+        return self._places.setdefault(key, len(self._places))
+
+
+def estimate(metric: str, sums: np.ndarray) -> dict[str, Any]:
+    """F1 is None where no label is true and none is given."""
+    interval = ratio_interval(sums)
+    return {metric: interval and ratio(sums)[0], "interval": interval and list(interval)}
+
+
+def _periods(hours: list[float]) -> tuple[str, list[str]]:
+    """The shortest period of which there are few enough to read, and each hour's."""
+    moments = [datetime.fromisoformat(show_date(3600 * hour)) for hour in hours]
+    daily = not any(moment.hour for moment in moments)
+    for unit in list(_PERIODS)[daily:]:
+        names = list(map(_PERIODS[unit], moments))
+        if len(set(names)) <= _MOST_PERIODS:
+            break
+    return unit, names
+
+
+def _ranges(values: list[float], rows: np.ndarray) -> list[str]:
+    """Each value's range. The ranges have about equal rows, and never part equal values."""
+    bands = np.arange(len(values))
+    if len(values) > _RANGES:
+        bands = ((np.cumsum(rows) - rows / 2) * _RANGES / rows.sum()).astype(int)
+    ends: dict[int, list[str]] = {}
+    for band, value in zip(bands.tolist(), values, strict=True):
+        ends.setdefault(band, []).append(f"{value:.12g}")
+    names = {band: " to ".join(dict.fromkeys([own[0], own[-1]])) for band, own in ends.items()}
+    return [names[band] for band in bands.tolist()]

@@ -1,0 +1,125 @@
+"""Predictions for files of any size, a batch at a time."""
+
+import os
+from collections import deque
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+
+from textprior.inference.dataset import Dataset
+from textprior.inference.predictor import whole_model
+from textprior.inference.rows import find_column, fold
+from textprior.runtime.archive import read_archive
+from textprior.runtime.display import quoted
+from textprior.runtime.errors import InputError, warn
+from textprior.runtime.jobs import run_jobs
+from textprior.runtime.progress import Progress
+from textprior.table.read import ReadOptions, read_batches
+from textprior.table.source import source_name
+from textprior.table.write import check_output, write_batches
+from textprior.tasks.drift import Drift
+from textprior.tasks.labelled import label_names
+from textprior.tasks.models import restore
+from textprior.training.trained import Trained
+
+FilePath = str | os.PathLike[str]
+Batch = tuple[Dataset, list[pl.Series]]
+"""Rows as the model reads them, and their kept columns."""
+
+ROWS_A_BATCH = 10_000
+_PROBABILITIES_A_BATCH = 1_000_000
+
+
+def predict_files(
+    model_path: FilePath,
+    paths: Sequence[FilePath],
+    output: FilePath | None,
+    *,
+    read: ReadOptions,
+    keep: Sequence[str] = (),
+    top: int | None = None,
+    threshold: float | None = None,
+    raw: bool = False,
+) -> None:
+    """Write one row for each row of the files, in order. With no `output`, print CSV."""
+    check_output(output)
+    _check_paths(model_path, paths, output)
+    with whole_model(model_path):  # `load` would import scikit-learn, which is half of a short run
+        trained = Trained.from_state(read_archive(model_path)["trained"], restore)
+    if threshold is not None:
+        trained.target = trained.target.with_threshold(threshold)
+    keep = list({fold(name): name for name in keep}.values())
+    _check_kept(keep, trained, top)
+    drift = Drift(trained)
+    batches = _batches(trained, paths, read, keep)
+    write_batches(_predictions(trained, batches, top, drift), output, raw=raw)
+    if not drift.rows:
+        warn("There are no rows to predict, so the output has none.")
+    for line in drift.notes():
+        Progress(verbose=True).note(line)
+    drift.warn()
+
+
+def _predictions(
+    trained: Trained, batches: Iterable[Batch], top: int | None, drift: Drift
+) -> Iterator[pl.DataFrame]:
+    waiting: deque[list[pl.Series]] = deque()  # kept columns need not travel to a cluster
+
+    def jobs() -> Iterator[Dataset]:
+        for data, kept in batches:
+            drift.add(data)
+            waiting.append(kept)
+            yield data
+
+    for predicted in run_jobs(partial(_predict, trained, top), jobs()):
+        yield pl.DataFrame([*waiting.popleft(), *predicted])
+
+
+def _predict(trained: Trained, top: int | None, data: Dataset) -> pl.DataFrame:
+    return trained.predictions(trained.probabilities(data), top)
+
+
+def _batches(
+    trained: Trained, paths: Sequence[FilePath], read: ReadOptions, keep: Sequence[str]
+) -> Iterator[Batch]:
+    schema = trained.schema
+    rows = min(ROWS_A_BATCH, _PROBABILITIES_A_BATCH // len(trained.labels))
+    spellings: dict[str, str] = {}  # the first file's, so that every batch has the same header
+    if trained.labels.multilabel:  # the input may be a labelled file
+        read = replace(read, labels=label_names(trained)[-1])
+    for path in paths:
+        first_row = 1
+        for frame in read_batches(path, read, rows, wanted=[*schema.columns, *keep]):
+            try:
+                data = schema.dataset(frame, first_row)
+                found = {name: find_column(frame.columns, name) for name in keep}
+            except InputError as error:
+                raise InputError(f"{source_name(path)}: {error}") from error
+            spellings, first_row = spellings or found, first_row + len(frame)
+            yield data, [frame[found[name]].alias(spellings[name]) for name in keep]
+
+
+def _check_paths(model_path: FilePath, paths: Sequence[FilePath], output: FilePath | None) -> None:
+    files = [Path(path) for path in paths if str(path) != "-"]
+    for path in files:
+        if not os.access(path, os.R_OK):
+            raise InputError(f"Cannot read {source_name(path)}. Check the path.")
+    if output is not None and Path(output).is_file():
+        for path in [Path(model_path), *files]:
+            if path.exists() and path.samefile(output):
+                raise InputError(f"The output would replace {path}. Give -o another name.")
+
+
+def _check_kept(keep: Sequence[str], trained: Trained, top: int | None) -> None:
+    written = trained.predictions(np.zeros((0, len(trained.labels))), top).columns
+    taken = set(map(fold, written))
+    for name in keep:
+        if fold(name) in taken:
+            raise InputError(
+                f"Cannot keep {quoted(name)}: the predictions have a column of that name. "
+                "Rename it in the input, or leave it out of --keep."
+            )

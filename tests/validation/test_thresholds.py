@@ -1,0 +1,89 @@
+import numpy as np
+import pytest
+
+from textprior.inference.dataset import Dataset, objects
+from textprior.inference.targets import target_from_state
+from textprior.runtime.errors import InputError, InputWarning
+from textprior.table.labels import LabelSet
+from textprior.validation.multilabel import MultilabelObjective
+from textprior.validation.objective import Objective
+
+LABELS = LabelSet(["good", "overrated", "rare"])
+
+
+def labelled(y, **more):
+    return Dataset({"text": objects([""] * len(y))}, {}, y, **more)
+
+
+def drawn(count, seed):
+    """Calibrated scores, but for a class in a tenth of the rows, which claims too much."""
+    random = np.random.default_rng(seed)
+    predicted, logits = (random.random(count) < 0.1).astype(int), random.uniform(0, 7, count)
+    right = random.logistic(size=count) < logits - 3 * predicted
+    scores = np.tile([0.0, 0.0, -30.0], (count, 1))
+    scores[np.arange(count), predicted] = logits
+    return scores, labelled(np.where(right, predicted, 1 - predicted))
+
+
+def by_class(objective, target, scores, rows):
+    found = objective.acceptance(target, target.probabilities(scores), rows)["by_class"]
+    return {one["label"]: one for one in found}
+
+
+def test_a_pooled_target_hides_a_class_and_a_target_per_class_does_not():
+    pooled, each = (Objective(LABELS, "accuracy", 0.9, per_class) for per_class in (False, True))
+    fresh = drawn(20_000, 1)
+    hidden = by_class(pooled, pooled.calibrate(*drawn(5000, 0), None), *fresh)
+    assert hidden["overrated"]["precision"] < 0.7
+    with pytest.warns(InputWarning, match="Too few rows .* 'rare'"):
+        target = each.calibrate(*drawn(5000, 0), None)
+    found = by_class(each, target_from_state(target.state()), *fresh)
+    assert found["overrated"]["precision"] > 0.89 and found["overrated"]["coverage"] > 0.2
+    assert found["good"]["precision"] > 0.89 and found["good"]["coverage"] > 0.95
+    assert found["rare"]["too_few"] and target.describe()["class_thresholds"]["rare"] is None
+
+
+@pytest.mark.filterwarnings("ignore:Too few rows", "ignore:No threshold")
+@pytest.mark.parametrize("per_class", [False, True])
+def test_copies_are_no_more_evidence_than_one_row(per_class):
+    objective, (scores, rows) = Objective(LABELS, "accuracy", 0.95, per_class), drawn(600, 0)
+    target = objective.uncalibrated()
+    chances, four = target.probabilities(scores), np.arange(2400) // 4
+
+    def threshold(places, **more):
+        data = labelled(rows.y[places], **more)
+        return objective._with_thresholds(target, chances[places], data).thresholds[0]
+
+    assert threshold(four, copies=four) == threshold(np.arange(600)) > threshold(four)
+
+
+def test_each_of_several_labels_is_given_with_the_precision():
+    def rows(seed):
+        random = np.random.default_rng(seed)
+        scores = random.normal(-1, [3, 2, 0.1], (6000, 3)) - [0, 0, 9]
+        return scores, labelled(random.logistic(size=scores.shape) < scores)
+
+    objective = MultilabelObjective(LABELS, "micro_f1", 0.85, per_class=True)
+    with pytest.warns(InputWarning, match="Too few rows .* 'rare'"):
+        found = by_class(objective, objective.calibrate(*rows(0), None), *rows(1))
+    assert all(0.83 < found[name]["precision"] < 0.91 for name in ("good", "overrated"))
+    assert found["rare"]["precision"] is None
+
+
+def test_a_given_threshold_overrides_the_others():
+    target, chances = Objective(LABELS).uncalibrated(), np.array([[0.5, 0.3, 0.2], [0, 0.9, 0.1]])
+    assert "accepted" not in target.columns(chances)
+    assert target.with_threshold(0.6).columns(chances)["accepted"].tolist() == [False, True]
+    target.class_thresholds = np.full(3, np.inf)
+    assert target.with_threshold(0.5).accepted(chances).all()
+    with pytest.raises(InputError, match="from 0 to 1"):
+        target.with_threshold(float("nan"))
+    with pytest.raises(InputError, match="needs a target"):
+        Objective(LABELS, per_class=True)
+
+
+def test_sixteen_right_answers_do_not_make_a_model_sure():
+    y = np.arange(16) % 2
+    scores = np.eye(3)[y] * 2 - [0, 0, 30]
+    target = Objective(LABELS).calibrate(scores, labelled(y), None)
+    assert 0.88 < target.probabilities(scores).max() < 0.95
