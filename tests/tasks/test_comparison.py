@@ -1,6 +1,6 @@
 import numpy as np
 import polars as pl
-from textprior.workflows import holdout
+from textprior.tasks.compare import holdout
 
 from textprior import TextClassifier
 from textprior.tasks.compare.comparison import Column, Comparison

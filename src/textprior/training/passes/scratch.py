@@ -1,6 +1,5 @@
 """The folder that holds a run's rows, and the result of each step, from which it can resume."""
 
-import os
 import pickle
 import secrets
 from collections.abc import Callable, Iterator
@@ -9,7 +8,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, BinaryIO, TypeVar
 
-from textprior.runtime.errors import InputError
+from textprior.runtime.errors import InputError, Parameter
+from textprior.runtime.reading import open_for_reading, retried
 
 Result = TypeVar("Result")
 
@@ -21,7 +21,8 @@ class Scratch:
     folder: Path
 
     def has(self, name: str) -> bool:
-        return (self.folder / name).exists()
+        path = self.folder / name
+        return retried(path.exists, path)
 
     @contextmanager
     def writing(self, name: str) -> Iterator[BinaryIO]:
@@ -33,18 +34,22 @@ class Scratch:
         except OSError as error:
             raise InputError(
                 f"Cannot write to the scratch folder {self.folder}: {error.strerror or error}. "
-                "Make room, or name another disk with --scratch; --dry-run says how much it takes."
+                "Make room, or name another disk with ",
+                Parameter("scratch"),
+                ". A dry run says how much it takes.",
             ) from error
 
     @contextmanager
     def reading(self, name: str) -> Iterator[BinaryIO]:
         try:
-            with open(os.path.join(self.folder, name), "rb") as file:  # noqa: PTH118, PTH123
+            with open_for_reading(self.folder / name) as file:
                 yield file
         except (OSError, EOFError, pickle.UnpicklingError) as error:
             raise InputError(
                 f"The scratch folder {self.folder} has lost {name}, or it is damaged. "
-                "Train again, without --resume."
+                "Train again, without ",
+                Parameter("resume"),
+                ".",
             ) from error
 
     def save(self, name: str, value: Any) -> None:
