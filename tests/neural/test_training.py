@@ -163,6 +163,7 @@ def test_a_killed_fit_resumes_to_the_same_model(
 def test_a_checkpoint_that_does_not_match_is_not_used(tmp_path):
     path, other_rows = tmp_path / "c", flipping_rows(96, seed=5)
     fitted(small(), checkpoint=path)
+    assert sys.platform == "win32" or path.stat().st_mode & 0o777 == 0o600
     with pytest.warns(InputWarning, match="other data or settings"):
         changed = fitted(small(), other_rows, checkpoint=path)
     fresh = fitted(small(), other_rows)

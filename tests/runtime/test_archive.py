@@ -90,7 +90,7 @@ def test_what_would_not_come_back_is_not_saved(saved, value):
 def test_the_file_is_an_ordinary_zip_of_strict_json_and_safetensors(saved, tmp_path):
     members = members_of(saved)
     assert list(members) == ["manifest.json", "state.json", "arrays.safetensors"]
-    assert json.loads(members["manifest.json"]) == {"format": "textprior", "version": 2}
+    assert json.loads(members["manifest.json"]) == {"format": "textprior", "version": 3}
     assert json.loads(members["state.json"], parse_constant=pytest.fail)["state"]["gap"] is None
     (tmp_path / "plain").touch()
     assert saved.stat().st_mode == (tmp_path / "plain").stat().st_mode
@@ -142,15 +142,15 @@ def test_other_files_are_not_models(tmp_path):
 
 def test_a_newer_format_asks_for_an_upgrade(saved, monkeypatch):
     with monkeypatch.context() as later:
-        later.setattr(archive, "FORMAT_VERSION", 3)
+        later.setattr(archive, "FORMAT_VERSION", 4)
         write_archive(saved, STATE)
-    with pytest.raises(InputError, match=r"format 3.*up to 2\. Upgrade"):
+    with pytest.raises(InputError, match=r"format 4.*up to 3\. Upgrade"):
         read_archive(saved)
 
 
 def test_an_older_format_passes_through_each_migration(saved, monkeypatch):
-    monkeypatch.setattr(archive, "FORMAT_VERSION", 4)
-    monkeypatch.setattr(archive, "MIGRATIONS", {2: lambda state: state["words"], 3: "+".join})
+    monkeypatch.setattr(archive, "FORMAT_VERSION", 5)
+    monkeypatch.setattr(archive, "MIGRATIONS", {3: lambda state: state["words"], 4: "+".join})
     assert read_archive(saved) == "a+é"
 
 

@@ -86,8 +86,9 @@ class Checkpoint:
     def write(self, name: str, run: State) -> None:
         assert self.path is not None
         started = time.monotonic()
+        state = {"key": self.key, "runs": {**self.runs, name: run}}
         try:
-            write_archive(self.path, {"key": self.key, "runs": self.runs | {name: run}})
+            write_archive(self.path, state, private=True)
         except InputError as error:
             warn(f"Training goes on without checkpoints. {error}")
             self.path = None

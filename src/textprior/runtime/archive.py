@@ -38,10 +38,11 @@ _HUGE_BYTES = 50_000_000  # of weights, which the lowest level packs nearly as w
 _SAMPLES, _SAMPLE_BYTES = 8, 8192
 
 
-def write_archive(path: str | os.PathLike[str], state: Any) -> None:
+def write_archive(path: str | os.PathLike[str], state: Any, private: bool = False) -> None:
     """Save nested dicts and lists of JSON values and NumPy arrays of numbers or booleans.
 
     The same state gives the same bytes. Dicts keep their order, and tuples come back as lists.
+    Only its owner can read a `private` file.
     """
     from textprior.runtime.atomic import atomic_write  # a predictor starts sooner without it
 
@@ -58,7 +59,7 @@ def write_archive(path: str | os.PathLike[str], state: Any) -> None:
             **({_PLAIN: safetensors.numpy.save(plain)} if plain else {}),
         }
     )
-    with atomic_write(path) as file:
+    with atomic_write(path, private) as file:
         file.write(content)
 
 

@@ -2,6 +2,8 @@
 
 import os
 import secrets
+import stat
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -21,21 +23,37 @@ def check_writable(path: str | os.PathLike[str]) -> None:
 
 
 @contextmanager
-def atomic_write(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
-    """Yield a file that is written beside `path` and renamed into place on success."""
+def atomic_write(path: str | os.PathLike[str], private: bool = False) -> Iterator[BinaryIO]:
+    """Yield a file that is written beside `path` and renamed into place on success.
+
+    A file that replaces another gets its permissions, and only its owner can read it until then.
+    A `private` file is always for its owner alone.
+    """
     target = _target(path)
     if _is_stream(target):
         with _as_input_error(path), target.open("wb") as stream:
             yield stream
         return
     with _as_input_error(path), temporary(_beside(target)) as partial:
-        with partial.open("xb") as file:
+        mode = 0o600 if private or target.exists() else 0o666
+        with open(partial, "xb", opener=lambda name, flags: os.open(name, flags, mode)) as file:
             yield file
             file.flush()
             os.fsync(file.fileno())
-        if target.exists():
-            partial.chmod(target.stat().st_mode)
+        if target.exists() and not private:
+            _copy_permissions(target, partial)
         partial.replace(target)
+
+
+def _copy_permissions(source: Path, copy: Path) -> None:
+    status = source.stat()
+    mode = status.st_mode
+    if sys.platform != "win32":
+        try:
+            os.chown(copy, -1, status.st_gid)
+        except OSError:  # the rights of that group must not pass to ours
+            mode &= ~stat.S_IRWXG
+    copy.chmod(mode)
 
 
 def _target(path: str | os.PathLike[str]) -> Path:
