@@ -1,9 +1,7 @@
-import numba
 import numpy as np
 import pytest
 from scipy import sparse
 
-from textprior.solver.compiled import kernel
 from textprior.solver.products import times, transposed_times
 
 
@@ -19,10 +17,3 @@ def test_products_equal_numpys(types, form, width):
     np.testing.assert_allclose(times(X, right), dense @ right, rtol=1e-5)
     np.testing.assert_allclose(transposed_times(X, left), dense.T @ left, rtol=1e-5)
     np.testing.assert_allclose(transposed_times(X, left, True), dense.T**2 @ left, rtol=1e-5)
-
-
-def test_kernels_compile_where_there_is_nowhere_to_cache():
-    function = eval("lambda x: x + 1")  # it has no file, so numba finds no cache folder for it
-    with pytest.raises(RuntimeError, match="cannot cache"):
-        numba.njit(cache=True)(function)
-    assert kernel(function)(1) == 2

@@ -1,12 +1,15 @@
 """How the kernels are compiled, and two instructions that numba would not find by itself."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numba
 from llvmlite import ir
 from numba import extending, types
 from numba.core import cgutils
+
+from textprior.runtime.compiling import jit
 
 if numba.config.DISABLE_JIT:  # type: ignore[attr-defined]
     raise ImportError("the kernels cannot run as Python")
@@ -55,11 +58,6 @@ def match(typing: Any, table: Any, slot: Any, mark: Any, low: Any) -> Any:
     return types.uint64(table, slot, mark, low), generate
 
 
-def kernel(*arguments: Any) -> Callable[[Callable[..., Any]], Any]:
-    def compiled(function: Callable[..., Any]) -> Any:
-        try:
-            return numba.njit(arguments, nogil=True, cache=True)(function)
-        except (RuntimeError, OSError):  # no folder can hold the cache
-            return numba.njit(arguments, nogil=True)(function)
-
-    return compiled
+def kernel(*argument_types: Any) -> Callable[[Callable[..., Any]], Any]:
+    """Return a decorator that compiles a function at once, for these types."""
+    return partial(jit, signature=argument_types)

@@ -8,11 +8,12 @@ sparse row. On CPUs without masked vectors LLVM splits them into scalars.
 from collections.abc import Callable
 from typing import Any
 
-import numba
 import numpy as np
 from llvmlite import ir
 from numba import extending
 from numba.core import cgutils, types
+
+from textprior.runtime.compiling import jit
 
 # Typed loosely, because callers leave out an intrinsic's first argument.
 intrinsic: Callable[..., Any] = extending.intrinsic
@@ -25,12 +26,8 @@ _FAST_MATH = {"reassoc", "contract", "nsz", "arcp"}
 
 
 def kernel(function: Callable[..., Any]) -> Callable[..., Any]:
-    """Compile on first use, release the GIL, and cache on disk if any folder allows it."""
-    options: dict[str, Any] = {"nogil": True, "fastmath": _FAST_MATH, "error_model": "numpy"}
-    try:
-        return numba.njit(cache=True, **options)(function)
-    except RuntimeError:
-        return numba.njit(**options)(function)
+    """Compile a function on its first use, with fast floating-point arithmetic."""
+    return jit(function, fastmath=_FAST_MATH, error_model="numpy")
 
 
 class _Emitter:
