@@ -50,7 +50,9 @@ class Cluster:
         local = ["--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"]
         with (self.folder / f"{len(self.processes)}.log").open("w") as log:
             command = [sys.executable, "-m", "dask", *arguments, *local]
-            environment = os.environ | {"PYTHONPATH": str(ROOT)}
+            environment = os.environ | {
+                "PYTHONPATH": os.pathsep.join([str(ROOT), str(ROOT / "src")])
+            }
             self.processes.append(subprocess.Popen(command, env=environment, stderr=log))
         return self.processes[-1]
 
@@ -89,6 +91,23 @@ def die_once(marker, function, item):
     except FileNotFoundError:
         return result
     os.kill(os.getpid(), signal.SIGKILL)
+
+
+def pause_above(share_of_memory, dask_worker):
+    dask_worker.memory_manager.memory_pause_fraction = share_of_memory
+
+
+def running_workers(dask_scheduler):
+    return len(dask_scheduler.running)
+
+
+def finish_while_paused(item):
+    from distributed import get_worker
+
+    time.sleep(0.7)  # until a heartbeat has told the scheduler of this job
+    pause_above(1e-9, get_worker())
+    time.sleep(2.5)
+    return item
 
 
 class CountsPickles:

@@ -80,11 +80,51 @@ def test_warnings_and_errors_reach_the_user(cluster):
     assert heard == [f"about {item}" for item in items]
 
 
-def test_workers_need_the_same_version(cluster, monkeypatch):
-    monkeypatch.setattr(module, "_own_version", lambda: "99.0")
-    refusal = pytest.raises(InputError, match=r"Install textprior 99\.0 on every worker")
+def test_workers_need_the_same_version(cluster, monkeypatch, request):
+    monkeypatch.setattr(module, "version", lambda _: "99.0")
+    module._own_version.cache_clear()
+    request.addfinalizer(module._own_version.cache_clear)
+    refusal = pytest.raises(InputError, match=r"Install textprior 99\.0 \(source \w+\) on every")
     with refusal, use_cluster(cluster.address):
         pass
+
+
+def test_a_worker_that_joins_later_needs_the_same_version_too(cluster, monkeypatch):
+    with use_cluster(cluster.address):
+        monkeypatch.setattr(module, "_own_version", lambda: "99.0")
+        with pytest.raises(InputError, match=r"A Dask worker has textprior \d"):
+            list(run_jobs(abs, [1]))
+
+
+def test_the_version_changes_with_the_source_but_not_with_line_ends(tmp_path, monkeypatch):
+    monkeypatch.setattr(module, "__file__", str(tmp_path / "runtime" / "cluster.py"))
+
+    def version_with(source):
+        (tmp_path / "fit.py").write_bytes(source)
+        return module._own_version.__wrapped__()
+
+    assert version_with(b"x = 1\n") == version_with(b"x = 1\r\n") != version_with(b"x = 2\n")
+
+
+def test_paused_workers_are_an_error_not_a_hang(cluster, monkeypatch):
+    from distributed import Client
+
+    monkeypatch.setattr(module, "SECONDS_WITHOUT_WORKERS", 0)
+    with Client(cluster.address, set_as_default=False) as client, use_cluster(cluster.address):
+        client.run(jobs.pause_above, 1e-9)
+        try:
+            jobs.wait_until(lambda: not client.run_on_scheduler(jobs.running_workers))
+            refusal = pytest.raises(InputError, match=r"paused for lack of memory\. Give")
+            with pytest.warns(InputWarning, match="paused"), refusal:
+                list(run_jobs(abs, [1]))
+        finally:
+            client.run(jobs.pause_above, 0.8)
+        jobs.wait_until(lambda: client.run_on_scheduler(jobs.running_workers) == 2)
+        try:
+            assert list(run_jobs(jobs.finish_while_paused, [1])) == [1]
+        finally:
+            client.run(jobs.pause_above, 0.8)
+        jobs.wait_until(lambda: client.run_on_scheduler(jobs.running_workers) == 2)
 
 
 @pytest.mark.parametrize(

@@ -7,10 +7,31 @@ from tests.runtime.cluster import die_once, running_cluster
 from tests.tasks.passes.test_passes import topics
 from textprior import load
 from textprior.cli import main
+from textprior.runtime.archive import read_archive
 from textprior.runtime.jobs import run_jobs
 from textprior.training.passes import exchange, sizes
 
 pytest.importorskip("distributed")
+
+
+def arrays_in(state):
+    if isinstance(state, np.ndarray):
+        return [state]
+    parts = state.values() if isinstance(state, dict) else state if isinstance(state, list) else []
+    return [array for part in parts for array in arrays_in(part)]
+
+
+def assert_equal_but_for_rounding(found, expected):
+    """Counts added in another order may round a weight to the neighbouring half float.
+
+    So a table may differ by one step of a half float at its largest weight, and by no more.
+    """
+    assert expected
+    for one, other in zip(found, expected, strict=True):
+        step = 0.0
+        if other.dtype.kind == "f":
+            step = float(np.finfo(np.float16).eps) * float(np.abs(other).max(initial=0))
+        np.testing.assert_allclose(one.astype(float), other.astype(float), rtol=0, atol=step)
 
 
 def test_workers_give_the_model_of_as_many_threads_even_if_one_is_killed(tmp_path, monkeypatch):
@@ -20,10 +41,10 @@ def test_workers_give_the_model_of_as_many_threads_even_if_one_is_killed(tmp_pat
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr(sizes.Sizes, "jobs", lambda *_: 2)
 
-    def probabilities(*options):
+    def weights(*options):
         assert main(["train", "part*.csv", "-o", "m.tprior", "--memory", "500MB", *options]) == 0
         assert set(load("m.tprior").summary_["passes"]) == {52_000}
-        return load("m.tprior").predict_proba(rows[::100])
+        return arrays_in(read_archive("m.tprior"))
 
     def deadly(job, items, **more):
         fitting = job.func is exchange._save_change
@@ -31,12 +52,11 @@ def test_workers_give_the_model_of_as_many_threads_even_if_one_is_killed(tmp_pat
             marker.touch()  # in the second pass
         return run_jobs(partial(die_once, marker, job), items, **more)
 
-    local = probabilities()
+    local = weights()
     (tmp_path / "dask").mkdir()
     with running_cluster(tmp_path / "dask") as cluster:
         cluster.have_workers(2)
         monkeypatch.setattr(exchange, "run_jobs", deadly)
-        # Counts are added in another order, which may round a weight to the next half float.
-        np.testing.assert_allclose(probabilities("--cluster", cluster.address), local, atol=3e-4)
+        assert_equal_but_for_rounding(weights("--cluster", cluster.address), local)
         assert len(cluster.workers) == 1
     assert not (tmp_path / "m.tprior.passes").exists()
