@@ -3,14 +3,12 @@
 from textprior.training.auto.features import Fitter, category_features, text_features
 from textprior.training.auto.views import (
     bayes,
-    by_label,
     encoder,
     latent,
     logistic,
     numbers,
     offsets,
     ridge,
-    similarity,
     trees,
     word_vectors,
 )
@@ -25,7 +23,7 @@ VIEWS = [
     View("offsets", offsets.category_offsets, optional=False, listed=False),
     View("numbers", numbers.number_effects, optional=False),
     View("encoder", ridge.torch_encoder, optional=False),
-    View("similar rows", similarity.similar_rows, optional=False),
+    View("similar rows", ridge.similar_rows, optional=False),
     View("encoder layers", encoder.layers, optional=False),
     View("encoder kernel", encoder.kernel_ridge),
     View("encoder kernel with unlabelled rows", encoder.guessed_kernel_ridge),
@@ -36,7 +34,7 @@ VIEWS = [
     View("phrase counts", bayes.phrase_counts),
     View("telling words", logistic.telling_words),
     View("characters", logistic.characters),
-    View("words by label", by_label.words_by_label),
+    View("words by label", logistic.words_by_label),
     View("word vectors", word_vectors.word_vectors),
     View("word groups", word_vectors.word_groups),
 ]

@@ -30,11 +30,11 @@ class ViewInputs:
 
     @property
     def word_prior(self) -> float:
-        """A factor for their prior weights: with few rows, an encoder knows far more."""
+        """The factor on the prior weights of word views. With few rows, an encoder knows more."""
         return 0.15 if self.features.of("encoder") else 1.0
 
     def once(self, make: Callable[["ViewInputs"], Shared]) -> Shared:
-        """What several views need, such as a tuned penalty, made for the first that asks."""
+        """Return `make(self)`, computed once for all views. A tuned penalty is an example."""
         if make not in self._shared:
             self._shared[make] = make(self)
         return self._shared[make]
@@ -45,8 +45,11 @@ class ViewInputs:
 
 @dataclass(frozen=True)
 class View:
-    """fit: gives nothing where the view does not suit the table.
-    optional: a time budget may leave it out. listed: `inspect` names it.
+    """One entry of the recipe.
+
+    fit : Returns the view's terms with their scores, or nothing if it does not suit the table.
+    optional : Whether a time budget may leave it out.
+    listed : Whether `inspect` names it.
     """
 
     name: str
@@ -56,26 +59,27 @@ class View:
 
 
 def fit_views(views: Sequence[View], inputs: ViewInputs) -> list[OutOfFoldScores]:
-    """The scores of each view that suits the table and that time allows."""
-    progress, scores, used = inputs.features.task.progress, [], []
+    """Return the scores of each view that suits the table and that time allows."""
+    progress = inputs.features.task.progress
+    scores, used = [], []
     with progress.bar("Fitting views of the text", len(views)) as advance:
         for view in views:
+            budget = inputs.budget if view.optional else Budget()
             try:
-                found = (inputs.budget if view.optional else Budget()).run(
-                    partial(view.fit, inputs)
-                )
+                found = budget.run(partial(view.fit, inputs))
             except OutOfTime:
                 progress.note(f"Out of time: leaving out the views from {view.name!r} on.")
                 break
             scores += found
-            used += [view.name] * (view.listed and bool(found))
+            if found and view.listed:
+                used.append(view.name)
             advance(view.name)
     inputs.features.notes["settings"]["views"] = used
     return scores
 
 
 def text_length(inputs: ViewInputs) -> list[OutOfFoldScores]:
-    """Nothing is learnt here: the head weighs the length itself."""
+    """Pass each text's length to the head, which weighs it itself."""
     if not inputs.folds.has_extras:
         return []
     unit, rows = np.ones((1, 1), np.float32), inputs.folds.scored

@@ -41,11 +41,9 @@ class NaiveBayes:
         terms = []
         for key, block in self.blocks.items():
             totals = feature_totals(block, self.folds.indicators(weights))
-            overall = (
-                None
-                if self.folds.exclusive
-                else feature_totals(block, weights[:, None].astype("f4"))
-            )
+            overall = None
+            if not self.folds.exclusive:
+                overall = feature_totals(block, weights[:, None].astype(np.float32))
             for smoothing in _SMOOTHING:
                 ratios = self.scale * log_ratios(totals, smoothing, overall)
                 terms.append(Term(key, ratios, prior_weight=self.prior_weight))
@@ -53,13 +51,13 @@ class NaiveBayes:
 
 
 def feature_totals(block: FeatureBlock, per_row: Any) -> np.ndarray:
-    """(features, k): the block transposed, times (rows, k) values."""
+    """Return the block transposed, times (rows, k) values."""
     totals = block.values.T @ per_row
     return dense(totals if block.expansion is None else block.expansion.T @ totals)
 
 
 def log_ratios(totals: np.ndarray, smoothing: float, overall: Any = None) -> np.ndarray:
-    """log(1 + total / (smoothing · classes · class's share)), from (features, classes) totals.
+    """Return log(1 + total / (smoothing · classes · class's share)) of (features, classes) totals.
 
     Smoothing in proportion to a class's share leaves an unseen feature at zero for every class,
     however skewed they are. With the (features, 1) `overall` totals of all rows, each label is
@@ -72,7 +70,7 @@ def log_ratios(totals: np.ndarray, smoothing: float, overall: Any = None) -> np.
 
 
 def log_odds(totals: np.ndarray, overall: np.ndarray, shares: np.ndarray, pseudo: float) -> Any:
-    """How far `totals` out of `overall`, shrunk to `shares`, move each label's log odds."""
+    """Return the log odds ratio of `totals` out of `overall`, with `pseudo` rows at `shares`."""
     shares = shares.clip(1e-6, 1 - 1e-6).astype(np.float32)
     rest = np.maximum(overall - totals, 0) / (pseudo * (1 - shares))
     return np.log((1 + totals / (pseudo * shares)) / (1 + rest))

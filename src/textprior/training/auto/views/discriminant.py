@@ -4,11 +4,12 @@ from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
-from scipy import linalg, sparse
+from scipy import sparse
 from scipy.special import softmax
 
 from textprior.inference.featurizers.encoder import unit
 from textprior.runtime.budget import Budget
+from textprior.training.auto.views.ridge import solve_ridge
 
 _SHRINKAGE = 1.0  # of the covariance toward a sphere of its size
 _NEIGHBOURS, _NEIGHBOUR_SHARE, _STEPS = 10, 0.7, 4
@@ -18,18 +19,17 @@ _ROWS_AT_ONCE = 1000
 
 
 def discriminant(points: np.ndarray, targets: np.ndarray, gram: np.ndarray) -> np.ndarray:
-    """(features, classes): weights that give the cosine to each class's mean, up to a row's scale,
-    in the space where classes are round. A typical row's best score is one.
+    """Return the (features, classes) weights of a linear discriminant.
 
-    targets: (rows, classes) weights. gram: Σ row's weight · xxᵀ.
+    A score is the cosine to the class's mean after whitening, times the row's length. A typical
+    row's best score is one. `targets` is (rows, classes) weights, and `gram` is Σ weight · xxᵀ.
     """
     totals = targets.sum(axis=0) + 1e-6
     means = targets.T @ points / totals[:, None]
     within = (gram - (means.T * totals) @ means).astype(np.float64)
     # With one row a class nothing is left within, so the sphere has a floor.
     sphere = max(np.trace(within), 0.1 * np.trace(gram), 1e-6) / len(gram)
-    within += _SHRINKAGE * sphere * np.eye(len(gram))
-    weights = linalg.cho_solve(linalg.cho_factor(within, check_finite=False), means.T)
+    weights = solve_ridge(within, means.T, _SHRINKAGE * sphere)
     weights /= np.sqrt(np.sum(means.T * weights, axis=0).clip(min=1e-12))
     weights = weights.astype(np.float32)
     best = (points[:: max(1, len(points) // 1000)] @ weights).max(axis=1)
@@ -54,7 +54,7 @@ class SelfTraining:
         return cls(points, neighbour_graph(points, budget), pool.T @ pool, budget)
 
     def __call__(self, targets: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """The last discriminant, and `targets` followed by the pool's guesses.
+        """Return the last discriminant, and `targets` followed by the pool's guesses.
 
         A row whose targets are zero is held out: it passes guesses on, and is not learnt from.
         """
@@ -81,8 +81,10 @@ class SelfTraining:
 
 
 def neighbour_graph(points: np.ndarray, budget: Budget) -> sparse.csr_array:
-    """Rows sum to one over each point's nearest by cosine, and those to which it is nearest."""
-    points, count, nearest = unit(points), min(_NEIGHBOURS, len(points) - 1), []
+    """Return the symmetric graph of nearest neighbours by cosine, with rows that sum to one."""
+    points = unit(points)
+    count = min(_NEIGHBOURS, len(points) - 1)
+    nearest = []
     for start in range(0, len(points), _ROWS_AT_ONCE):
         budget.check()
         distances = -points[start : start + _ROWS_AT_ONCE] @ points.T
@@ -96,7 +98,7 @@ def neighbour_graph(points: np.ndarray, budget: Budget) -> sparse.csr_array:
 
 
 def _balanced(scores: np.ndarray, counts: np.ndarray) -> np.ndarray:
-    """Probabilities, pulled toward the labelled rows' shares of the classes.
+    """Return probabilities, pulled toward the labelled rows' shares of the classes.
 
     Even counts were probably chosen so, and say less of the pool than uneven ones.
     """
@@ -104,8 +106,9 @@ def _balanced(scores: np.ndarray, counts: np.ndarray) -> np.ndarray:
     logits = scores * np.float32(_SHARPNESS / max(np.median(scores.max(axis=1)), 1e-6))
     odds = softmax(logits.clip(-30, 30), axis=1) * (counts > 0) + np.float32(1e-20)
     strength = 0.7 if counts.max() <= 1.5 * counts.min() + 1 else 0.9
-    wanted, lift = (counts + 2) / np.sum(counts + 2) * len(odds), np.ones(len(counts), np.float32)
+    wanted = (counts + 2) / np.sum(counts + 2) * len(odds)
+    boost = np.ones(len(counts), np.float32)
     for _ in range(20):
-        found = lift * ((1 / (odds @ lift)) @ odds)
-        lift = ((lift * wanted / (found + 1e-3)) ** strength).astype(np.float32)
-    return odds * lift / (odds @ lift)[:, None]
+        found = boost * ((1 / (odds @ boost)) @ odds)
+        boost = ((boost * wanted / (found + 1e-3)) ** strength).astype(np.float32)
+    return odds * boost / (odds @ boost)[:, None]

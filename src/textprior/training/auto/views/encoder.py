@@ -12,7 +12,7 @@ from textprior.runtime.budget import Budget
 from textprior.training.auto.folds import OutOfFoldScores, Term
 from textprior.training.auto.views.base import ViewInputs
 from textprior.training.auto.views.discriminant import SelfTraining, discriminant
-from textprior.training.auto.views.points import Points
+from textprior.training.auto.views.ridge import DenseRows, solve_ridge
 
 _LINEAR_RIDGE = 10.0
 # Clean labels want the first, noisy ones the second. The head blends them, which saves tuning.
@@ -45,20 +45,20 @@ class _Column:
 
     key: Key
     landmarks: np.ndarray
-    linear: Points
+    linear: DenseRows
     similarities: np.ndarray
     pool: np.ndarray
 
 
 def _columns(inputs: ViewInputs) -> list[_Column]:
     features, columns = inputs.features, []
-    rows, names = Points.sample(inputs), len(features.extra.named)
+    rows, names = DenseRows.sample(inputs), len(features.extra.named)
     for key, block in features.of("encoder").items():
         featurizer, extra = features.featurizers[key], features.extra_blocks[key].values
         assert isinstance(featurizer, EncoderFeatures)
         values = np.vstack([block.values[rows], extra[:names]])
         points, similarities = np.hsplit(values, [featurizer.basis.shape[1]])
-        linear = Points.of(np.ascontiguousarray(points), rows, inputs)
+        linear = DenseRows.of(np.ascontiguousarray(points), rows, inputs)
         columns.append(_Column(key, featurizer.landmarks, linear, similarities, extra[names:]))
     return columns
 
@@ -66,12 +66,12 @@ def _columns(inputs: ViewInputs) -> list[_Column]:
 @dataclass(frozen=True)
 class Layers:
     key: Key
-    points: Points
+    points: DenseRows
 
     def __call__(self, weights: np.ndarray) -> list[Term]:
         points, targets, gram = self.points, self.points.targets(weights), self.points.gram(weights)
         scale = points.logit_scale
-        terms = [Term(self.key, ridge(gram, points.pull(weights), _LINEAR_RIDGE) * scale)]
+        terms = [Term(self.key, solve_ridge(gram, points.products(weights), _LINEAR_RIDGE) * scale)]
         if points.folds.exclusive:
             cosines = discriminant(points.values, targets, gram) * (scale / 2)
             terms.append(Term(self.key, cosines, prior_weight=0.8))
@@ -84,15 +84,15 @@ class KernelRidge:
     the landmarks' own kernel. `skipped` features of the block come before those values."""
 
     key: Key
-    points: Points
+    points: DenseRows
     root: np.ndarray
     skipped: int
     budget: Budget
 
     def __call__(self, weights: np.ndarray) -> list[Term]:
         self.budget.check()
-        gram, pull = self.points.gram(weights), self.points.pull(weights)
-        fits = [ridge(gram, pull, penalty) for penalty in _KERNEL_RIDGES]
+        gram, products = self.points.gram(weights), self.points.products(weights)
+        fits = [solve_ridge(gram, products, penalty) for penalty in _KERNEL_RIDGES]
         return [self.term(fit, prior) for fit, prior in zip(fits, (0.4, 0.0), strict=True)]
 
     def term(self, fit: np.ndarray, prior_weight: float) -> Term:
@@ -108,7 +108,7 @@ def _kernel_ridges(inputs: ViewInputs) -> list[KernelRidge]:
         own = kernel(landmarks, landmarks) + _JITTER * np.eye(len(landmarks), dtype=np.float32)
         root = linalg.cholesky(own, lower=True, check_finite=False)
         inputs.budget.check()
-        points = Points.of(_whitened(column.similarities, root), column.linear.rows, inputs)
+        points = DenseRows.of(_whitened(column.similarities, root), column.linear.rows, inputs)
         ridges.append(KernelRidge(column.key, points, root, landmarks.shape[1], inputs.budget))
     return ridges
 
@@ -132,18 +132,10 @@ class GuessedKernelRidge:
     def __call__(self, weights: np.ndarray) -> list[Term]:
         points = self.labelled.points
         guesses = self.guess(points.targets(weights))[1][len(points.values) :]
-        pull = points.pull(weights) + self.pool.T @ (guesses - guesses.mean(axis=0))
-        fit = ridge(points.gram(weights) + self.gram, pull, _GUESSED_RIDGE)
+        products = points.products(weights) + self.pool.T @ (guesses - guesses.mean(axis=0))
+        fit = solve_ridge(points.gram(weights) + self.gram, products, _GUESSED_RIDGE)
         # With more than a few labels a class, guesses may do harm, and validation can tell.
         return [self.labelled.term(fit, prior_weight=1.0 if points.folds.scarce else 0.0)]
-
-
-def ridge(gram: np.ndarray, pull: np.ndarray, penalty: float) -> np.ndarray:
-    penalised = gram.copy()
-    # In 32 bits, a penalty far below the largest eigenvalue would be lost in its rounding.
-    penalised.flat[:: len(gram) + 1] += max(penalty, 1e-6 * np.trace(gram))
-    factor = linalg.cho_factor(penalised.T, lower=True, overwrite_a=True, check_finite=False)
-    return linalg.cho_solve(factor, pull, check_finite=False)
 
 
 def _whitened(similarities: np.ndarray, root: np.ndarray) -> np.ndarray:

@@ -12,7 +12,7 @@ from textprior.inference.featurizers.encoder import unit
 from textprior.training.auto.folds import OutOfFoldScores, Term
 from textprior.training.auto.views.base import ViewInputs
 from textprior.training.auto.views.discriminant import SelfTraining, discriminant
-from textprior.training.auto.views.points import Points
+from textprior.training.auto.views.ridge import DenseRows
 
 _DIMENSIONS = 256
 _MOST_FEATURES = 30_000  # of each kind
@@ -20,41 +20,49 @@ _MOST_CELLS = 5_000_000
 
 
 def latent_words(inputs: ViewInputs) -> list[OutOfFoldScores]:
-    features, scores = inputs.features, []
-    if not len(features.extra.rows) or not inputs.folds.exclusive:
+    """A discriminant on each text column, where there are classes' names or unlabelled rows."""
+    if not len(inputs.features.extra.rows) or not inputs.folds.exclusive:
         return []
-    rows = np.arange(len(features.train))
-    labelled, texts = len(rows) + len(features.extra.named), features.texts
-    for column in texts.texts:
-        keys = [key for key in features.of("words", "chars") if key.column == column]
-        parts = [_Weighted.of(training_block(features.featurizers[key], texts)) for key in keys]
-        matrix = sparse.hstack([part.matrix for part in parts], format="csr")
-        if not matrix.nnz:
-            continue
-        inputs.budget.check()
-        sample = matrix[:: 1 + matrix.nnz // _MOST_CELLS]
-        size = min(_DIMENSIONS if features.extra.pool_size else 2 * _DIMENSIONS, *sample.shape)
-        basis = randomized_svd(sample, size, n_iter=1, random_state=features.task.seed)[2].T
-        # Without the direction that all texts share, a term needs no intercept.
-        common = unit(np.asarray(sample.mean(axis=0) @ basis)[None])[0]
-        basis -= np.outer(basis @ common, common)
-        values = matrix @ basis
-        basis /= np.float32(max(np.sqrt(np.mean(values**2) * size), 1e-6))
-        values = unit(values)
-        points = Points.of(values[:labelled], rows, inputs)
-        guess = (
-            SelfTraining.over(values, labelled, inputs.budget) if len(values) > labelled else None
-        )
-        lifts = np.split(basis, np.cumsum([part.matrix.shape[1] for part in parts])[:-1])
-        selections = [part.selection for part in parts]
-        prior = inputs.word_prior * (0.5 if inputs.folds.scarce else 0.0)
-        scores += inputs.cross_fit(LatentWords(keys, selections, lifts, points, guess, prior))
+    scores = []
+    for column in inputs.features.texts.texts:
+        learner = _learner(inputs, column)
+        if learner is not None:
+            scores += inputs.cross_fit(learner)
     return scores
+
+
+def _learner(inputs: ViewInputs, column: str) -> "LatentWords | None":
+    features = inputs.features
+    keys = [key for key in features.of("words", "chars") if key.column == column]
+    blocks = [training_block(features.featurizers[key], features.texts) for key in keys]
+    parts = [_Weighted.of(block) for block in blocks]
+    matrix = sparse.hstack([part.matrix for part in parts], format="csr")
+    if not matrix.nnz:
+        return None
+    inputs.budget.check()
+    sample = matrix[:: 1 + matrix.nnz // _MOST_CELLS]
+    size = min(_DIMENSIONS if features.extra.pool_size else 2 * _DIMENSIONS, *sample.shape)
+    basis = randomized_svd(sample, size, n_iter=1, random_state=features.task.seed)[2].T
+    # Without the direction that all texts share, a term needs no intercept.
+    common = unit(np.asarray(sample.mean(axis=0) @ basis)[None])[0]
+    basis -= np.outer(basis @ common, common)
+    values = matrix @ basis
+    basis /= np.float32(max(np.sqrt(np.mean(values**2) * size), 1e-6))
+    values = unit(values)
+
+    rows = np.arange(len(features.train))
+    labelled = len(rows) + len(features.extra.named)
+    points = DenseRows.of(values[:labelled], rows, inputs)
+    guess = SelfTraining.over(values, labelled, inputs.budget) if len(values) > labelled else None
+    projections = np.split(basis, np.cumsum([part.matrix.shape[1] for part in parts])[:-1])
+    selections = [part.selection for part in parts]
+    prior_weight = inputs.word_prior * (0.5 if inputs.folds.scarce else 0.0)
+    return LatentWords(keys, selections, projections, points, guess, prior_weight)
 
 
 @dataclass(frozen=True)
 class _Weighted:
-    """matrix = block @ selection: its commonest features by idf, in rows of length near 1."""
+    """A block's commonest features times their idf: `matrix` is the block times `selection`."""
 
     matrix: sparse.csr_array
     selection: sparse.csr_array
@@ -73,12 +81,12 @@ class _Weighted:
 
 @dataclass(frozen=True)
 class LatentWords:
-    """A discriminant in the latent space, led back to each block by `selection @ lift`."""
+    """A discriminant in the latent space, to which `selection @ projection` takes each block."""
 
     keys: list[Key]
     selections: list[sparse.csr_array]
-    lifts: list[np.ndarray]
-    points: Points
+    projections: list[np.ndarray]
+    points: DenseRows
     guess: SelfTraining | None
     prior_weight: float
 
@@ -89,6 +97,8 @@ class LatentWords:
         else:
             fit = self.guess(targets)[0]
         fit *= self.points.logit_scale / 2
-        parts = zip(self.keys, self.selections, self.lifts, strict=True)
-        prior = self.prior_weight
-        return [Term(key, chosen @ (lift @ fit), prior_weight=prior) for key, chosen, lift in parts]
+        parts = zip(self.keys, self.selections, self.projections, strict=True)
+        return [
+            Term(key, selection @ (projection @ fit), prior_weight=self.prior_weight)
+            for key, selection, projection in parts
+        ]

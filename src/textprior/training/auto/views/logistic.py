@@ -1,67 +1,80 @@
-"""Views that the structured solver fits: logistic regression with a ridge, and word groups."""
+"""The views that the sparse solver fits: regressions on words, characters and categories."""
 
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
-from typing import Any, NamedTuple, Self
+from typing import NamedTuple, Self
 
 import numpy as np
 from scipy import sparse
 from scipy.optimize import minimize_scalar
 
 from textprior.features.counting import inverse_frequency
-from textprior.inference.featurizers.base import Key
+from textprior.inference.featurizers.base import FeatureBlock, Key
 from textprior.runtime.budget import Budget
 from textprior.runtime.jobs import run_jobs
 from textprior.solver.problem import Groups, Penalty, Problem
 from textprior.solver.solve import ABSENT_MARGIN, solve
-from textprior.training.auto.folds import (
-    Folds,
-    HeldScores,
-    OutOfFoldScores,
-    Term,
-    held_scores,
-)
+from textprior.training.auto.folds import Folds, HeldScores, OutOfFoldScores, Term, held_scores
 from textprior.training.auto.views.base import ViewInputs
-from textprior.training.auto.views.bayes import class_shares, log_ratios
+from textprior.training.auto.views.bayes import class_shares, feature_totals, log_odds, log_ratios
 
-_GAP = 2e-2  # closer to the optimum scores no better
+_GAP = 2e-2  # a fit that is closer to the optimum scores no better
 _FIELD_SCALE = 0.7
 _TUNING_ROWS = 3_000
 _RIDGE_STEP = 4
 _RIDGES = {"logistic": (0.02, 0.125, 2.0), "squared_hinge": (0.2, 1.0, 16.0)}  # least, usual, most
 _MOST_CHAR_CELLS = 40_000_000  # of the matrix of rows by n-grams
 _MOST_CHAR_WORK = 5e8  # cells × classes
+_MOST_PER_LABEL_WORK = 5e7  # cells × labels
+_PER_LABEL_PSEUDO_ROWS = 20
 
 
 def words_and_fields(inputs: ViewInputs) -> list[OutOfFoldScores]:
-    ridge = inputs.once(tuned_ridge)
-    weight = 0.5 if inputs.folds.exclusive else 3.0  # a margin of 1 is a logit of several
-    weight *= not inputs.folds.scarce
-    return inputs.cross_fit(replace(ridge.learner, prior_weight=weight), ridge.scores)
+    """One regression on the words and the categories, with a tuned ridge."""
+    tuned = inputs.once(tuned_ridge)
+    if inputs.folds.scarce:
+        prior_weight = 0.0
+    elif inputs.folds.exclusive:
+        prior_weight = 0.5
+    else:
+        prior_weight = 3.0  # a margin of 1 is a logit of several
+    return inputs.cross_fit(replace(tuned.learner, prior_weight=prior_weight), tuned.scores)
 
 
 def telling_words(inputs: ViewInputs) -> list[OutOfFoldScores]:
+    """A regression on words that are scaled by their naive Bayes weights."""
     penalty = inputs.once(tuned_ridge).learner.penalty
-    learner = replace(Logistic.over(inputs, "words"), penalty=penalty, by_class_contrast=True)
-    return inputs.cross_fit(learner)
+    return inputs.cross_fit(replace(BayesScaledLearner.over(inputs, "words"), penalty=penalty))
 
 
 def characters(inputs: ViewInputs) -> list[OutOfFoldScores]:
-    blocks = inputs.features.of("chars").values()
-    cells = sum(int(np.diff(one.expansion.indptr)[one.values.indices].sum()) for one in blocks)
+    """A regression on character n-grams, unless their matrix is too large."""
+    cells = 0
+    for block in inputs.features.of("chars").values():
+        grams_of_word = np.diff(block.expansion.indptr)
+        cells += int(grams_of_word[block.values.indices].sum())
     if cells > _MOST_CHAR_CELLS or cells * inputs.folds.n_classes > _MOST_CHAR_WORK:
         return []
     penalty = inputs.once(tuned_ridge).learner.penalty
-    return inputs.cross_fit(replace(Logistic.over(inputs, "chars"), penalty=penalty))
+    return inputs.cross_fit(replace(LinearLearner.over(inputs, "chars"), penalty=penalty))
+
+
+def words_by_label(inputs: ViewInputs) -> list[OutOfFoldScores]:
+    """For several labels a row: a regression for each label, on the words that tell it."""
+    if inputs.folds.exclusive:
+        return []
+    learner = PerLabelLearner.over(inputs, "words")
+    if learner.matrix.nnz * inputs.folds.n_classes > _MOST_PER_LABEL_WORK:
+        return []
+    ridge = inputs.once(tuned_ridge).learner.penalty.l2
+    return inputs.cross_fit(replace(learner, penalty=Penalty(l2=2 * ridge)))
 
 
 @dataclass(frozen=True)
-class Logistic:
-    """One regression over several blocks at once, each of which gives a term.
+class LinearLearner:
+    """One regression over several blocks at once, with the features of texts scaled by their idf.
 
-    Fields among the blocks get what their categories add to what the text predicts. With
-    `by_class_contrast`, a feature is scaled by how much its naive Bayes weights differ between
-    classes (Wang and Manning, ACL 2012) and not by its idf.
+    Each block gives a term. So a field's term is what its categories add to what the text predicts.
     """
 
     keys: list[Key]
@@ -72,62 +85,65 @@ class Logistic:
     budget: Budget
     penalty: Penalty
     loss: str
-    by_class_contrast: bool = False
     prior_weight: float = 0.0
 
     @classmethod
     def over(cls, inputs: ViewInputs, *kinds: str) -> Self:
-        features = inputs.features
-        blocks, limit = features.of(*kinds), features.sizes.features
+        """Return a learner on all the blocks of these kinds, with the usual ridge."""
+        features, folds = inputs.features, inputs.folds
+        blocks = features.of(*kinds)
         is_text = [key.column in features.train.texts for key in blocks]
-        parts = [
-            b.values if b.expansion is None else b.values @ b.expansion for b in blocks.values()
-        ]
-        # Categories are in order of frequency, so the cut leaves out the rarest.
-        parts = [
-            part if text else part[:, :limit] for part, text in zip(parts, is_text, strict=True)
-        ]
+        parts = []
+        for block, text in zip(blocks.values(), is_text, strict=True):
+            part = block.values if block.expansion is None else block.values @ block.expansion
+            # Categories are in order of frequency, so the cut leaves out the rarest.
+            parts.append(part if text else part[:, : features.sizes.features])
         edges = np.cumsum([0, *(part.shape[1] for part in parts)])
         matrix = parts[0] if len(parts) == 1 else sparse.hstack(parts, format="csr")
         # The hinge ignores the easy rows, of which each of several labels has thousands.
-        loss = "logistic" if inputs.folds.exclusive else "squared_hinge"
-        fit = inputs.folds, inputs.budget, Penalty(l2=_RIDGES[loss][1]), loss
-        return cls(list(blocks), is_text, edges, matrix, *fit)
+        loss = "logistic" if folds.exclusive else "squared_hinge"
+        penalty = Penalty(l2=_RIDGES[loss][1])
+        return cls(list(blocks), is_text, edges, matrix, folds, inputs.budget, penalty, loss)
 
     def __call__(self, weights: np.ndarray) -> list[Term]:
         coef, intercept = self._fit(weights)
+        if coef.shape[1] < self.folds.n_classes:  # two classes share one score
+            coef = coef * np.array([-0.5, 0.5], np.float32)
         terms = [
             Term(key, coef[start:end], prior_weight=self.prior_weight)
             for key, start, end in zip(self.keys, self.edges, self.edges[1:], strict=False)
         ]
         if not self.folds.few_classes:  # with few, the head fits its own intercepts
             fitted = intercept[np.abs(intercept) < ABSENT_MARGIN / 2]
-            limits = fitted.min(initial=0) - 1, fitted.max(initial=0) + 1
-            terms[0] = replace(terms[0], intercept=intercept.clip(*limits))
+            lowest, highest = fitted.min(initial=0) - 1, fitted.max(initial=0) + 1
+            terms[0] = replace(terms[0], intercept=intercept.clip(lowest, highest))
         return terms
 
     def with_groups(self, groups: dict[Key, list[np.ndarray]], strength: float) -> Self:
+        """Return this learner with a group lasso over these features of each block."""
         starts = dict(zip(self.keys, self.edges, strict=False))
         members = [group + starts[key] for key, found in groups.items() for group in found]
         sized = Groups.from_lists(members, np.sqrt([len(group) for group in members]))
         return replace(self, penalty=replace(self.penalty, group_l2=strength, groups=sized))
 
     def _fit(self, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        scaled = self._scaled(self._contrast(weights)) if self.by_class_contrast else self._tfidf
-        coef, intercept = self._solve(*scaled, self.folds.y, weights)
-        if coef.shape[1] < self.folds.n_classes:
-            coef = coef * np.array([-0.5, 0.5], np.float32)
-        return coef, intercept
+        scale, X = self._tfidf
+        return self._solve(scale, X, self.folds.y, weights)
 
     def _solve(
         self, scale: np.ndarray, X: sparse.csr_array, y: np.ndarray, weights: np.ndarray
     ) -> tuple[np.ndarray, np.ndarray]:
+        """Fit the scaled features X. Return the weights of the unscaled ones, and the intercept."""
         self.budget.check()
-        problem = Problem(
-            X, y, self.folds.n_classes if y.ndim == 1 else y.shape[1], weights, self.loss
+        n_classes = self.folds.n_classes if y.ndim == 1 else y.shape[1]
+        found = solve(
+            Problem(X, y, n_classes, weights, self.loss),
+            self.penalty,
+            tol=_GAP,
+            deadline=self.budget.deadline,
+            warn=False,
+            certify=False,
         )
-        stop: dict[str, Any] = {"tol": _GAP, "deadline": self.budget.deadline, "certify": False}
-        found = solve(problem, self.penalty, warn=False, **stop)
         self.budget.check()
         return found.coef * scale[:, None], found.intercept
 
@@ -135,22 +151,15 @@ class Logistic:
     def _tfidf(self) -> tuple[np.ndarray, sparse.csr_array]:
         return self._scaled(inverse_frequency(self.matrix))
 
-    def _contrast(self, weights: np.ndarray) -> np.ndarray:
-        labels = self.folds.indicators(weights)
-        totals = (labels.T.tocsr() @ self.matrix).toarray().T
-        totals *= weights.sum() / max(totals.sum(), 1e-6) * self.matrix.nnz / len(weights)
-        ratios, shares = log_ratios(totals, 1.0), class_shares(totals)
-        return np.sqrt((ratios - (ratios @ shares)[:, None]) ** 2 @ shares)
-
     def _scaled(self, scale: np.ndarray) -> tuple[np.ndarray, sparse.csr_array]:
-        """`scale`, adjusted to give a row's texts a mean squared length of one; and X by it."""
-        is_text = np.repeat(self.is_text, np.diff(self.edges))
-        square = (self._column_squares * scale**2)[is_text].sum() / self.matrix.shape[0]
-        scale = np.where(is_text, scale / np.sqrt(square or 1), _FIELD_SCALE).astype(np.float32)
+        """Return `scale`, adjusted to give texts a mean squared length of one, and X times it."""
         X = self.matrix
-        return scale, sparse.csr_array(
-            (X.data * scale.take(X.indices), X.indices, X.indptr), X.shape
-        )
+        is_text = np.repeat(self.is_text, np.diff(self.edges))
+        mean_square = (self._column_squares * scale**2)[is_text].sum() / X.shape[0]
+        scale = np.where(is_text, scale / np.sqrt(mean_square or 1), _FIELD_SCALE)
+        scale = scale.astype(np.float32)
+        values = X.data * scale.take(X.indices)
+        return scale, sparse.csr_array((values, X.indices, X.indptr), X.shape)
 
     @cached_property
     def _column_squares(self) -> np.ndarray:
@@ -159,44 +168,85 @@ class Logistic:
         return squares.T @ np.ones(X.shape[0], np.float32)
 
 
-class Trial(NamedTuple):
-    """A learner's scores on as few splits as give enough rows, and their calibrated log loss."""
+class BayesScaledLearner(LinearLearner):
+    """Scales a feature by how much its naive Bayes weights differ between classes, not by its idf.
 
-    learner: Logistic
+    See Wang and Manning, ACL 2012.
+    """
+
+    def _fit(self, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        labels = self.folds.indicators(weights)
+        totals = (labels.T.tocsr() @ self.matrix).toarray().T
+        # Rows are divided by their lengths, so this brings the totals back to counts.
+        totals *= weights.sum() / max(totals.sum(), 1e-6) * self.matrix.nnz / len(weights)
+        ratios = log_ratios(totals, 1.0)
+        shares = class_shares(totals)
+        deviations = ratios - (ratios @ shares)[:, None]
+        scale, X = self._scaled(np.sqrt(deviations**2 @ shares))
+        return self._solve(scale, X, self.folds.y, weights)
+
+
+class PerLabelLearner(LinearLearner):
+    """Fits each label alone, and scales a feature by the root of its log odds ratio for it."""
+
+    def _fit(self, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        present = FeatureBlock(self.matrix.sign())
+        totals = feature_totals(present, self.folds.indicators(weights))
+        overall = feature_totals(present, weights[:, None].astype(np.float32))
+        shares = totals.sum(axis=0) / (overall.sum() + 1e-6)
+        odds = log_odds(totals, overall, shares, _PER_LABEL_PSEUDO_ROWS)
+        coefs, intercepts = [], []
+        for label in range(self.folds.n_classes):
+            scale, X = self._scaled(np.sqrt(np.abs(odds[:, label])))
+            coef, intercept = self._solve(scale, X, self.folds.y[:, [label]], weights)
+            coefs.append(coef)
+            intercepts.append(intercept)
+        return np.hstack(coefs), np.hstack(intercepts)
+
+
+class ScoredLearner(NamedTuple):
+    """A learner, its scores on the first few splits, and their log loss at the best temperature."""
+
+    learner: LinearLearner
     scores: list[HeldScores]
     loss: float
 
     @classmethod
-    def of(cls, learner: Logistic, inputs: ViewInputs) -> Self:
+    def of(cls, learner: LinearLearner, inputs: ViewInputs) -> Self:
         folds = inputs.folds
-        sizes = np.cumsum([len(held) for _, held in folds.splits])
-        splits = folds.splits[: np.searchsorted(sizes, _TUNING_ROWS) + 1]
-        parts = list(run_jobs(partial(held_scores, learner, inputs.features.blocks, folds), splits))
-        scores = np.concatenate([np.sum(terms, axis=0) for terms in parts])
-        if folds.few_classes:
+        held_so_far = np.cumsum([len(held) for _, held in folds.splits])
+        splits = folds.splits[: np.searchsorted(held_so_far, _TUNING_ROWS) + 1]
+        score_split = partial(held_scores, learner, inputs.features.blocks, folds)
+        by_split = list(run_jobs(score_split, splits))
+        scores = np.concatenate([np.sum(terms, axis=0) for terms in by_split])
+        if folds.few_classes:  # these terms have no intercept
             prior = np.log(folds.objective.class_totals(folds.y, folds.weights) + 0.5)
             scores += prior - scores.mean(axis=0)
         rows = folds.scored[: len(scores)]
-        y, weights = folds.y[rows], folds.weights[rows] * folds.learnable[: len(rows)]
+        y = folds.y[rows]
+        weights = folds.weights[rows] * folds.learnable[: len(rows)]
         values = np.ascontiguousarray(scores.T)
 
         def loss(log_scale: float) -> float:
             return folds.objective.loss(values * np.float32(np.exp(log_scale)), y, weights)[0]
 
         best = minimize_scalar(loss, bounds=(-2, 3), options={"xatol": 0.02})
-        return cls(learner, parts, best.fun)
+        return cls(learner, by_split, best.fun)
 
 
-def tuned_ridge(inputs: ViewInputs) -> Trial:
+def tuned_ridge(inputs: ViewInputs) -> ScoredLearner:
     """Walk from the usual ridge in whichever direction lowers the held-out loss."""
-    best = first = Trial.of(Logistic.over(inputs, "words", "category"), inputs)
-    least, _, most = _RIDGES[first.learner.loss]
+    first = ScoredLearner.of(LinearLearner.over(inputs, "words", "category"), inputs)
+    least, usual, most = _RIDGES[first.learner.loss]
+    best = first
     for step in (_RIDGE_STEP, 1 / _RIDGE_STEP):
-        while least <= (l2 := best.learner.penalty.l2 * step) <= most:
-            other = Trial.of(replace(best.learner, penalty=Penalty(l2=l2)), inputs)
+        ridge = usual * step
+        while least <= ridge <= most:
+            other = ScoredLearner.of(replace(best.learner, penalty=Penalty(l2=ridge)), inputs)
             if other.loss >= best.loss:
                 break
             best = other
+            ridge *= step
         if best is not first:
             break
     return best

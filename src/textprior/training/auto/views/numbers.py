@@ -21,34 +21,35 @@ _STEPS = 30
 
 def number_features(features: Features) -> None:
     for name in features.train.numbers:
-        if (number := fit_number(name, features.train)) is not None:
+        number = fit_number(name, features.train)
+        if number is not None:
             features.add(number)
 
 
 def number_effects(inputs: ViewInputs) -> list[OutOfFoldScores]:
     if not inputs.features.of(Number.kind):
         return []
-    learner = Additive.of(inputs).with_evidence()
+    learner = AdditiveLearner.of(inputs).with_evidence()
     return inputs.cross_fit(learner) if learner.shapes else []
 
 
 @dataclass(frozen=True)
-class Shape:
-    """One way in which a column may act, as a (features, weights) map into its block."""
+class EffectShape:
+    """One way in which a column may act, as a projection of its block to a few features."""
 
     key: Key
     kind: str
-    lift: np.ndarray
+    projection: np.ndarray
 
 
 @dataclass(frozen=True)
-class Additive:
+class AdditiveLearner:
     """One logistic regression on all the shapes, for a sample of the rows.
 
     matrix: (rows, weights). Each weight has a standard normal prior.
     """
 
-    shapes: list[Shape]
+    shapes: list[EffectShape]
     matrix: np.ndarray
     rows: np.ndarray
     folds: Folds
@@ -58,28 +59,33 @@ class Additive:
     def of(cls, inputs: ViewInputs) -> Self:
         features, folds = inputs.features, inputs.folds
         numbers = [one for one in features.featurizers.values() if isinstance(one, Number)]
-        shapes = [Shape(one.key, *shape) for one in numbers for shape in _lifts(one).items()]
-        width = max(folds.n_classes, sum(shape.lift.shape[1] for shape in shapes))
+        shapes = [
+            EffectShape(one.key, *shape) for one in numbers for shape in _projections(one).items()
+        ]
+        width = max(folds.n_classes, sum(shape.projection.shape[1] for shape in shapes))
         order = np.random.default_rng(features.task.seed).permutation(len(folds.y))
         rows = np.sort(order[: _MOST_CELLS // width])
         blocks = {one.key: features.blocks[one.key].values[rows] for one in numbers}
-        matrix = np.hstack([blocks[shape.key] @ shape.lift for shape in shapes])
+        matrix = np.hstack([blocks[shape.key] @ shape.projection for shape in shapes])
         return cls(shapes, matrix, rows, folds, inputs.budget)
 
     def with_evidence(self) -> Self:
-        """The shapes that the labels bear out, each scaled to the spread that suits it best."""
+        """Keep the shapes that the labels bear out, each scaled by its most likely spread."""
         folds, spans = self.folds, self._spans()
         labels = folds.indicators(np.ones(len(folds.y)))[self.rows].toarray()
-        weights, groups = folds.weights[self.rows], [np.r_[span] for span in spans]
-        variances = relevance(
-            self.matrix, labels, weights, groups, [one.kind for one in self.shapes], folds.exclusive
-        )
+        weights = folds.weights[self.rows]
+        groups = [np.r_[span] for span in spans]
+        kinds = [shape.kind for shape in self.shapes]
+        variances = relevance(self.matrix, labels, weights, groups, kinds, folds.exclusive)
         # Beside any effect, "missing" needs a weight to say "none of it".
         used = {one.key for one, variance in zip(self.shapes, variances, strict=True) if variance}
         gaps = np.array([one.kind == "missing" and one.key in used for one in self.shapes])
         variances = np.maximum(variances, gaps)
-        spreads, kept = np.sqrt(variances, dtype=np.float32), np.flatnonzero(variances)
-        shapes = [replace(self.shapes[i], lift=self.shapes[i].lift * spreads[i]) for i in kept]
+        spreads = np.sqrt(variances, dtype=np.float32)
+        kept = np.flatnonzero(variances)
+        shapes = [
+            replace(self.shapes[i], projection=self.shapes[i].projection * spreads[i]) for i in kept
+        ]
         parts = [self.matrix[:, spans[i]] * spreads[i] for i in kept]
         return replace(self, shapes=shapes, matrix=np.hstack([self.matrix[:, :0], *parts]))
 
@@ -88,7 +94,8 @@ class Additive:
         rows, objective = self.rows[used], self.folds.objective
         X = np.vstack([self.matrix[used].T, np.ones(len(rows), np.float32)])
         y, weights = self.folds.y[rows], weights[rows].astype(np.float32)
-        shares, start = _shares(self.folds), share_logits(self.folds)[:, None]
+        shares = _shares(self.folds)
+        start = share_logits(self.folds)[:, None]
         # Whitened by the curvature at the start, under which each class has one Gram matrix.
         sizes, axes = np.linalg.eigh((X * weights) @ X.T)
         step = 1 / np.sqrt(1 + np.outer(shares * (1 - shares), sizes.clip(min=0)), dtype="f4")
@@ -99,19 +106,20 @@ class Additive:
             loss, slopes = objective.loss(start + coef @ X, y, weights)
             return loss + float(np.vdot(coef, coef)) / 2, [(slopes @ X.T + coef) * step]
 
-        coef = axes @ (descend(cost, [np.zeros(step.shape)], _STEPS, self.budget)[0] * step).T
+        [whitened] = descend(cost, [np.zeros(step.shape)], _STEPS, self.budget)
+        coef = axes @ (whitened * step).T
         tables: dict[Key, np.ndarray] = {}
         for shape, span in zip(self.shapes, self._spans(), strict=True):
-            tables[shape.key] = tables.get(shape.key, 0) + shape.lift @ coef[span]
+            tables[shape.key] = tables.get(shape.key, 0) + shape.projection @ coef[span]
         return [Term(key, table, prior_weight=0.7) for key, table in tables.items()]
 
     def _spans(self) -> list[slice]:
-        ends = np.cumsum([0, *(shape.lift.shape[1] for shape in self.shapes)])
+        ends = np.cumsum([0, *(shape.projection.shape[1] for shape in self.shapes)])
         return list(map(slice, ends[:-1], ends[1:]))
 
 
 def share_logits(folds: Folds) -> np.ndarray:
-    """The scores that give each class its share of the rows."""
+    """Return the scores that give each class its share of the rows."""
     shares = _shares(folds)
     return np.log(shares if folds.exclusive else shares / (1 - shares), dtype=np.float32)
 
@@ -120,14 +128,19 @@ def _shares(folds: Folds) -> np.ndarray:
     return (folds.objective.class_totals(folds.y, folds.weights) + 0.5) / (len(folds.y) + 1)
 
 
-def _lifts(number: Number) -> dict[str, np.ndarray]:
-    """Straight in the rank; straight in the value; bent; missing; and each cycle, smooth or not."""
+def _projections(number: Number) -> dict[str, np.ndarray]:
+    """Return the projection of each shape that a number's effect may have.
+
+    The effect may be straight in the rank, straight in the value, or bent. A missing value has its
+    own, and each cycle of a date has a smooth one and a free one.
+    """
     unit = np.eye(len(number.centre), dtype=np.float32)
     parts = {name: unit[:, span] for name, span in number.spans().items()}
     ramps = parts.pop("ramps")
-    if (count := ramps.shape[1]) > 1:  # 3 brings them near unit variance
+    if ramps.shape[1] > 1:
         rank = ramps.mean(axis=1, keepdims=True)
-        parts = {"rank": 3 * rank, "bends": 3 * (ramps - rank) / count**0.5} | parts
+        bends = (ramps - rank) / ramps.shape[1] ** 0.5
+        parts = {"rank": 3 * rank, "bends": 3 * bends, **parts}  # 3 gives about unit variance
     for name in number.cycles:
         angles = np.outer(np.arange(CYCLES[name]), [1, 2]) * 2 * np.pi / CYCLES[name]
         waves = np.hstack([np.sin(angles), np.cos(angles)], dtype=np.float32)

@@ -19,9 +19,11 @@ _PSEUDO_ROWS = (3, 30)  # the head blends a light and a heavy shrinkage
 
 
 def category_offsets(inputs: ViewInputs) -> list[OutOfFoldScores]:
-    features, folds, found = inputs.features, inputs.folds, []
-    if not (fields := features.of("category")):
+    features, folds = inputs.features, inputs.folds
+    fields = features.of("category")
+    if not fields:
         return []
+    found = []
     splits = list(_splits(features.train, folds.scored, features.task.seed))
     back = np.argsort(np.concatenate([places for _, places in splits]))
     for key, block in fields.items():
@@ -37,7 +39,7 @@ def category_offsets(inputs: ViewInputs) -> list[OutOfFoldScores]:
 
 
 def _splits(data: Dataset, scored: np.ndarray, seed: int) -> Iterator[Split]:
-    """The rows to count, and the places in `scored` that their counts serve."""
+    """Yield the rows to count, and the positions in `scored` that those counts will score."""
     numbers = fold_numbers(data, _FOLDS, seed)
     for number in np.unique(numbers[scored]):
         others = numbers != number if data.times is None else numbers < number
@@ -45,8 +47,9 @@ def _splits(data: Dataset, scored: np.ndarray, seed: int) -> Iterator[Split]:
 
 
 def _terms(key: Key, members: sparse.csr_array, folds: Folds, weights: np.ndarray) -> list[Term]:
-    """log(1 + rows of the class / (pseudo rows · class's share)), and how many rows there were.
+    """Return a field's offsets at each shrinkage, and how many rows each category has.
 
+    An offset is log(1 + rows of the class / (pseudo rows · class's share)).
     That is the log of the shrunken share over the overall one, less a constant, which keeps it
     zero, and sparse, where a category never had the class.
     """

@@ -22,7 +22,7 @@ _WORTH_A_STEP = 1e-3  # of the gain so far
 
 
 def interactions(inputs: ViewInputs) -> list[OutOfFoldScores]:
-    """As many trees as the held rows bear out, which may be none."""
+    """Grow as many trees as lower the loss of the held rows, which may be none."""
     features, folds = inputs.features, inputs.folds
     if not features.of("number") or len(folds.y) < _FEWEST_ROWS:
         return []
@@ -32,24 +32,24 @@ def interactions(inputs: ViewInputs) -> list[OutOfFoldScores]:
     binning = Binning.fit(features.train.take(sample), features.task.categories)
     if not binning.inputs:
         return []
-    grower = Grower(inputs, binning.bins(features.train), sample)
-    forests = grower.cross_fit()
+    booster = Booster(inputs, binning.bins(features.train), sample)
+    forests = booster.cross_fit()
     if not forests[0]:
         return []
-    final = list(islice(grower.trees(sample), len(forests[0])))
+    final = list(islice(booster.trees(sample), len(forests[0])))
     asked, cuts, values = map(np.array, zip(*final, strict=True))
-    trees = binning.trees(asked, cuts, grower.bins[:, sample])
+    trees = binning.trees(asked, cuts, booster.bins[:, sample])
     features.add(trees)
     # Each tree less its mean, so that all of its score can be put down to the columns.
     means = np.einsum("tkl,tl->tk", values, leaf_chances(trees.shares)).astype(np.float32)
     table = (values - means[:, :, None]).transpose(0, 2, 1).reshape(-1, folds.n_classes)
 
-    held = [grower.bins[:, rows] for _, rows in folds.splits]
+    held = [booster.bins[:, rows] for _, rows in folds.splits]
     if features.dev is not None:
         forests, held = [*forests, final], [*held, binning.bins(features.dev)]
 
     def scores(blank: str | None = None) -> np.ndarray:
-        """Of the scored rows and then the dev rows, as if that column were missing."""
+        """Score the out-of-fold rows and then the dev rows, as if `blank` were missing."""
         row = features.train.take(np.arange(1))
         stand_in = binning.bins(row.blank(*row.metadata))
         gone = np.array([[column == blank] for column, _ in binning.inputs])
@@ -62,7 +62,7 @@ def interactions(inputs: ViewInputs) -> list[OutOfFoldScores]:
 
 
 @dataclass(frozen=True)
-class Grower:
+class Booster:
     """bins: (inputs, training rows). sample: the rows that trees may learn from."""
 
     inputs: ViewInputs
@@ -78,7 +78,7 @@ class Grower:
             yield tree
 
     def cross_fit(self) -> list[list[Tree]]:
-        """Each split's trees. All grow in step, for as long as their held rows gain together."""
+        """Return each split's trees. All grow in step, while their total held-out loss falls."""
         folds = self.inputs.folds
         growing = [self.trees(np.intersect1d(fit, self.sample)) for fit, _ in folds.splits]
         held = [self.bins.take(rows, axis=1) for _, rows in folds.splits]
@@ -90,7 +90,8 @@ class Grower:
 
         scores, y = self._start(folds.scored), folds.y[folds.scored]
         weights = folds.weights[folds.scored].astype(np.float32)
-        first, best, count = folds.objective.loss(scores, y, weights)[0], _LEAST_GAIN, 0
+        first = folds.objective.loss(scores, y, weights)[0]
+        best, count = _LEAST_GAIN, 0
         while len(forests[0]) < min(count + _PATIENCE, _MOST_TREES):
             scores += np.hstack(list(run_in_threads(grow, range(len(held)))))
             gain = first - folds.objective.loss(scores, y, weights)[0]
@@ -103,5 +104,5 @@ class Grower:
 
 
 def _scores(forest: list[Tree], bins: np.ndarray) -> np.ndarray:
-    """(classes, rows)"""
+    """Return the sum of the trees' (classes, rows) scores."""
     return sum((tree.scores(bins) for tree in forest[1:]), forest[0].scores(bins))

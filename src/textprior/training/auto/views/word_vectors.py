@@ -9,8 +9,8 @@ from textprior.inference.featurizers.base import FeatureBlock, Key
 from textprior.training.auto.features import Features
 from textprior.training.auto.folds import OutOfFoldScores
 from textprior.training.auto.views.base import ViewInputs
-from textprior.training.auto.views.logistic import Trial, tuned_ridge
-from textprior.training.auto.views.ridge import DenseRidge
+from textprior.training.auto.views.logistic import ScoredLearner, tuned_ridge
+from textprior.training.auto.views.ridge import ProjectedRidge
 
 _RANDOM_FEATURES = 512
 _FEWEST_TOKENS, _MOST_TOKENS = 5_000, 1_000_000  # to learn vectors from
@@ -21,12 +21,13 @@ _GROUPS_SHOWN = 12
 
 
 def word_vectors(inputs: ViewInputs) -> list[OutOfFoldScores]:
+    """Ridge regression on a random layer over the vectors of a text's words."""
     scores, seed = [], inputs.features.task.seed
     for key, vectors in inputs.once(_vectors).items():
         block = inputs.features.blocks[key]
-        lift = _lift(vectors, block, seed)
+        projection = _random_layer(vectors, block, seed)
         inputs.budget.check()
-        learner = DenseRidge.through(key, block, lift, inputs.folds, seed)
+        learner = ProjectedRidge.of(inputs, key, projection)
         inputs.budget.check()
         scores += inputs.cross_fit(learner)
     return scores
@@ -47,8 +48,10 @@ def word_groups(inputs: ViewInputs) -> list[OutOfFoldScores]:
     if not any(groups.values()):
         return []
     ridge = inputs.once(tuned_ridge)
-    trials = (Trial.of(ridge.learner.with_groups(groups, s), inputs) for s in _GROUP_STRENGTHS)
-    if (best := min(ridge, *trials, key=lambda trial: trial.loss)) is ridge:
+    learners = [ridge.learner.with_groups(groups, strength) for strength in _GROUP_STRENGTHS]
+    trials = [ScoredLearner.of(learner, inputs) for learner in learners]
+    best = min(ridge, *trials, key=lambda trial: trial.loss)
+    if best is ridge:
         return []
     scores = inputs.cross_fit(best.learner, best.scores)
     features.notes["groups"] = _describe_groups(features, groups, scores)
@@ -56,7 +59,7 @@ def word_groups(inputs: ViewInputs) -> list[OutOfFoldScores]:
 
 
 def _vectors(inputs: ViewInputs) -> dict[Key, np.ndarray]:
-    """For each column that has them: pretrained, or else learnt from its own text."""
+    """Return each column's word vectors: pretrained, or else learnt from its own text."""
     from textprior.groups.cooccurrence import learn_vectors
 
     features, found = inputs.features, {}
@@ -103,8 +106,8 @@ def _describe_groups(
     }
 
 
-def _lift(vectors: np.ndarray, words: FeatureBlock, seed: int) -> np.ndarray:
-    """(words, random features): a fixed random ReLU layer on each vector, times the word's idf.
+def _random_layer(vectors: np.ndarray, words: FeatureBlock, seed: int) -> np.ndarray:
+    """Return a fixed random ReLU layer on each word's vector, times the word's idf.
 
     Meaning is far from linear in word vectors, so this beats their plain mean; and a text is still
     a sum over its words. A word whose vector is zero has none.
@@ -113,11 +116,11 @@ def _lift(vectors: np.ndarray, words: FeatureBlock, seed: int) -> np.ndarray:
     layer = np.random.default_rng(seed).normal(size=(vectors.shape[1], _RANDOM_FEATURES))
     hidden = _standardize(vectors.copy(), known) @ layer.astype(np.float32)
     hidden -= 1
-    lift = _standardize(np.maximum(hidden, 0, out=hidden), known)
+    projection = _standardize(np.maximum(hidden, 0, out=hidden), known)
     idf = inverse_frequency(words.values)
     typical = np.sqrt(np.mean(idf[words.values.indices[:1_000_000]] ** 2))
-    lift *= idf[: len(lift), None] / typical
-    return lift
+    projection *= idf[: len(projection), None] / typical
+    return projection
 
 
 def _standardize(vectors: np.ndarray, known: np.ndarray) -> np.ndarray:
