@@ -17,7 +17,7 @@ import numpy as np
 from textprior.inference.encoder_windows import Window, WindowReader
 from textprior.runtime.errors import require_extra, warn
 
-_TOKENS_AT_ONCE = 384  # more would leave the processor's cache
+_TOKENS_AT_ONCE = 192  # more would leave the processor's cache
 _PROBE = "A probe, 1 of 2: does this machine read the text as the one that trained the model did?"
 _PROBE_TOLERANCE = 0.1  # of the vector's length; rounding on another processor stays far below
 

@@ -4,6 +4,7 @@ import sqlite3
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 from dataclasses import replace
 
 import numpy as np
@@ -110,6 +111,26 @@ def test_a_damaged_cache_starts_again(encoder):
     with pytest.warns(InputWarning, match="was damaged"):
         np.testing.assert_array_equal(vectors(encoder), first)
     assert sqlite3.connect(cache_path()).execute("SELECT count(*) FROM vectors").fetchone() == (4,)
+
+
+@pytest.mark.parametrize(
+    "damage",
+    [
+        "zeroblob(length(vector))",
+        "CAST(x'00' || substr(vector, 1, 2) || substr(vector, 4) AS BLOB)",
+        "(SELECT vector FROM vectors WHERE rowid = 2)",
+        "CAST(vector AS TEXT) || 'x'",
+        "NULL",
+    ],
+)
+def test_a_damaged_vector_is_encoded_again(encoder, encoded, damage):
+    first = vectors(encoder)
+    with closing(sqlite3.connect(cache_path())) as database, database:
+        database.execute(f"UPDATE vectors SET vector = {damage} WHERE rowid = 1")
+    with pytest.warns(InputWarning, match="1 damaged vector"):
+        np.testing.assert_array_equal(vectors(encoder), first)
+    vectors(encoder)
+    assert len(encoded) == 5, "only that one, and only once"
 
 
 def test_a_cache_that_cannot_be_written_is_skipped(encoder, tmp_path):

@@ -1,12 +1,13 @@
 """Encoded windows on disk, so that a second training does not encode them again.
 
 SQLite's transactions make the file safe under a kill and under several jobs. It holds digests and
-vectors, never text.
+vectors, never text. SQLite does not notice a changed byte, so each vector has a checksum.
 """
 
 import hashlib
 import os
 import sqlite3
+import zlib
 from array import array
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import closing, contextmanager, suppress
@@ -25,6 +26,7 @@ PRAGMA page_size = 32768;
 PRAGMA auto_vacuum = FULL;
 CREATE TABLE IF NOT EXISTS vectors (digest BLOB UNIQUE, vector BLOB);
 """
+_SELECT = "SELECT CAST(coalesce(vector, '') AS BLOB) FROM vectors WHERE digest = ?"
 _BYTES_USED = """SELECT (page_count - freelist_count) * page_size
 FROM pragma_page_count, pragma_freelist_count, pragma_page_size"""
 _DROP_OLDEST = """DELETE FROM vectors WHERE rowid IN
@@ -43,21 +45,32 @@ class VectorCache:
         self._identity.update(encoder.probe.data)
 
     def get(self, windows: Iterable[Window]) -> dict[Window, np.ndarray]:
-        found = {}
-        if self.path is not None and self.limit and os.path.exists(self.path):  # noqa: PTH110
-            with self._failing_softly(self.path), closing(_connect(self.path)) as database:
-                for window in windows:
-                    query = "SELECT vector FROM vectors WHERE digest = ?", [self._digest(window)]
-                    for (vector,) in database.execute(*query):
-                        if len(vector) == 2 * self.width:
-                            found[window] = np.frombuffer(vector, "<f2")
+        """Return the vectors that the cache holds intact. The others are to be encoded again."""
+        found: dict[Window, np.ndarray] = {}
+        if self.path is None or not self.limit or not os.path.exists(self.path):  # noqa: PTH110
+            return found
+        damaged = 0
+        with self._failing_softly(self.path), closing(_connect(self.path)) as database:
+            for window in windows:
+                digest = self._digest(window)
+                for (entry,) in database.execute(_SELECT, [digest]):
+                    vector = entry[: 2 * self.width]
+                    if entry == _with_checksum(digest, vector):
+                        found[window] = np.frombuffer(vector, "<f2")
+                    else:
+                        damaged += 1
+        if damaged:
+            warn(f"The encoder's cache had {damaged:,} damaged vector(s), which are encoded again.")
         return found
 
     def put(self, means: Mapping[Window, np.ndarray]) -> None:
-        """Add these, and drop the oldest entries beyond the size limit."""
+        """Add these vectors, and drop the oldest entries beyond the size limit."""
         if self.path is None or not self.limit or not means:
             return
-        rows = [(self._digest(key), mean.astype("<f2").tobytes()) for key, mean in means.items()]
+        rows = []
+        for window, mean in means.items():
+            digest = self._digest(window)
+            rows.append((digest, _with_checksum(digest, mean.astype("<f2").tobytes())))
         with self._failing_softly(self.path), closing(_connect(self.path)) as database, database:
             database.executemany("INSERT OR REPLACE INTO vectors VALUES (?, ?)", rows)
             while (excess := database.execute(_BYTES_USED).fetchone()[0] - self.limit) > 0:
@@ -101,6 +114,11 @@ def _size_limit() -> int:
             f"TEXTPRIOR_CACHE_MB is {megabytes!r}. Give a whole number of megabytes, such as 500."
         )
     return int(megabytes) * 10**6
+
+
+def _with_checksum(digest: bytes, vector: bytes) -> bytes:
+    """Append a checksum. It covers the key too, so a vector under another's key is noticed."""
+    return vector + zlib.crc32(digest + vector).to_bytes(4, "little")
 
 
 def _connect(path: Path) -> sqlite3.Connection:

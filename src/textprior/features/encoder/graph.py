@@ -108,12 +108,21 @@ class _Graph:
         # GELU never falls below −0.17, so nearly all of the 256 levels can go above zero.
         zero, floor = (16, 2.5) if after_gelu else (128, 1e-6)
         sizes = inputs if after_gelu else self.op("Abs", inputs)
-        largest = self.op("Max", self.op("ReduceMax", sizes, axes=[-1]), np.float32(floor))
-        step, zero_point = np.float32(1 / (255 - zero)), np.uint8(zero)
-        levels = self.op("QuantizeLinear", self.op("Div", inputs, largest), step, zero_point)
+        # Pooling finds each token's largest value sooner than ReduceMax does.
+        largest = self.op("Max", self.op("GlobalMaxPool", sizes), np.float32(floor))
+        steps = self.op("Mul", largest, np.float32(1 / (255 - zero)))
+        levels = self.quantized(inputs, steps, zero)
         values, scales = quantize_rows(weight, _LARGEST_WEIGHT)
-        arguments = levels, values.T, step, scales, zero_point
-        return self.op("Mul", self.op("MatMulIntegerToFloat", *arguments, domain=_FUSED), largest)
+        arguments = levels, values.T, np.float32(1), scales, np.uint8(zero)
+        return self.op("Mul", self.op("MatMulIntegerToFloat", *arguments, domain=_FUSED), steps)
+
+    def quantized(self, inputs: str, steps: str, zero: int) -> str:
+        """Round each token's values to 8 bits, in steps of its own."""
+        tokens = self.op("Flatten", inputs, axis=2)
+        steps = self.op("Reshape", steps, np.array([-1], np.int64))
+        zeros = self.op("Expand", np.uint8(zero), self.op("Shape", steps))
+        levels = self.op("QuantizeLinear", tokens, steps, zeros, axis=0)
+        return self.op("Reshape", levels, self.op("Shape", inputs))
 
     def op(self, kind: str, *inputs: Any, **attributes: Any) -> str:
         """An input is a result's name, or a constant."""
