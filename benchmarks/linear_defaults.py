@@ -29,7 +29,7 @@ VARIANTS = {
 
 def run(variant, fit, score, dev=None):
     penalty, ratio = VARIANTS[variant]
-    flat = patch("textprior.training.linear.design._leaning", return_value=1.0)
+    flat = patch("textprior.training.linear.design._bayes_ratio", return_value=1.0)
     classifier = TextClassifier(model=Linear(penalty=penalty), vectors=GLOVE)
     started = time.process_time()
     with nullcontext() if ratio else flat:

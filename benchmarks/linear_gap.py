@@ -26,7 +26,7 @@ from textprior.inference.featurizers.words import tfidf_values
 from textprior.inference.tokens import tokenize
 from textprior.solver.problem import Groups, Penalty, Problem
 from textprior.solver.solve import solve
-from textprior.training.linear.grid import PAPER_GRID
+from textprior.training.linear.tuning import PAPER_GRID
 
 TASKS = ["religion", "computer", "books", "dvd", "electronics", "kitchen"]
 GROUPED = ("lsi", "sentence", "word2vec")

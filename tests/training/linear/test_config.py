@@ -4,7 +4,7 @@ from sklearn.base import clone
 from tests.training.linear.samples import reviews
 from textprior import InputError, Linear, TextClassifier
 from textprior.runtime import memory
-from textprior.training.linear.grid import PAPER_GRID, paths
+from textprior.training.linear.tuning import PAPER_GRID, paths
 
 
 def fit(model):
@@ -62,9 +62,9 @@ def test_the_preset_clones_and_takes_any_setting():
 def test_the_preset_tries_the_papers_grid_once_along_falling_paths():
     runs = paths(Linear.paper("lsi", solver="admm"), 1.0)
     grid = [(l1, 0, group, rho) for l1 in PAPER_GRID for group in PAPER_GRID for rho in PAPER_GRID]
-    assert sorted(candidate for run in runs for candidate in run) == sorted(grid)
+    assert sorted(candidate[:4] for run in runs for candidate in run) == sorted(grid)
     assert all(run == sorted(run, reverse=True) for run in runs)
-    assert runs[0][0] == (1, 0, 1, 1)
+    assert runs[0][0][:4] == (1, 0, 1, 1)
 
 
 def test_given_strengths_are_kept_and_tuned_ones_follow_the_weights():

@@ -5,7 +5,7 @@ from textprior.inference.dataset import Dataset, objects
 from textprior.table.labels import LabelSet
 from textprior.training.base import Task
 from textprior.training.linear import design as module
-from textprior.training.linear.design import Design
+from textprior.training.linear.design import DesignMatrix
 from textprior.validation.objective import Objective
 
 TEXTS = ["a a b", "a b c", "c d", "d"]
@@ -22,14 +22,14 @@ def task(classes):
 
 def test_counts_are_raw_and_of_single_words():
     data = rows([0, 0, 1, 1], texts=["A, a b!", *TEXTS[1:]])
-    matrix = Design.fit(data, "counts", task(2)).matrix(data).toarray()
+    matrix = DesignMatrix.fit(data, "counts", task(2)).matrix(data).toarray()
     assert matrix.tolist() == [[2, 1, 0, 0], [1, 1, 1, 0], [0, 0, 1, 1], [0, 0, 0, 1]]
 
 
 @pytest.mark.parametrize("classes", [2, 3])
 def test_tfidf_follows_its_formula(classes):
     data = rows([0, 0, 1, classes - 1], np.array([3.0, 1, 2, 2]))
-    design = Design.fit(data, "tfidf", task(classes))
+    design = DesignMatrix.fit(data, "tfidf", task(classes))
     assert [design.word(column) for column in range(5)] == ["a", "b", "c", "d", "a b"]
     expected = PRESENT * (1 + np.log(5 / (1 + PRESENT.sum(axis=0))))
     if classes == 2:
@@ -46,5 +46,5 @@ def test_many_classes_cap_the_vocabulary(features, monkeypatch):
     monkeypatch.setattr(module, "_FEATURE_LIMITS", (3, 100))
     monkeypatch.setattr(module, "_MOST_WEIGHTS", 4_000)
     data = rows([0, 1, 2, 3])
-    assert Design.fit(data, features, task(10**4)).n_text_features <= 3
-    assert Design.fit(data, features, task(4)).n_text_features > 3
+    assert DesignMatrix.fit(data, features, task(10**4)).n_text_features <= 3
+    assert DesignMatrix.fit(data, features, task(4)).n_text_features > 3

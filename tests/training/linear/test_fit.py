@@ -7,9 +7,9 @@ from sklearn.linear_model import LogisticRegression
 from tests.training.linear.samples import FILLER, WORDS, reviews
 from textprior import Linear, TextClassifier
 from textprior.runtime.budget import Budget
-from textprior.training.linear import search
+from textprior.training.linear import tuning
 from textprior.training.linear.config import TERMS
-from textprior.training.linear.grid import PAPER_GRID
+from textprior.training.linear.tuning import PAPER_GRID
 from textprior.training.train import train as train_plan
 
 GROUPS = [WORDS["good"], WORDS["bad"], FILLER]
@@ -46,7 +46,8 @@ def test_every_penalty_learns(penalty):
     classifier.fit(train, train["label"], dev=(dev, dev["label"]))
     assert classifier.score(test, test["label"]) > 0.9
     facts = classifier.trained_.model.describe()
-    assert set(facts["settings"]) == {"penalty", "features", "loss", *TERMS[penalty]}
+    tuned = {*TERMS[penalty], "metadata_scale"} if TERMS[penalty] else set()
+    assert set(facts["settings"]) == {"penalty", "features", "loss", *tuned}
     assert ("groups" in facts) == (len(TERMS[penalty]) == 3)
 
 
@@ -101,6 +102,24 @@ def test_tuning_picks_the_best_by_the_metric(metric):
 
     merits = [merit_of(l2) for l2 in PAPER_GRID]
     assert merit_of("auto") == pytest.approx(max(merits)) and min(merits) < max(merits)
+
+
+@pytest.mark.parametrize(("telling", "scale"), [(True, 1.0), (False, 0.1)])
+@pytest.mark.filterwarnings("ignore:.*alone gives the label")
+def test_the_scale_of_the_metadata_is_tuned(telling, scale):
+    def table(seed):
+        random = np.random.default_rng(seed)
+        frame = noisy(300, seed)
+        users = random.integers(50, size=300)
+        if telling:
+            users = 2 * (users // 2) + (frame["label"] == "good").to_numpy()
+        return frame.with_columns(user=users)
+
+    train, dev = table(0), table(1)
+    ridge = Linear(penalty="ridge", l2=0.02)
+    model, validation, plan = run(ridge, train, "user", "log_loss", dev=(dev, dev["label"]))
+    assert model.describe()["settings"]["metadata_scale"] == scale
+    np.testing.assert_allclose(validation.scores, model.score(plan.dev), atol=1e-5)
 
 
 def test_ties_go_to_the_sparser_model():
@@ -162,8 +181,8 @@ def test_a_spent_budget_gives_a_model_of_the_first_setting():
 
 
 def test_a_fold_that_the_budget_cuts_short_is_left_out(monkeypatch):
-    solved, solve = [], search.solve
-    monkeypatch.setattr(search, "solve", lambda *a, **k: solved.append(1) or solve(*a, **k))
+    solved, solve = [], tuning.solve
+    monkeypatch.setattr(tuning, "solve", lambda *a, **k: solved.append(1) or solve(*a, **k))
     monkeypatch.setattr(Budget, "expired", property(lambda _: len(solved) >= 12))
     monkeypatch.setenv("OMP_NUM_THREADS", "1")
     validation = run(Linear(penalty="ridge"), reviews(90))[1]

@@ -19,7 +19,8 @@ TERMS: dict[str, tuple[str, ...]] = {
     "ridge": ("l2",),
     "elastic": ("l1", "l2"),
     "network": ("l2", "group_l2"),
-} | dict.fromkeys(GROUP_PENALTIES, STRENGTHS)
+    **dict.fromkeys(GROUP_PENALTIES, STRENGTHS),
+}
 """The strengths that each penalty has."""
 
 _CHOICES = {
@@ -63,7 +64,7 @@ class Linear(Config):
 
     @classmethod
     def paper(cls, penalty: str = "auto", **settings: Any) -> Self:
-        """The paper's protocol: word counts, and each strength from {0.01, 0.1, 1, 10, 100}."""
+        """Return the paper's settings: word counts, with strengths from {0.01, 0.1, 1, 10, 100}."""
         return cls(penalty=penalty, features="counts").set_params(**settings)
 
     @property
@@ -74,17 +75,11 @@ class Linear(Config):
 
     def _check(self) -> None:
         for name, choices in _CHOICES.items():
-            if (value := getattr(self, name)) not in choices:
+            value = getattr(self, name)
+            if value not in choices:
                 raise InputError(f"{name} is {value!r}. Choose one of: {', '.join(choices)}.")
         for name in STRENGTHS:
-            if (value := getattr(self, name)) == "auto":
-                continue
-            if isinstance(value, bool) or not (
-                isinstance(value, Real) and 0 <= float(value) < math.inf
-            ):
-                raise InputError(f"{name} is {value!r}. Give a number from 0 up, or 'auto'.")
-            if value and name not in TERMS[self._penalty]:
-                warn(f"The penalty {self._penalty!r} has no {name}, so {name}={value} is unused.")
+            self._check_strength(name)
         if self._penalty == "custom":
             if self.word_groups is None:
                 raise InputError(
@@ -94,3 +89,13 @@ class Linear(Config):
             read_word_lists(self.word_groups)
         elif self.word_groups is not None:
             warn(f"The penalty {self._penalty!r} leaves word_groups unused. Set penalty=custom.")
+
+    def _check_strength(self, name: str) -> None:
+        value = getattr(self, name)
+        if value == "auto":
+            return
+        is_number = isinstance(value, Real) and not isinstance(value, bool)
+        if not (is_number and 0 <= float(value) < math.inf):
+            raise InputError(f"{name} is {value!r}. Give a number from 0 up, or 'auto'.")
+        if value and name not in TERMS[self._penalty]:
+            warn(f"The penalty {self._penalty!r} has no {name}, so {name}={value} is unused.")

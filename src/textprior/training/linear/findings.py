@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from textprior.training.linear.design import Design
-from textprior.training.linear.search import Setup
+from textprior.training.linear.design import DesignMatrix
+from textprior.training.linear.tuning import LinearProblem
 
 _TOP_WORDS = 30
 _SHOWN_GROUPS = 30
@@ -18,25 +18,26 @@ _PAUSES = frozenset(".,;:。，、")
 _MARKS = _PAUSES | frozenset(string.punctuation)
 
 
-def findings(setup: Setup, coef: np.ndarray) -> dict[str, Any]:
-    """The `top_words` and `groups` of `Model.describe`.
+def findings(training: LinearProblem, coef: np.ndarray) -> dict[str, Any]:
+    """Return the `top_words` and `groups` of `Model.describe`.
 
     A word's weight is its coefficient times its feature's root mean square in training: how far
     it moves scores. By the coefficient alone, words that hardly ever occur would lead.
     """
-    design, X = setup.design, setup.problem.X
+    design, X = training.design, training.problem.X
     spread = np.sqrt(np.bincount(X.indices, X.data**2, X.shape[1]) / X.shape[0])
     weights = design.contrasts.restore(coef)
-    if setup.problem.y.ndim == 1:  # what all classes share changes no probability
+    if training.problem.y.ndim == 1:  # what all classes share changes no probability
         weights = weights - weights.mean(axis=1, keepdims=True)
     weights = (weights * spread[:, None])[: design.n_text_features]
     found: dict[str, Any] = {"top_words": [_top_words(design, column) for column in weights.T]}
-    if (members := setup.structure.members) is not None:
+    members = training.structure.members
+    if members is not None:
         found["groups"] = _groups(design, members, np.square(coef, dtype=np.float64).sum(axis=1))
     return found
 
 
-def _top_words(design: Design, weights: np.ndarray) -> list[list[Any]]:
+def _top_words(design: DesignMatrix, weights: np.ndarray) -> list[list[Any]]:
     columns = np.flatnonzero(weights > 0)
     columns = columns[np.argsort(-weights[columns], kind="stable")]
     telling = (j for j in map(int, columns) if _is_telling(design.word(j).split()))
@@ -47,10 +48,11 @@ def _is_telling(tokens: list[str]) -> bool:
     return (_PAUSES if len(tokens) == 1 else _MARKS).isdisjoint(tokens)
 
 
-def _groups(design: Design, members: sparse.csr_array, squares: np.ndarray) -> dict[str, Any]:
-    """How many groups have any weight, the strongest of them, and the first that have none."""
+def _groups(design: DesignMatrix, members: sparse.csr_array, squares: np.ndarray) -> dict[str, Any]:
+    """Count the groups with any weight, and list the strongest and the first without any."""
     norms = members @ squares
-    order, kept = np.argsort(-norms, kind="stable"), int(np.count_nonzero(norms))
+    order = np.argsort(-norms, kind="stable")
+    kept = int(np.count_nonzero(norms))
 
     def words(group: int) -> list[str]:
         columns = members.indices[members.indptr[group] : members.indptr[group + 1]]

@@ -16,11 +16,19 @@ from textprior.solver.problem import Solution
 from textprior.solver.solve import shortfall
 from textprior.training.base import Task, Validation
 from textprior.training.linear.config import TERMS, Linear
-from textprior.training.linear.design import most_features
+from textprior.training.linear.design import CATEGORY_SCALE, most_features
 from textprior.training.linear.findings import findings
-from textprior.training.linear.grid import Candidate, paths
-from textprior.training.linear.search import Fold, Setup, Trial, choose, search
-from textprior.training.linear.structure import Sources
+from textprior.training.linear.structure import GroupSources
+from textprior.training.linear.tuning import (
+    Candidate,
+    Fold,
+    HeldOutResult,
+    LinearProblem,
+    choose,
+    metadata_paths,
+    paths,
+    search,
+)
 from textprior.training.missing import with_fallbacks
 from textprior.validation.splits import Split, cross_validation, holdout, unseen_shares
 
@@ -29,7 +37,7 @@ _FOLDS = 3
 _ONE_SPLIT_FROM = 10_000  # rows; a fifth of these is enough to choose by
 _HELD_SHARE = 0.2
 _TUNING_SHARE = 0.6  # of the time left; the rest is for the final fit
-_SETUPS_IN_CROSS_VALIDATION = 15  # about how long it takes, in times of one setup
+_BUILDS_IN_CROSS_VALIDATION = 15  # it takes about so many times as long as building one problem
 
 
 def fit(
@@ -37,43 +45,53 @@ def fit(
 ) -> tuple[Model, Validation]:
     if not train.w.all():
         train = train.take(np.flatnonzero(train.w))
-    sources = Sources.read(config, train, task)
+    sources = GroupSources.read(config, train, task)
     task.progress.note("Building features and word groups...")
     started = time.monotonic()
-    setup = Setup.build(config, train, sources, task)
-    setup_seconds = time.monotonic() - started
+    training = LinearProblem.build(config, train, sources, task)
+    build_seconds = time.monotonic() - started
 
     budget = task.budget.share(_TUNING_SHARE)
-    if dev is not None:
-        splits, folds = [], [Fold.of(setup, dev)]
-    else:
-        hurried = budget.remaining < _SETUPS_IN_CROSS_VALIDATION * setup_seconds
-        if hurried or len(train) >= _ONE_SPLIT_FROM:
-            splits = [holdout(train, _HELD_SHARE, task.seed)]
-        else:
-            splits = cross_validation(train, _FOLDS, task.seed)
+    if dev is None:
+        hurried = budget.remaining < _BUILDS_IN_CROSS_VALIDATION * build_seconds
+        splits = _splits(train, hurried, task.seed)
         folds = list(run_jobs(partial(_fold, config, train, sources, task), splits))
+    else:
+        splits = []
+        folds = [Fold.of(training, dev)]
+
     candidates = paths(config, float(train.w.mean()))
-    trials = search(folds, candidates, task, budget)
-    held = dev if dev is not None else _held_rows(train, splits[: len(trials)])
-    best = choose(trials, held, task)
-    if (tried := len(trials[0])) < (count := sum(map(len, candidates))):
+    results = search(folds, candidates, task, budget)
+    tried, count = len(results[0]), sum(map(len, candidates))
+    if tried < count:
         warn(f"The time budget let tuning try {tried} of {count} settings.")
+    folds, splits = folds[: len(results)], splits[: len(results)]
+    held = _held_rows(train, splits) if dev is None else dev
+    best = choose(results, held, task)
+    if _tunes_metadata(config, task) and not budget.expired:
+        more = search(folds, metadata_paths(best), task, budget)
+        for found, rescaled in zip(results, more, strict=False):
+            found.update(rescaled)
+        best = choose(results, held, task)
 
     task.progress.note("Fitting the chosen setting...")
-    solution = setup.solve(best, task.budget, _GAP)
+    solution = training.solve(best, task.budget, _GAP)
     if not solution.converged:
         warn(_cut_short(solution) if task.budget.expired else shortfall(solution, _GAP))
-    facts = {"settings": _settings(config, best)} | findings(setup, solution.coef)
-    chosen = [found[best] for found in trials] if dev is None else [folds[0].trial(solution)]
-    method = "dev rows" if dev is not None else _method(train, len(trials))
-    validation = _validation(list(zip(folds, chosen, strict=False)), held, method)
-    unseen = unseen_shares(train, task.categories, splits[: len(trials)])
-    scorer = setup.design.scorer(solution.coef, solution.intercept, facts)
-    return with_fallbacks(scorer, replace(validation, unseen=unseen), train, task.objective)
+    notes = {"settings": _settings(config, best, task), **findings(training, solution.coef)}
+    scorer = training.design.scorer(solution.coef, solution.intercept, notes)
+
+    if dev is None:
+        chosen = [found[best] for found in results]
+        validation = _validation(folds, chosen, held, _method(train, len(splits)))
+    else:
+        validation = _validation(folds, [folds[0].result(solution)], dev, "dev rows")
+    validation = replace(validation, unseen=unseen_shares(train, task.categories, splits))
+    return with_fallbacks(scorer, validation, train, task.objective)
 
 
 def check_memory(train: Dataset, task: Task) -> int:
+    """Return a fit's peak bytes, and refuse one that cannot fit in memory."""
     tokens = train.text_bytes // 5
     ids = sum(len(set().union(*column)) for column in train.fields.values())
     outputs = 1 if task.n_classes == 2 else task.n_classes
@@ -85,8 +103,21 @@ def check_memory(train: Dataset, task: Task) -> int:
     return size
 
 
-def _fold(config: Linear, rows: Dataset, sources: Sources, task: Task, split: Split) -> Fold:
-    return Fold.of(Setup.build(config, rows.take(split[0]), sources, task), rows.take(split[1]))
+def _splits(train: Dataset, hurried: bool, seed: int) -> list[Split]:
+    if hurried or len(train) >= _ONE_SPLIT_FROM:
+        return [holdout(train, _HELD_SHARE, seed)]
+    return cross_validation(train, _FOLDS, seed)
+
+
+def _tunes_metadata(config: Linear, task: Task) -> bool:
+    """The paper's protocol has plain one-hot columns, and scale matters only under a penalty."""
+    return bool(task.categories) and config.features == "tfidf" and config._penalty != "none"
+
+
+def _fold(config: Linear, rows: Dataset, sources: GroupSources, task: Task, split: Split) -> Fold:
+    fit_rows, held_rows = split
+    training = LinearProblem.build(config, rows.take(fit_rows), sources, task)
+    return Fold.of(training, rows.take(held_rows))
 
 
 def _cut_short(solution: Solution) -> str:
@@ -104,16 +135,28 @@ def _method(train: Dataset, splits: int) -> str:
     return "held-out rows" if splits == 1 else f"{splits}-fold cross-validation"
 
 
-def _settings(config: Linear, best: Candidate) -> dict[str, Any]:
-    settings = {"penalty": config._penalty, "features": config.features, "loss": config.loss}
-    tuned = [*TERMS[config._penalty], *(["rho"] if config.solver == "admm" else [])]
-    return settings | {name: getattr(best, name) for name in tuned}
+def _settings(config: Linear, best: Candidate, task: Task) -> dict[str, Any]:
+    settings: dict[str, Any] = {
+        "penalty": config._penalty,
+        "features": config.features,
+        "loss": config.loss,
+    }
+    for name in TERMS[config._penalty]:
+        settings[name] = getattr(best, name)
+    if config.solver == "admm":
+        settings["rho"] = best.rho
+    if _tunes_metadata(config, task):
+        settings["metadata_scale"] = round(CATEGORY_SCALE * best.metadata_factor, 3)
+    return settings
 
 
-def _validation(results: list[tuple[Fold, Trial]], held: Dataset, method: str) -> Validation:
-    scores = np.vstack([trial.scores for _, trial in results])
+def _validation(
+    folds: list[Fold], results: list[HeldOutResult], held: Dataset, method: str
+) -> Validation:
+    scores = np.vstack([result.scores for result in results])
+    pairs = list(zip(folds, results, strict=True))
     added = {
-        name: np.vstack([fold.field_scores(trial, name) for fold, trial in results])
+        name: np.vstack([fold.field_scores(result, name) for fold, result in pairs])
         for name in held.metadata
     }
     blank = {name: scores - part for name, part in added.items()}

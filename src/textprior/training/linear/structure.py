@@ -22,13 +22,13 @@ from textprior.runtime.errors import InputError, warn
 from textprior.solver.problem import Groups, Network, Penalty
 from textprior.training.base import Task
 from textprior.training.linear.config import GROUP_PENALTIES, Linear
-from textprior.training.linear.design import Design
+from textprior.training.linear.design import DesignMatrix
 
 _TFIDF_CLUSTERS = 500
 
 
 @dataclass(frozen=True)
-class Sources:
+class GroupSources:
     """What groups are made from beside the rows. Read once, for every split and every machine."""
 
     vectors: WordVectors | None = None
@@ -58,14 +58,18 @@ class Sources:
 
 @dataclass(frozen=True)
 class Structure:
-    """members: (groups, features) indicators. network: P, (features, features)."""
+    """What a penalty knows of the features.
+
+    members : (groups, features) indicators, for a group lasso.
+    network : The (features, features) matrix P, whose rows average a word's neighbours.
+    """
 
     members: sparse.csr_array | None = None
     network: sparse.csr_array | None = None
 
     @classmethod
     def build(
-        cls, config: Linear, design: Design, rows: Dataset, sources: Sources, task: Task
+        cls, config: Linear, design: DesignMatrix, rows: Dataset, sources: GroupSources, task: Task
     ) -> Self:
         if config._penalty == "network":
             return cls(network=_network(design, rows))
@@ -88,7 +92,7 @@ class Structure:
 
 
 def _word_groups(
-    config: Linear, corpus: Tokens, rows: Dataset, sources: Sources, task: Task
+    config: Linear, corpus: Tokens, rows: Dataset, sources: GroupSources, task: Task
 ) -> WordGroups:
     index = {word: column for column, word in enumerate(corpus.words)}
     match config._penalty:
@@ -120,8 +124,8 @@ def _word_groups(
     return word_vector_groups(vectors, clusters=_TFIDF_CLUSTERS, neighbours=0, seed=task.seed)
 
 
-def _corpus(design: Design, rows: Dataset) -> Tokens:
-    """Every cell of every text column as one text, holding only words that the design has."""
+def _corpus(design: DesignMatrix, rows: Dataset) -> Tokens:
+    """Return every cell of every text column as one text, with only the design's words."""
     index: dict[str, int] = {}
     ids, lengths = [], [np.zeros(1, np.int64)]
     for name, text in design.texts.items():
@@ -133,8 +137,8 @@ def _corpus(design: Design, rows: Dataset) -> Tokens:
     return Tokens(list(index), np.concatenate(ids), np.cumsum(np.concatenate(lengths)))
 
 
-def _word_columns(design: Design, corpus: Tokens) -> sparse.csr_array:
-    """(words, features): each word's feature in each text column. Pairs join no group."""
+def _word_columns(design: DesignMatrix, corpus: Tokens) -> sparse.csr_array:
+    """Return (words, features), marking each word in each text column. Pairs join no group."""
     index = {word: number for number, word in enumerate(corpus.words)}
     words, columns = [], []
     for name, grams in design.texts.items():
@@ -145,7 +149,7 @@ def _word_columns(design: Design, corpus: Tokens) -> sparse.csr_array:
     return sparse.csr_array((np.ones(len(cells[0]), np.float32), cells), shape=shape)
 
 
-def _network(design: Design, rows: Dataset) -> sparse.csr_array:
+def _network(design: DesignMatrix, rows: Dataset) -> sparse.csr_array:
     """The words of each text column point to their neighbours, and other features to themselves."""
     blocks = []
     for name, text in design.texts.items():
