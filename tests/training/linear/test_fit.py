@@ -104,20 +104,16 @@ def test_tuning_picks_the_best_by_the_metric(metric):
     assert merit_of("auto") == pytest.approx(max(merits)) and min(merits) < max(merits)
 
 
-@pytest.mark.parametrize(("telling", "scale"), [(True, 1.0), (False, 0.1)])
+@pytest.mark.parametrize(("odd_users_say", "scale"), [("good", 1.0), ("bad", 0.1)])
 @pytest.mark.filterwarnings("ignore:.*alone gives the label")
-def test_the_scale_of_the_metadata_is_tuned(telling, scale):
-    def table(seed):
-        random = np.random.default_rng(seed)
+def test_the_scale_of_the_metadata_is_tuned(odd_users_say, scale):
+    def table(seed, label):
         frame = noisy(300, seed)
-        users = random.integers(50, size=300)
-        if telling:
-            users = 2 * (users // 2) + (frame["label"] == "good").to_numpy()
-        return frame.with_columns(user=users)
+        users = np.random.default_rng(seed).integers(25, size=300)
+        return frame.with_columns(user=2 * users + (frame["label"] == label).to_numpy())
 
-    train, dev = table(0), table(1)
-    ridge = Linear(penalty="ridge", l2=0.02)
-    model, validation, plan = run(ridge, train, "user", "log_loss", dev=(dev, dev["label"]))
+    train, dev = table(0, "good"), table(1, odd_users_say)
+    model, validation, plan = run(QUICK, train, "user", "log_loss", dev=(dev, dev["label"]))
     assert model.describe()["settings"]["metadata_scale"] == scale
     np.testing.assert_allclose(validation.scores, model.score(plan.dev), atol=1e-5)
 
