@@ -60,7 +60,7 @@ def test_columns_are_matched_by_name(make_frame):
     data = Schema.of("text", ["user"]).dataset(frame)
     assert data.texts["text"].tolist() == ["a", ""]
     assert data.fields["user"].tolist() == [("u",), ()]
-    with pytest.raises(InputError, match=r"no column 'body'.*'extra', 'USER', 'Text '.*--columns"):
+    with pytest.raises(InputError, match=r"no column 'body'.*'extra', 'USER', 'Text '.*columns="):
         Schema.of("body").dataset(frame)
 
 

@@ -1,27 +1,23 @@
 """Which columns a model reads, and how."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import chain, combinations
 from typing import Any, Self
 
 import numpy as np
 
-from textprior.inference.cells import as_text, ids_in, plain
+from textprior.inference import dates, numbers
+from textprior.inference.cells import as_text, fold, ids_in, plain, text_in, warn_of_rounded_ids
 from textprior.inference.dataset import Dataset, objects
-from textprior.inference.dates import ISO, checked_format, read_dates, settle_format, show_date
-from textprior.inference.numbers import (
-    checked_mark,
-    count_infinite,
-    read_numbers,
-    settle_mark,
-    show_number,
-)
-from textprior.inference.rounded import warn_of_rounded_ids
-from textprior.inference.rows import cells_by_column, fold
+from textprior.inference.rows import cells_by_column
 from textprior.inference.tokens import LATEST_RULES
 from textprior.runtime.display import counted, quoted
-from textprior.runtime.errors import InputError, warn
+from textprior.runtime.errors import InputError, Parameter, warn
+
+
+class SavedFormat(str):
+    """An earlier model's decimal mark or date format. It holds only while the cells fit it."""
 
 
 @dataclass(frozen=True)
@@ -29,6 +25,7 @@ class Schema:
     """Text columns, metadata columns, and the separator of each multi-valued one.
 
     number: column → its decimal mark. date: column → its format. None is not yet `settled`.
+    conventions: column → what else `settled` found, such as whether its times have a zone.
     """
 
     text: tuple[str, ...]
@@ -37,6 +34,7 @@ class Schema:
     token_rules: int = LATEST_RULES
     number: dict[str, str | None] = field(default_factory=dict)
     date: dict[str, str | None] = field(default_factory=dict)
+    conventions: dict[str, dict[str, Any]] = field(default_factory=dict)
 
     @classmethod
     def of(
@@ -56,11 +54,12 @@ class Schema:
         separators = {}
         for name, separator in (multi or {}).items():
             if not isinstance(separator, str) or not separator:
-                raise InputError(f"Give a separator for {quoted(name)}, as in --multi tags=';'.")
+                example = Parameter("multi", {name: ";"})
+                raise InputError(f"Give a separator for {quoted(name)}, as in ", example, ".")
             fields.setdefault(fold(str(name)), str(name))
             separators[fields[fold(str(name))]] = separator
-        numbers, dates = _names(number, "number"), _names(date, "date")
-        roles = {"text": texts, "metadata": fields, "a number": numbers, "a date": dates}
+        measured, dated = _names(number, "number"), _names(date, "date")
+        roles = {"text": texts, "metadata": fields, "a number": measured, "a date": dated}
         for (role, names), (other, more) in combinations(roles.items(), 2):
             for key in names.keys() & more.keys():
                 raise InputError(
@@ -72,27 +71,31 @@ class Schema:
             tuple(texts.values()),
             tuple(fields.values()),
             separators,
-            number={name: checked_mark(marks.get(name), name) for name in numbers.values()},
-            date={name: checked_format(formats.get(name), name) for name in dates.values()},
+            number={
+                name: numbers.checked_mark(marks.get(name), name) for name in measured.values()
+            },
+            date={name: dates.checked_format(formats.get(name), name) for name in dated.values()},
         )
 
     def settled(self, data: Any) -> Self:
-        """With the format of each number and date decided by these training rows, and announced."""
+        """Return the schema with the format of each number and date decided by these rows."""
         if not self.number and not self.date:
             return self
         cells = dict(zip(self.columns, cells_by_column(data, self.columns), strict=True))
-        number = {name: m or settle_mark(cells[name], name) for name, m in self.number.items()}
-        date = {name: f or settle_format(cells[name], name) for name, f in self.date.items()}
-        schema = replace(self, number={**number}, date={**date})
-        for name in (*number, *date):
-            known = schema.values(name, cells[name])
-            gaps = np.flatnonzero(np.isnan(known))
-            if infinite := count_infinite(cells[name][row] for row in gaps):
-                rows = counted(infinite, "row")
-                warn(f"Column {quoted(name)} is infinite in {rows}, which counts as missing.")
-            if (distinct := len(np.unique(known))) < 2 and len(known) > 1:
-                holds = "is empty" if distinct and np.isnan(known[0]) else "has one value"
-                warn(f"Column {quoted(name)} {holds} in every row, so it can add nothing.")
+        schema = replace(self, number={}, date={}, conventions={})
+        for name, mark in self.number.items():
+            if mark is None or _is_stale(mark, cells[name], numbers.mark_fits):
+                mark = numbers.settle_mark(cells[name], name)
+            schema.number[name] = str(mark)
+            schema.conventions[name] = numbers.number_conventions(cells[name], name, mark)
+        for name, format in self.date.items():
+            if format is None or _is_stale(format, cells[name], dates.format_fits):
+                format = dates.settle_format(cells[name], name)
+            dates.check_codes(format, name)
+            schema.date[name] = str(format)
+            schema.conventions[name] = dates.date_conventions(cells[name], name, format)
+        for name in schema.conventions:
+            _warn_of_useless_values(schema.values(name, cells[name]), cells[name], name)
         return schema
 
     @property
@@ -100,12 +103,12 @@ class Schema:
         return (*self.text, *self.meta, *self.number, *self.date)
 
     def dataset(self, data: Any, first_row: int = 1) -> Dataset:
-        """These rows, under this schema's names. Messages count them from `first_row`."""
+        """Return these rows under this schema's names. Messages count them from `first_row`."""
         cells = dict(zip(self.columns, cells_by_column(data, self.columns), strict=True))
         for name in self.meta:
             warn_of_rounded_ids(cells[name], name)
         return Dataset(
-            texts={name: objects(list(map(_text, cells[name]))) for name in self.text},
+            texts={name: objects(list(map(text_in, cells[name]))) for name in self.text},
             fields={name: read_ids(cells[name], self.multi.get(name)) for name in self.meta},
             token_rules=self.token_rules,
             numbers={n: self.values(n, cells[n], first_row) for n in (*self.number, *self.date)},
@@ -113,32 +116,45 @@ class Schema:
         )
 
     def values(self, column: str, cells: Sequence[Any], first_row: int = 1) -> np.ndarray:
-        """Cells of a number or date column as floats, with NaN for missing."""
-        if column in self.date:
-            return read_dates(cells, column, self.date[column] or ISO, first_row)
-        return read_numbers(cells, column, self.number[column] or ".", first_row)
+        """Return the cells of a number or date column as floats, with NaN for missing."""
+        conventions = self.conventions.get(column, {})
+        if column in self.number:
+            mark = self.number[column] or "."
+            return numbers.read_numbers(cells, column, mark, first_row, **conventions)
+        format = self.date[column] or dates.ISO
+        zoned, months = conventions.get("zoned"), conventions.get("months", {})
+        return dates.read_dates(cells, column, format, first_row, zoned=zoned, months=months)
 
     def show(self, column: str, value: float) -> str:
-        """One of `values`, for people. A missing one is empty."""
-        return show_date(value) if column in self.date else show_number(value)
+        """Return one of `values` for people to read. A missing one is empty."""
+        if column in self.number:
+            return numbers.show_number(value)
+        shown = dates.show_date(value)
+        zoned = self.conventions.get(column, {}).get("zoned")
+        return f"{shown} UTC" if zoned and ":" in shown else shown
 
     def describe(self) -> dict[str, Any]:
-        formats = {"number": dict(self.number), "date": dict(self.date)}
-        columns = {"text": list(self.text), "meta": list(self.meta), "multi": dict(self.multi)}
-        return columns | {role: found for role, found in formats.items() if found}
+        roles: dict[str, Any] = {"text": list(self.text), "meta": list(self.meta)}
+        roles["multi"] = dict(self.multi)
+        if self.number:
+            roles["number"] = dict(self.number)
+        if self.date:
+            roles["date"] = dict(self.date)
+        return roles
 
     def state(self) -> dict[str, Any]:
-        return self.describe() | {"token_rules": self.token_rules}
+        return dict(self.describe(), token_rules=self.token_rules, conventions=self.conventions)
 
     @classmethod
     def from_state(cls, state: Mapping[str, Any]) -> Self:
         number, date = state.get("number"), state.get("date")
         schema = cls.of(state["text"], state["meta"], state["multi"], number, date)
-        return replace(schema, token_rules=state.get("token_rules", 1))
+        rules, conventions = state.get("token_rules", 1), state.get("conventions", {})
+        return replace(schema, token_rules=rules, conventions=conventions)
 
 
 def read_ids(cells: Sequence[Any], separator: str | None = None) -> np.ndarray:
-    """Each row's distinct ids, as a tuple."""
+    """Return each row's distinct ids, as a tuple."""
     known: dict[str | int, tuple[str, ...]] = {}
     if set(map(type, cells)) == {str}:
         known = {cell: tuple(ids_in(as_text(cell), separator)) for cell in set(cells)}
@@ -171,16 +187,22 @@ class _ItemIds(dict[str | int, list[str]]):
         return self[item]
 
 
-def _text(cell: Any) -> str:
-    """A list in a text column is its lines."""
-    if type(cell) is str:
-        return cell if cell.isascii() else as_text(cell) or ""
-    lines = value if isinstance(value := plain(cell), list) else [value]
-    return "\n".join(as_text(line) or "" for line in lines)
+def _is_stale(format: str, cells: list, fits: Callable[[list, str], bool]) -> bool:
+    return isinstance(format, SavedFormat) and not fits(cells, format)
+
+
+def _warn_of_useless_values(values: np.ndarray, cells: list, column: str) -> None:
+    gaps = np.flatnonzero(np.isnan(values))
+    if infinite := numbers.count_infinite(cells[row] for row in gaps):
+        rows = counted(infinite, "row")
+        warn(f"Column {quoted(column)} is infinite in {rows}, which counts as missing.")
+    if len(values) > 1 and len(np.unique(values)) == 1:
+        holds = "is empty" if len(gaps) else "has one value"
+        warn(f"Column {quoted(column)} {holds} in every row, so it can add nothing.")
 
 
 def _names(names: Any, parameter: str) -> dict[str, str]:
-    """Distinct names, keyed by their folded form."""
+    """Return the distinct names, keyed by their folded form."""
     if names is None:
         return {}
     given = list(names) if hasattr(names, "__iter__") and not isinstance(names, str) else [names]

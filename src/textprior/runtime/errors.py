@@ -50,6 +50,17 @@ class Message(Exception):
         """The names of the parameters that the message mentions."""
         return [part.name for part in self.args if isinstance(part, Parameter)]
 
+    @property
+    def rows(self) -> list[int]:
+        """The numbers of the rows that the message mentions."""
+        return [part.number for part in self.args if isinstance(part, RowNumber)]
+
+    def renumbered(self, number_of: Callable[[int], int]) -> Self:
+        """Return the same message with other row numbers, such as those in the whole file."""
+        return type(self)(
+            [RowNumber(number_of(p.number)) if isinstance(p, RowNumber) else p for p in self.args]
+        )
+
     def spelt(self, spell: Callable[[Parameter], str]) -> str:
         """Return the message, with each parameter written by `spell`."""
         return "".join(spell(one) if isinstance(one, Parameter) else str(one) for one in self.args)

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 from pydantic import ValidationError
 
+from textprior.inference.cells import CellError
 from textprior.inference.schema import Schema
 from textprior.runtime.display import quoted
 from textprior.runtime.errors import InputError
@@ -75,17 +76,12 @@ class Parser:
             raise _bad_field(index, name, f"{problem}. Shorten it.", 413)
         return total
 
-    def _check_values(self, name: str, cells: list, start: int = 0) -> None:
-        """Refuse the first cell that is no number or date, found by halving."""
+    def _check_values(self, name: str, cells: list) -> None:
+        """Refuse the first cell that is no number or date."""
         try:
-            self._schema.values(name, cells, start)
-        except InputError as error:
-            if len(cells) == 1:
-                problem = str(error).removeprefix(f"Row {start:,} of column {quoted(name)} ")
-                raise _bad_field(start, name, problem) from None
-            half = len(cells) // 2
-            self._check_values(name, cells[:half], start)
-            self._check_values(name, cells[half:], start + half)
+            self._schema.values(name, cells)
+        except CellError as error:
+            raise _bad_field(error.rows[0] - 1, name, str(InputError(error.problem))) from None
 
 
 def parse_top(top: str | None) -> int | None:

@@ -12,8 +12,7 @@ from pydantic import StrictInt as Int
 from pydantic import StrictStr as Str
 from typing_extensions import TypedDict  # pydantic refuses Python 3.11's own
 
-from textprior.inference.nested import parent_of
-from textprior.inference.rows import cells_by_column, find_column
+from textprior.inference.rows import cells_by_column, find_column, parent_of
 from textprior.inference.schema import Schema
 from textprior.inference.targets import Target
 from textprior.runtime.errors import InputError

@@ -5,9 +5,10 @@ import re
 import numpy as np
 
 from textprior.inference.dataset import Dataset
-from textprior.inference.dates import parse_date
+from textprior.inference.dates import looks_like_dates
 from textprior.inference.numbers import is_missing, number_in
 from textprior.runtime.display import quoted
+from textprior.runtime.errors import Parameter, Part
 
 _ROWS_LOOKED_AT = 2_000
 _FEWEST_VALUES = 12  # with fewer, each value has rows enough to be a category
@@ -20,27 +21,38 @@ _NAMES_A_THING = re.compile(
 )
 
 
-def measurement_hints(data: Dataset) -> list[str]:
-    """A line for each field that `--number` or `--date` would serve better."""
+def measurement_hints(data: Dataset) -> list[Part]:
+    """Return a warning for each field that would serve better as a number or a date."""
     return [
-        f"{quoted(name)} looks like {'dates' if flag == '--date' else 'a measurement'}, but --meta "
-        f"reads each value as a separate id. To use its order and size, give it to {flag} instead."
-        for name, flag in measurement_flags(data.fields).items()
+        [
+            f"{quoted(name)} looks like {'dates' if role == 'date' else 'a measurement'}, but ",
+            Parameter("meta"),
+            " reads each value as a separate id. To use its order and size, give it to ",
+            Parameter(role),
+            " instead.",
+        ]
+        for name, role in measurement_roles(data.fields).items()
     ]
 
 
+def measurement_roles(fields: dict[str, np.ndarray]) -> dict[str, str]:
+    """Return `number` or `date` for each of these columns of ids that looks like one."""
+    roles = {}
+    for name, column in fields.items():
+        values = _distinct(column)
+        if values and _measures(name, values):
+            roles[name] = "number"
+        elif looks_like_dates(values):
+            roles[name] = "date"
+    return roles
+
+
 def measurement_flags(fields: dict[str, np.ndarray]) -> dict[str, str]:
-    """`--number` or `--date`, for each of these columns of ids that looks like one."""
-    return {
-        name: "--number" if measures else "--date"
-        for name, column in fields.items()
-        if (values := _distinct(column))
-        and ((measures := _measures(name, values)) or _dates(values))
-    }
+    return {name: f"--{role}" for name, role in measurement_roles(fields).items()}
 
 
 def _distinct(column: np.ndarray) -> list[str]:
-    """Nothing, unless the column has many values, and one a row."""
+    """Return the distinct ids, if the column has many and no row has several."""
     cells = column[:: max(len(column) // _ROWS_LOOKED_AT, 1)]
     values = [text for text in {ids[0] for ids in cells if ids} if not is_missing(text)]
     return values if len(values) >= _FEWEST_VALUES and max(map(len, cells)) == 1 else []
@@ -57,7 +69,3 @@ def _measures(name: str, values: list[str]) -> bool:
     padded = any(len(text) > 1 and text[0] == "0" for text in values)
     widths = set(map(len, values))
     return not padded and (len(widths) > 1 or min(widths) < _CODE_DIGITS)
-
-
-def _dates(values: list[str]) -> bool:
-    return all(len(text) >= 10 and parse_date(text) is not None for text in values)

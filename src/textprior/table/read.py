@@ -8,8 +8,7 @@ from pathlib import Path
 
 import polars as pl
 
-from textprior.inference.nested import nested_cells, parent_of
-from textprior.inference.rows import fold
+from textprior.inference.rows import fold, nested_cells, parent_of
 from textprior.runtime.display import listed, quoted
 from textprior.runtime.errors import InputError, warn
 from textprior.runtime.memory import TooLarge, memory_limit, show_bytes

@@ -11,7 +11,7 @@ from xml.etree import ElementTree
 import numpy as np
 import polars as pl
 
-from textprior.inference.rounded import warn_that_ids_were_rounded
+from textprior.inference.cells import warn_that_ids_were_rounded
 from textprior.runtime.display import listed, quoted
 from textprior.runtime.errors import InputError, warn
 from textprior.table.grid import grid_batches

@@ -5,6 +5,7 @@ from scipy.special import bdtrc
 
 from textprior.inference.dataset import Dataset
 from textprior.inference.featurizers.encoder import EncoderFeatures
+from textprior.runtime.display import quoted
 from textprior.runtime.errors import warn
 from textprior.training.trained import Trained
 from textprior.validation.ranges import far_counts, usual_range
@@ -22,6 +23,7 @@ class Drift:
         self._trained = trained
         self.rows = self.empty = 0
         self.unseen = dict.fromkeys(trained.categories, 0)
+        self._other_case: dict[str, tuple[str, str]] = {}  # column → an id, and training's
         self.missing = dict.fromkeys([*trained.schema.number, *trained.schema.date], 0)
         self._far = {name: np.zeros(3, int) for name in self.missing}
         featurizers = getattr(trained.model, "featurizers", {}).values()
@@ -31,6 +33,8 @@ class Drift:
         self.rows += len(data)
         for name, categories in self._trained.categories.items():
             self.unseen[name] += int(categories.unseen(data.fields[name]).sum())
+            for pair in categories.in_other_case(data.fields[name]).items():
+                self._other_case.setdefault(name, pair)
         self.empty += int(data.empty_texts().sum())
         for encoded in self._cut:
             self._cut[encoded] += encoded.cut_count(data)
@@ -58,6 +62,12 @@ class Drift:
             warn(
                 f"The text is empty in {self.empty:,} of {self.rows:,} rows; "
                 "those rely on metadata and the commonest labels."
+            )
+        for name, (given, known) in self._other_case.items():
+            warn(
+                f"{name!r} holds {quoted(given)} where training had {quoted(known)}. This model "
+                "tells that column's values apart by letter case, so it counts as unseen. Spell "
+                "it as in training."
             )
         if self.rows < FEWEST_ROWS:
             return
