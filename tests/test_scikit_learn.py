@@ -31,24 +31,21 @@ def unsorted(request):
     return names, order, *rows(names)
 
 
-def test_classes_keep_their_order_with_a_warning_or_are_sorted(unsorted, tmp_path):
+def test_classes_are_sorted_and_the_table_keeps_the_users_order(unsorted, tmp_path):
     names, order, texts, y = unsorted
-    with pytest.warns(UserWarning, match="sort_classes"):
-        assert quick(order=order).fit(texts, y).classes_.tolist() == names
     with warnings.catch_warnings(action="error"):
-        own = quick(order=order, sort_classes=False).fit(texts, y)
-        quick(order=order, sort_classes=True).fit(texts, y).save(tmp_path / "m")
-        quick().fit(*rows(["a", "b"]))
-    tidy = load(tmp_path / "m")
-    assert (own.classes_.tolist(), tidy.classes_.tolist()) == (names, sorted(names))
-    for model in (own, tidy):
+        fitted = quick(order=order).fit(texts, y)
+    fitted.save(tmp_path / "m")
+    for model in (fitted, load(tmp_path / "m")):
+        assert model.classes_.tolist() == sorted(names)
         assert (model.classes_[model.predict_proba(texts).argmax(axis=1)] == y).all()
-    assert tidy.predict_table(texts).equals(own.predict_table(texts))
+        columns = model.predict_table(texts).columns
+        assert [name[2:] for name in columns if name.startswith("p_")] == names
 
 
 def test_scorers_are_right_with_sorted_classes(unsorted):
     _, order, texts, y = unsorted
-    classifier = quick(order=order, sort_classes=True)
+    classifier = quick(order=order)
     scoring = {"loss": "neg_log_loss", "auc": "roc_auc_ovr"}
     search = GridSearchCV(classifier, {"model__l2": [0.1]}, cv=2, scoring=scoring, refit=False)
     found = search.fit(texts, y).cv_results_
@@ -62,7 +59,7 @@ def test_scorers_are_right_with_sorted_classes(unsorted):
     ("names", "settings"),
     [
         (ORDER, {"order": ORDER}),
-        (ORDER, {"order": ORDER, "class_weight": {"low": 2}, "sort_classes": False}),
+        (ORDER, {"order": ORDER, "class_weight": {"low": 2}}),
         (ORDER, {"class_weight": {"low": 2, "mid": 1, "high": 1}}),
         ([3, 2, 1], {"order": [3, 2, 1]}),
     ],
@@ -76,7 +73,7 @@ def test_cross_val_predict_passes_codes_of_the_sorted_names(names, settings):
 def test_a_coded_class_keeps_its_weight_and_its_place():
     texts, y = rows(ORDER)
     codes, settings = np.unique(y, return_inverse=True)[1], {"class_weight": {"low": 9}}
-    named = quick(order=ORDER, sort_classes=True, **settings).fit(texts, y)
+    named = quick(order=ORDER, **settings).fit(texts, y)
     coded = quick(order=ORDER, **settings).fit(texts, codes)
     np.testing.assert_allclose(coded.predict_proba(["new"]), named.predict_proba(["new"]))
     assert coded.predict_table(texts)["expected"].equals(named.predict_table(texts)["expected"])
@@ -113,5 +110,6 @@ def test_a_matrix_of_labels_comes_back_as_a_matrix():
     scores = cross_val_score(quick(multilabel=True), texts, matrix, cv=2, scoring="f1_micro")
     assert scores.min() == 1
     named = quick(multilabel=True).fit(texts, pd.DataFrame(matrix, columns=["z", "a"]))
-    assert named.predict(["odd third", "odd"]).tolist() == [["z", "a"], ["z"]]
+    assert named.predict(["odd third", "odd"]).tolist() == [[1, 1], [1, 0]]
+    assert named.classes_.tolist() == ["z", "a"]
     assert named.score(texts, matrix) == 1

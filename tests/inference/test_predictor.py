@@ -61,8 +61,8 @@ def test_a_saved_model_predicts_as_it_did(path):
 @pytest.mark.parametrize(
     ("settings", "labels"),
     [
-        ({"sort_classes": True}, ["1", "2", "10"]),
-        ({"sort_classes": False, "metric": "macro_f1"}, ["1", "2", "10"]),
+        ({}, ["1", "2", "10"]),
+        ({"metric": "macro_f1"}, ["1", "2", "10"]),
         ({"number": "price", "meta": "user"}, [True, False, False]),
         ({"multilabel": True}, [["a"], ["a", "b"], []]),
         ({"multilabel": True}, np.array([[1, 0], [1, 1], [0, 0]])),

@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 import pytest
 
-from textprior.validation.objective import Objective
+from textprior.labels.one_class import OneClass
 
 pytest.importorskip("torch")
 
@@ -107,7 +107,7 @@ def test_bases_are_searched_coarsely_and_then_finely(runs, monkeypatch):
     def merit(*_):
         return -abs(int(runs[-1][0].split()[2]) - 5) if runs else 0
 
-    monkeypatch.setattr(Objective, "merit", merit)
+    monkeypatch.setattr(OneClass, "merit", merit)
     classifier = fitted(small(bases="auto", epochs=1))
     assert [int(name.split()[2]) for name, _, _ in runs] == [2, 4, 8, 16, 30, 3, 5]
     assert settings_of(classifier)["bases"] == 5

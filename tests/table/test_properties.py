@@ -16,8 +16,8 @@ from hypothesis import strategies as st
 from tests.table.damage import damaged
 from tests.table.test_read import FILES, zipped
 from textprior.inference.schema import Schema
+from textprior.labels.one_class import OneClass
 from textprior.runtime.errors import InputError
-from textprior.table.labels import LabelSet
 from textprior.table.read import read_table
 from textprior.table.write import write_batches
 
@@ -95,7 +95,7 @@ def use(read, content, name):
     with suppress(InputError), warnings.catch_warnings(action="ignore"):
         table = read(content, name)
         assert len(Schema.of("text", multi={"label": ";"}).dataset(table)) == len(table)
-        LabelSet.fit(table.get_column("label", default=[]))
+        OneClass().fit(table.get_column("label", default=[]))
         return True
     return False
 

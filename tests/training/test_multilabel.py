@@ -6,10 +6,9 @@ from sklearn import metrics
 from tests.training.late import with_a_late_label
 from textprior import Auto, Linear, TextClassifier, load
 from textprior.inference.dataset import Dataset
-from textprior.table.labels import LabelSet
+from textprior.labels.several import MultiLabel
 from textprior.training.auto import collapse
 from textprior.validation import pooled_logistic
-from textprior.validation.multilabel import MultilabelObjective
 
 pytestmark = pytest.mark.filterwarnings("ignore::textprior.runtime.errors.InputWarning")
 TAGS = np.array(["billing", "crash", "login", "vip"])
@@ -68,7 +67,7 @@ def held_rows(rows=3000, seed=0):
 
 @pytest.mark.parametrize("metric", ["micro_f1", "macro_f1"])
 def test_calibration_undoes_a_distortion_and_cutoffs_beat_one_half(metric):
-    objective, (rows, logits) = MultilabelObjective(LabelSet(list("abc")), metric), held_rows()
+    objective, (rows, logits) = MultiLabel(list("abc"), metric), held_rows()
     target = objective.calibrate(logits / 4 + 1, rows, objective.class_shares(rows))
     new, logits = held_rows(seed=1)
     probabilities = target.probabilities(logits / 4 + 1)

@@ -1,14 +1,21 @@
 import numpy as np
 import pytest
 
+from textprior import TextClassifier
 from textprior.inference.dataset import Dataset, objects
 from textprior.inference.targets import target_from_state
+from textprior.labels.one_class import OneClass
+from textprior.labels.several import MultiLabel
 from textprior.runtime.errors import InputError, InputWarning
-from textprior.table.labels import LabelSet
-from textprior.validation.multilabel import MultilabelObjective
-from textprior.validation.objective import Objective
+from textprior.validation.thresholds import with_thresholds
 
-LABELS = LabelSet(["good", "overrated", "rare"])
+LABELS = OneClass(["good", "overrated", "rare"])
+
+
+def calibrated(kind, scores, rows, precision, per_class):
+    target = kind.calibrate(scores, rows, None)
+    claims = kind.claims(target, target.probabilities(scores), rows)
+    return with_thresholds(target, claims, rows, precision, per_class)
 
 
 def labelled(y, **more):
@@ -25,19 +32,18 @@ def drawn(count, seed):
     return scores, labelled(np.where(right, predicted, 1 - predicted))
 
 
-def by_class(objective, target, scores, rows):
-    found = objective.acceptance(target, target.probabilities(scores), rows)["by_class"]
+def by_class(kind, target, scores, rows):
+    found = kind.acceptance(target, target.probabilities(scores), rows)["by_class"]
     return {one["label"]: one for one in found}
 
 
 def test_a_pooled_target_hides_a_class_and_a_target_per_class_does_not():
-    pooled, each = (Objective(LABELS, "accuracy", 0.9, per_class) for per_class in (False, True))
     fresh = drawn(20_000, 1)
-    hidden = by_class(pooled, pooled.calibrate(*drawn(5000, 0), None), *fresh)
+    hidden = by_class(LABELS, calibrated(LABELS, *drawn(5000, 0), 0.9, False), *fresh)
     assert hidden["overrated"]["precision"] < 0.7
     with pytest.warns(InputWarning, match="Too few rows .* 'rare'"):
-        target = each.calibrate(*drawn(5000, 0), None)
-    found = by_class(each, target_from_state(target.state()), *fresh)
+        target = calibrated(LABELS, *drawn(5000, 0), 0.9, True)
+    found = by_class(LABELS, target_from_state(target.state()), *fresh)
     assert found["overrated"]["precision"] > 0.89 and found["overrated"]["coverage"] > 0.2
     assert found["good"]["precision"] > 0.89 and found["good"]["coverage"] > 0.95
     assert found["rare"]["too_few"] and target.describe()["class_thresholds"]["rare"] is None
@@ -46,13 +52,14 @@ def test_a_pooled_target_hides_a_class_and_a_target_per_class_does_not():
 @pytest.mark.filterwarnings("ignore:Too few rows", "ignore:No threshold")
 @pytest.mark.parametrize("per_class", [False, True])
 def test_copies_are_no_more_evidence_than_one_row(per_class):
-    objective, (scores, rows) = Objective(LABELS, "accuracy", 0.95, per_class), drawn(600, 0)
-    target = objective.uncalibrated()
+    scores, rows = drawn(600, 0)
+    target = LABELS.uncalibrated()
     chances, four = target.probabilities(scores), np.arange(2400) // 4
 
     def threshold(places, **more):
         data = labelled(rows.y[places], **more)
-        return objective._with_thresholds(target, chances[places], data).thresholds[0]
+        claims = LABELS.claims(target, chances[places], data)
+        return with_thresholds(target, claims, data, 0.95, per_class).thresholds[0]
 
     assert threshold(four, copies=four) == threshold(np.arange(600)) > threshold(four)
 
@@ -63,15 +70,15 @@ def test_each_of_several_labels_is_given_with_the_precision():
         scores = random.normal(-1, [3, 2, 0.1], (6000, 3)) - [0, 0, 9]
         return scores, labelled(random.logistic(size=scores.shape) < scores)
 
-    objective = MultilabelObjective(LABELS, "micro_f1", 0.85, per_class=True)
+    kind = MultiLabel(LABELS.names)
     with pytest.warns(InputWarning, match="Too few rows .* 'rare'"):
-        found = by_class(objective, objective.calibrate(*rows(0), None), *rows(1))
+        found = by_class(kind, calibrated(kind, *rows(0), 0.85, True), *rows(1))
     assert all(0.83 < found[name]["precision"] < 0.91 for name in ("good", "overrated"))
     assert found["rare"]["precision"] is None
 
 
 def test_a_given_threshold_overrides_the_others():
-    target, chances = Objective(LABELS).uncalibrated(), np.array([[0.5, 0.3, 0.2], [0, 0.9, 0.1]])
+    target, chances = LABELS.uncalibrated(), np.array([[0.5, 0.3, 0.2], [0, 0.9, 0.1]])
     assert "accepted" not in target.columns(chances)
     assert target.with_threshold(0.6).columns(chances)["accepted"].tolist() == [False, True]
     target.class_thresholds = np.full(3, np.inf)
@@ -79,11 +86,11 @@ def test_a_given_threshold_overrides_the_others():
     with pytest.raises(InputError, match="from 0 to 1"):
         target.with_threshold(float("nan"))
     with pytest.raises(InputError, match="needs a target"):
-        Objective(LABELS, per_class=True)
+        TextClassifier(per_class=True).fit(["a", "b"], ["a", "b"])
 
 
 def test_sixteen_right_answers_do_not_make_a_model_sure():
     y = np.arange(16) % 2
     scores = np.eye(3)[y] * 2 - [0, 0, 30]
-    target = Objective(LABELS).calibrate(scores, labelled(y), None)
+    target = LABELS.calibrate(scores, labelled(y), None)
     assert 0.88 < target.probabilities(scores).max() < 0.95

@@ -1,7 +1,7 @@
 """The options that `train`, `compare` and `audit` share, and the run that they describe."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, TypeVar
 
@@ -139,6 +139,7 @@ class Fitting:
     ) -> Kind:
         """Read the tables. `kind` is the model where --model names none; `wanted`, more columns."""
         from textprior.estimators.classifier import load
+        from textprior.labels.kinds import label_kind
         from textprior.tasks.labelled import named_column
         from textprior.tasks.train.selection import Selection, remembered
 
@@ -152,8 +153,8 @@ class Fitting:
             classifier.half_life = None  # the earlier model's went with its times
         paths = {"dev": self.dev, "test": test, "unlabelled": self.unlabelled}
         options = reading.options
-        if classifier.multilabel and len(selection.labels) == 1:
-            options = replace(options, labels=selection.label)
+        if len(selection.labels) == 1:
+            options = label_kind(vars(classifier)).read_options(options, selection.label)
         training = read(classifier, selection, data, paths, options, trained)
         for name, mark in map(name_and_value, filter(None, self.multi or [])):
             if mark is None and not named_column(training.table, name, "--multi").dtype.is_nested():
@@ -179,16 +180,12 @@ class Fitting:
         } | {name: getattr(self, name) for name in _PLAIN}
         given = {name: value for name, value in options.items() if value is not None}
         # An empty value turns off what the earlier model had.
-        given |= {name: None for name in _PLAIN if given.get(name) == "" and name != "metric"}
+        given |= {name: None for name in _PLAIN if given.get(name) == ""}
         if self.order is not None:
             given["order"] = split_list(self.order) or None
         settings = given if earlier is None else earlier._under(given)
-        classifier = TextClassifier(**settings, sort_classes=False, verbose=is_lead_process())
+        classifier = TextClassifier(**settings, verbose=is_lead_process())
         check_settings(classifier)
-        if classifier.multilabel and self.metric == "accuracy":
-            raise InputError(
-                "--metric accuracy is for one label a row. Choose micro_f1, macro_f1 or log_loss."
-            )
         return classifier
 
     def _labels(self) -> tuple[list[str], bool | str | None]:

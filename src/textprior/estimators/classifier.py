@@ -42,15 +42,13 @@ class TextClassifier(Estimator):
     multilabel : For any number of labels a row: True for lists or 0/1 columns, or a separator.
     model : `Auto()`, which is the default, or another model's configuration.
     vectors : A file of word vectors: GloVe, word2vec or `.vec`.
-    metric : What tuning optimises: "accuracy", "macro_f1", "log_loss" or "rmse". With several
-        labels a row, the default stands for "micro_f1".
+    metric : What tuning optimises: "accuracy", "macro_f1", "log_loss" or "rmse". The default
+        is "accuracy", or with several labels a row "micro_f1".
     order : The labels from lowest to highest. Numeric labels are ordered without it.
     class_weight : "balanced", or label → weight.
     target_precision : Pick the confidence threshold at which predictions are this often right.
     per_class : Make `target_precision` hold for each predicted class.
     half_life : With `times`, the age at which a row counts half: "90d", or a `timedelta`.
-    sort_classes : True sorts `classes_` as NumPy would, which scikit-learn's scorers assume. False
-        keeps the labels' own order. None does too, but warns where the two differ.
     time_budget : Seconds after which `fit` returns the best model so far.
     random_state : The seed; None draws one.
     verbose : Show progress on standard error.
@@ -186,7 +184,7 @@ class TextClassifier(Estimator):
         return other
 
     def _labels(self, frame: Any, labels: Any) -> Any:
-        return Rows(frame, labels).checked_labels(self._fitted().labels.multilabel)
+        return Rows(frame, labels).checked_labels(self._fitted().labels)
 
     def _earlier(self, like: Any) -> Estimator | None:
         return load(like) if isinstance(like, str | os.PathLike) else super()._earlier(like)

@@ -11,6 +11,7 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from textprior.inference.schema import Schema
+from textprior.labels.kinds import chosen_kind
 from textprior.runtime.errors import InputError
 from textprior.runtime.forks import require_polars
 from textprior.tasks.drift import FEWEST_ROWS, Drift
@@ -18,7 +19,7 @@ from textprior.tasks.evaluate.accuracy import accuracy
 from textprior.tasks.models import KINDS, trainer_of
 from textprior.tasks.train.succession import held_out_scores
 from textprior.training.base import Validation
-from textprior.training.codes import for_codes, warn_of_class_order
+from textprior.training.codes import for_codes
 from textprior.training.holdout import set_aside
 from textprior.training.plan import Plan, beside_earlier, plan_fit, plan_refit
 from textprior.training.rows import Rows, lasting
@@ -97,7 +98,7 @@ class Estimator(Settings, ClassifierMixin, BaseEstimator):
     def predict(self, frame: Any) -> np.ndarray:
         """One label a row, of the type that went in; or with `multilabel`, a list a row.
 
-        Labels that went in as a 0/1 matrix with no names come out as one.
+        Labels that went in as a 0/1 matrix or frame come out as a matrix.
         """
         probabilities, trained = self._probabilities(frame), self.trained_
         if trained.summary.get("label_matrix"):
@@ -121,7 +122,7 @@ class Estimator(Settings, ClassifierMixin, BaseEstimator):
         tags = super().__sklearn_tags__()
         tags.input_tags.string = True
         tags.input_tags.two_d_array = False
-        tags.classifier_tags.multi_label = bool(self.multilabel)
+        tags.classifier_tags.multi_label = not chosen_kind(vars(self)).exclusive
         return tags
 
     def _fitted(self) -> Trained:
@@ -134,7 +135,7 @@ class Estimator(Settings, ClassifierMixin, BaseEstimator):
 
     def _columns(self) -> np.ndarray | slice:
         """The model's classes in the order that users see."""
-        if self._taken.get("sort_classes", self.sort_classes):
+        if self.trained_.labels.sorts_classes:
             return np.argsort(self.trained_.labels.classes, kind="stable")
         return slice(None)
 
@@ -171,7 +172,6 @@ class Estimator(Settings, ClassifierMixin, BaseEstimator):
         settings = replace(replace(settings, **taken), model=model)
         rows = Rows(frame, labels, **about_rows)
         plan = plan_fit(settings, trainer_of, rows, dev, unlabelled, checkpoint)
-        warn_of_class_order(settings, plan.task.labels)
         plan = replace(plan, taken=taken)
         return plan if like is None else beside_earlier(plan, like.trained_.labels)
 

@@ -9,7 +9,7 @@ import numpy as np
 from textprior.inference.tokens import LATEST_RULES, Tokens, tokenize
 
 _COLUMNS = ("texts", "fields", "numbers")
-_ARRAYS = ("labels", "weights", "groups", "times", "copies")
+_ARRAYS = ("labels", "weights", "groups", "times", "copies", "truth")
 
 
 @dataclass(frozen=True)
@@ -18,13 +18,14 @@ class Dataset:
 
     texts: text column → `objects` of strings.
     fields: metadata column → `objects` of tuples of distinct ids; an empty one is missing.
-    labels: class indices; -1 is a class that training never saw.
+    labels: class indices, where -1 is a class that training never saw; or (rows, classes) booleans.
     weights: positive or zero row weights.
     groups: integer codes; rows of one code stay on one side of every split.
     times: numbers; validation rows come after training rows.
     numbers: number or date column → floats; NaN is missing.
     dates: those of `numbers` that are seconds since 1970.
     copies: integer codes, equal for rows that repeat one text; no split parts them.
+    truth: what a label says beyond its class, such as its exact number. Its kind decides.
     """
 
     texts: dict[str, np.ndarray]
@@ -37,6 +38,7 @@ class Dataset:
     numbers: dict[str, np.ndarray] = field(default_factory=dict)
     dates: frozenset[str] = frozenset()
     copies: np.ndarray | None = None
+    truth: np.ndarray | None = None
     _tokens: dict[str, Tokens] = field(default_factory=dict, init=False, repr=False)
 
     def __len__(self) -> int:
@@ -68,6 +70,20 @@ class Dataset:
             self._tokens[column] = tokenize(self.texts[column], self.token_rules)
         return self._tokens[column]
 
+    def label_pairs(self) -> tuple[np.ndarray, np.ndarray]:
+        """Return the row and the class of each label that a row has."""
+        if self.y.ndim == 1:
+            return np.arange(len(self)), self.y
+        rows, classes = np.nonzero(self.y)
+        return rows, classes
+
+    def label_codes(self) -> np.ndarray:
+        """Return an integer for each row, equal where rows are labelled alike."""
+        if self.y.ndim == 1:
+            return self.y
+        packed = np.ascontiguousarray(np.packbits(self.y, axis=1))
+        return np.unique(packed.view(f"V{packed.shape[1]}").ravel(), return_inverse=True)[1]
+
     def empty_texts(self) -> np.ndarray:
         """Which rows have nothing but spaces in every text column."""
         rows = zip(*self.texts.values(), strict=True)
@@ -91,6 +107,8 @@ class Dataset:
             own, more = getattr(self, kind), getattr(other, kind)
             joined[kind] = {name: np.concatenate([own[name], more[name]]) for name in own}
         joined["labels"] = np.concatenate([self.y, other.y])
+        if self.truth is not None and other.truth is not None:
+            joined["truth"] = np.concatenate([self.truth, other.truth])
         if self.copies is not None and other.copies is not None:
             joined["copies"] = np.concatenate([self.copies, other.copies + self.copies.max() + 1])
         if self.weights is not None or other.weights is not None:

@@ -38,7 +38,7 @@ class Predictor:
         self._scorer = Scorer.from_state(trained["model"], saved_categories(trained, self._schema))
         self._target = target_from_state(trained["target"])
         self._as_matrix = bool(trained["summary"].get("label_matrix"))
-        self._labels, sort = np.array(self._target.classes), state["settings"].get("sort_classes")
+        self._labels, sort = np.array(self._target.classes), trained["labels"]["sorts_classes"]
         self._order = np.argsort(self._labels, kind="stable") if sort else slice(None)
         self.classes_ = self._labels[self._order].copy()
 

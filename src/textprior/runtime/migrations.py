@@ -88,7 +88,24 @@ def _words(grams: State, weighting: str, idf: np.ndarray | None) -> State:
     return {"words": grams["words"], "steps": steps, "weighting": weighting, "idf": idf}
 
 
+def _name_the_label_kind(state: State) -> None:
+    """The labels hold their kind, their metric, what was ignored and the order of `classes_`."""
+    settings, labels = state["settings"], state["trained"]["labels"]
+    summary = state["trained"]["summary"]
+    values = labels.pop("values")
+    if labels.pop("multilabel", False):
+        labels.update(kind="several labels", flag_columns=labels.pop("indicators"))
+        if settings["metric"] == "accuracy":  # the old default, which stood for micro-F1
+            settings["metric"] = None
+    else:
+        labels.update(kind="one class", positions=values, ignored=summary.get("ignored_labels", []))
+    labels["class_labels"] = labels.pop("classes")
+    labels["metric"] = summary.get("tuned_for", summary["metric"])
+    labels["sorts_classes"] = bool(settings.pop("sort_classes", None))
+
+
 def _to_format_3(state: State) -> State:
+    _name_the_label_kind(state)
     return state
 
 

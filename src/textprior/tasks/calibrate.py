@@ -7,15 +7,12 @@ from typing import Any
 import numpy as np
 
 from textprior.inference.dataset import Dataset
+from textprior.labels.base import LabelKind
 from textprior.runtime.display import counted, listed
-from textprior.runtime.errors import InputError, warn
-from textprior.table.frames import as_series
-from textprior.table.labels import LabelSet
-from textprior.table.multilabels import MultiLabelSet
+from textprior.runtime.errors import InputError, Parameter, warn
 from textprior.training.trained import Trained
 from textprior.validation.copies import repeated_rows, with_copies
-from textprior.validation.multilabel import MultilabelObjective
-from textprior.validation.objective import Objective
+from textprior.validation.thresholds import with_thresholds
 
 _FEWEST_ROWS = 30
 _ROWS_AT_ONCE = 10_000
@@ -35,18 +32,23 @@ def recalibrate(
     if goal is not None and not (isinstance(goal, Real) and 0 < goal < 1):
         raise InputError(f"The target precision is {goal!r}. Give a share such as 0.95.")
     per_class = old.class_thresholds is not None if per_class is None else per_class
-    kind = MultilabelObjective if trained.labels.multilabel else Objective
-    objective = kind(trained.labels, summary.get("tuned_for", summary["metric"]), goal, per_class)
+    if per_class and goal is None:
+        example = Parameter("target_precision", 0.9)
+        raise InputError(Parameter("per_class"), " needs a target. Add one, as in ", example, ".")
+    kind = trained.labels
     rows, left_out = _fresh_rows(trained, frame, labels)
     blocks = np.array_split(np.arange(len(rows)), -(-len(rows) // _ROWS_AT_ONCE))
     scores = np.concatenate([trained.model.score(rows.take(block)) for block in blocks])
     counts = np.array(list(summary["class_counts"].values()))
-    new = objective.calibrate(scores, rows, counts / summary["rows"])
+    new = kind.calibrate(scores, rows, counts / summary["rows"])
+    if goal is not None:
+        claims = kind.claims(new, new.probabilities(scores), rows)
+        new = with_thresholds(new, claims, rows, goal, per_class)
 
     def judged(target: Any) -> dict[str, Any]:
         probabilities = target.probabilities(scores)
-        loss = replace(objective, metric="log_loss").measure(target, probabilities, rows)
-        return {"log_loss": loss} | objective.acceptance(target, probabilities, rows)
+        loss = kind.measure(target, probabilities, rows, "log_loss")
+        return {"log_loss": loss} | kind.acceptance(target, probabilities, rows)
 
     before, after = judged(old), judged(new)
     before.pop("by_class", None)
@@ -59,13 +61,13 @@ def _fresh_rows(trained: Trained, frame: Any, labels: Any) -> tuple[Dataset, dic
     data, classes = trained.schema.dataset(frame), trained.labels
     if labels is None or isinstance(labels, str):
         raise InputError("Pass the labels themselves: calibrate(frame, frame['label']).")
-    data = replace(data, labels=classes.encode(labels))
+    data = classes.attach(data, labels)
     if len(data.y) != len(data):
         raise InputError(
             f"There are {len(data):,} rows but {len(data.y):,} labels. Give one for each row."
         )
     empty = classes.is_empty(labels)
-    ignored = classes.is_ignored(labels, trained.summary.get("ignored_labels", [])) & ~empty
+    ignored = classes.is_ignored(labels) & ~empty
     seen = trained.in_training(data) & ~(empty | ignored)
     reasons = {
         "empty_labels": (empty, "with an empty label"),
@@ -86,16 +88,13 @@ def _fresh_rows(trained: Trained, frame: Any, labels: Any) -> tuple[Dataset, dic
     return fresh, {name: int(rows.sum()) for name, (rows, _) in reasons.items()}
 
 
-def _check_labels(classes: LabelSet, labels: Any, kept: np.ndarray, y: np.ndarray) -> None:
+def _check_labels(classes: LabelKind, labels: Any, kept: np.ndarray, y: np.ndarray) -> None:
     """Rows of a new class stay, because they will come in service too, and be answered wrongly."""
-    if isinstance(classes, MultiLabelSet):
-        of_rows = classes.unknown(labels)
-        unknown = [name for row in np.flatnonzero(kept) for name in of_rows[row]]
-        known, effect = y.any(), "They are left out."
-    else:
-        unknown = as_series(labels, "label").filter(kept).filter(y < 0).to_list()
-        known, effect = (y >= 0).any(), f"That counts as {counted(len(unknown), 'error')}."
-    if not known:
+    of_rows, known = classes.unknown(labels), classes.is_known(y)
+    unknown = [name for row in np.flatnonzero(kept) for name in of_rows[row]]
+    errors = counted(int(np.sum(~known)), "error")
+    effect = "They are left out." if known.all() else f"That counts as {errors}."
+    if not known.any():
         raise InputError(
             f"No row has a label that the model knows, such as {listed(classes.names, 3)}. "
             "Name the label column with --label, or train on these labels."

@@ -18,8 +18,6 @@ from textprior.training.repeats import with_copies_apart
 from textprior.training.settings import Settings
 from textprior.training.train import summarize, train
 from textprior.training.trained import Trained
-from textprior.validation.multilabel import MultilabelObjective
-from textprior.validation.objective import Objective
 
 _FEWEST_ROWS = 20
 _ROWS_AT_ONCE = 500
@@ -51,16 +49,15 @@ def distill(teacher: Trained, pool: Any, *, seed: int = 0, progress: Progress) -
     # As groups, so that the versions of a row stay on one side of every split.
     data = replace(rows.take(origins), labels=labels, weights=weights, groups=origins)
     data = with_copies_apart(data)
-    kind = MultilabelObjective if several else Objective
-    metric = teacher.summary.get("tuned_for", teacher.summary["metric"])
-    task = Task(kind(teacher.labels, metric), seed=seed, budget=Budget(), progress=progress)
-    _warn_of_losses(teacher, kind(teacher.labels).class_totals(answers, np.ones(len(answers))))
+    metric = teacher.labels.metric
+    task = Task(teacher.labels, seed=seed, budget=Budget(), progress=progress)
+    _warn_of_losses(teacher, teacher.labels.class_totals(answers, np.ones(len(answers))))
 
     config, memory = Auto(), check_memory(data, task)
     trainer = Trainer(partial(fit, config), check_memory)
     plan = Plan(config, trainer, teacher.schema, data, None, task, memory, Settings(), origins, {})
     student, validation = train(plan)
-    task = replace(task, objective=kind(teacher.labels), categories=student.categories)
+    task = replace(task, labels=replace(teacher.labels, metric=""), categories=student.categories)
     answered = replace(rows, labels=answers)
     summary = summarize(answered, task, student.target, _against(answered, validation))
     summary |= {name: teacher.summary[name] for name in _KEPT_NOTES if name in teacher.summary}

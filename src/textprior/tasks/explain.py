@@ -13,9 +13,9 @@ from textprior.inference.cells import ids_in, plain
 from textprior.inference.dataset import Dataset, objects
 from textprior.inference.model import Marks
 from textprior.inference.rows import fold
+from textprior.labels.cells import Spellings
 from textprior.runtime.display import listed, quoted
 from textprior.runtime.errors import InputError, warn
-from textprior.table.labels import Spellings
 from textprior.tasks.evaluate.multilabel_tally import label_cutoffs
 from textprior.training.trained import Trained
 

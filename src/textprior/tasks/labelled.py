@@ -2,12 +2,11 @@
 
 import os
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 
 import polars as pl
 
 from textprior.inference.rows import find_column, fold
-from textprior.runtime.errors import InputError
+from textprior.runtime.errors import Parameter, Part, about
 from textprior.table.read import ReadOptions, read_batches
 from textprior.training.trained import Trained
 
@@ -22,12 +21,11 @@ def labelled_batches(
     """(rows, their labels). `label` names another label column, and `wanted` more to read."""
     names, known = [label] if label else label_names(trained), trained.labels
     columns = [*trained.schema.columns, *(c for name in names for c in known.columns(name))]
-    if known.multilabel:
-        options = replace(options, labels=names[-1])
+    options = known.read_options(options, names[-1])
     for frame in read_batches(path, options, wanted=[*columns, *names, *wanted]):
         name = label or first_present(names, frame)
         for column in [label] if label else known.columns(name):
-            found = named_column(frame, column, "--label")
+            found = named_column(frame, column, Parameter("y"))
         yield frame, found if label else known.labels_in(frame, name)
 
 
@@ -44,9 +42,7 @@ def first_present(names: Sequence[str], frame: pl.DataFrame) -> str:
     return next((name for name in names if fold(name) in present), names[-1])
 
 
-def named_column(frame: pl.DataFrame, name: str, flag: str) -> pl.Series:
+def named_column(frame: pl.DataFrame, name: str, option: Part) -> pl.Series:
     """A column, or a refusal that starts with the option that chooses it."""
-    try:
+    with about(option):
         return frame[find_column(frame.columns, name)]
-    except InputError as error:
-        raise InputError(f"{flag}: {error}") from None

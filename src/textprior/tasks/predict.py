@@ -3,7 +3,6 @@
 import os
 from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
@@ -89,8 +88,7 @@ def _batches(
     schema = trained.schema
     rows = min(ROWS_A_BATCH, _PROBABILITIES_A_BATCH // len(trained.labels))
     spellings: dict[str, str] = {}  # the first file's, so that every batch has the same header
-    if trained.labels.multilabel:  # the input may be a labelled file
-        read = replace(read, labels=label_names(trained)[-1])
+    read = trained.labels.read_options(read, label_names(trained)[-1])  # it may have labels
     for path in paths:
         first_row = 1
         for frame in read_batches(path, read, rows, wanted=[*schema.columns, *keep]):

@@ -10,18 +10,17 @@ import numpy as np
 from textprior.inference.categories import Categories
 from textprior.inference.dataset import Dataset
 from textprior.inference.model import Model
+from textprior.labels.base import LabelKind
 from textprior.runtime.budget import Budget
 from textprior.runtime.errors import InputError
 from textprior.runtime.progress import Progress
-from textprior.table.labels import LabelSet
-from textprior.validation.objective import Objective
 
 
 @dataclass(frozen=True)
 class Task:
     """What a fit needs beside its rows. Class weights arrive in the rows' weights."""
 
-    objective: Objective
+    labels: LabelKind
     vectors: Path | None = None
     seed: int = 0
     budget: Budget = field(default_factory=Budget)
@@ -32,8 +31,8 @@ class Task:
     score_all: bool = False  # validate on every training row, even of a large table
 
     @property
-    def labels(self) -> LabelSet:
-        return self.objective.labels
+    def objective(self) -> LabelKind:
+        return self.labels
 
     @property
     def n_classes(self) -> int:

@@ -1,13 +1,11 @@
-"""What scikit-learn assumes of classes: that they are sorted, and may be passed as codes."""
+"""What scikit-learn assumes of classes: that they may be passed as codes."""
 
 from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 
-from textprior.runtime.display import listed
-from textprior.runtime.errors import warn
-from textprior.table.labels import LabelSet, Spellings
+from textprior.labels.cells import Spellings
 from textprior.training.settings import Settings
 
 
@@ -27,20 +25,10 @@ def for_codes(settings: Settings, labels: Any) -> dict[str, Any]:
     if present[0] < 0 or present[-1] >= len(names) or min(map(named.find, present)) >= 0:
         return {}
     codes = np.argsort(np.argsort(np.array(names))).tolist()
-    changes: dict[str, Any] = {"sort_classes": True}
+    changes: dict[str, Any] = {}
     if settings.order is not None:
         changes["order"] = codes
     if weights and min(map(named.find, weights)) >= 0:
         by_code = {codes[named.find(name)]: weight for name, weight in weights.items()}
         changes["class_weight"] = {code: w for code, w in by_code.items() if code in present}
     return changes
-
-
-def warn_of_class_order(settings: Settings, labels: LabelSet) -> None:
-    unsorted = (labels.classes != np.sort(labels.classes)).any() and not labels.multilabel
-    if settings.sort_classes is None and unsorted:
-        warn(
-            f"classes_ is {listed(labels.names)}, but scikit-learn's scorers assume NumPy's sorted "
-            "order, and give a wrong log loss or AUC without it. Pass sort_classes=True for them, "
-            "or sort_classes=False to keep this order quietly."
-        )

@@ -6,6 +6,7 @@ from numbers import Real
 
 import numpy as np
 
+from textprior.labels.kinds import label_kind
 from textprior.runtime.errors import InputError, InputWarning
 from textprior.table.frames import as_frame
 from textprior.training.repeats import warn_of_crossing, with_copies_apart
@@ -27,7 +28,7 @@ def held_out(settings: Settings, rows: Rows, share: float) -> tuple[np.ndarray, 
         data = with_copies_apart(data)
     fit, held = holdout(data, share, settings.random_state or 0)
     left = len(np.unique(data.y[fit]))
-    if left < 2 or (data.times is None and not labels.multilabel and left < len(labels)):
+    if left < 2 or (data.times is None and labels.exclusive and left < len(labels)):
         lacks = "only one class" if left < 2 else "some classes no row"
         raise InputError(
             f"Holding out {100 * share:g}% of the rows leaves {lacks} to train on. "
@@ -43,6 +44,6 @@ def set_aside(settings: Settings, rows: Rows, share: float) -> tuple[Rows, Rows]
     if not isinstance(share, Real):
         raise InputError(f"holdout is {share!r}. Give a share such as 0.2.")
     places = held_out(settings, rows, share)
-    whole = joined(schema_of(settings), [rows], settings.multilabel)
+    whole = joined(schema_of(settings), [rows], label_kind(vars(settings)))
     whole = replace(whole, frame=as_frame(whole.frame))
     return whole.take(places[0]), whole.take(places[1])

@@ -8,8 +8,8 @@ from scipy.optimize import minimize
 from textprior.inference.dataset import Dataset
 from textprior.inference.featurizers.number import Number
 from textprior.inference.scorer import Scorer
+from textprior.labels.base import LabelKind
 from textprior.training.base import Validation
-from textprior.validation.objective import Objective
 
 _ENOUGH_MISSING = 10
 _MOST_CELLS = 200_000  # rows × classes
@@ -17,7 +17,7 @@ _RIDGE = 2.0
 
 
 def with_fallbacks(
-    scorer: Scorer, validation: Validation, train: Dataset, objective: Objective
+    scorer: Scorer, validation: Validation, train: Dataset, labels: LabelKind
 ) -> tuple[Scorer, Validation]:
     """Give "missing" the weights that best suit the validation rows with that column blank.
 
@@ -33,8 +33,8 @@ def with_fallbacks(
         learnt = table[-1].any() or np.isnan(train.numbers[key.column]).sum() >= _ENOUGH_MISSING
         if learnt or np.array_equal(blank[key.column], validation.scores):
             continue
-        shift = _best_shift(blank[key.column], rows, objective)
-        shift -= _best_shift(validation.scores, rows, objective)  # which is not for the gap to mend
+        shift = _best_shift(blank[key.column], rows, labels)
+        shift -= _best_shift(validation.scores, rows, labels)  # which is not for the gap to mend
         blank[key.column] = blank[key.column] + shift
         # Linear's one contrast is not of unit length.
         matrix = scorer.contrasts.matrix
@@ -43,13 +43,13 @@ def with_fallbacks(
     return replace(scorer, weights=weights), replace(validation, blank=blank)
 
 
-def _best_shift(scores: np.ndarray, rows: Dataset, objective: Objective) -> np.ndarray:
+def _best_shift(scores: np.ndarray, rows: Dataset, labels: LabelKind) -> np.ndarray:
     """(classes,): what, added to every row's scores, gives the least log loss."""
     some = slice(None, None, scores.size // _MOST_CELLS + 1)
     values, y, weights = scores[some].T, rows.y[some], rows.w[some] / (rows.w.mean() or 1)
 
     def cost(shift: np.ndarray) -> tuple[float, np.ndarray]:
-        loss, slopes = objective.loss(values + shift[:, None], y, weights)
+        loss, slopes = labels.loss(values + shift[:, None], y, weights)
         return loss + _RIDGE / 2 * float(shift @ shift), slopes.sum(axis=1) + _RIDGE * shift
 
     options = {"maxiter": 15, "ftol": 1e-5}

@@ -24,7 +24,7 @@ def out_of_fold(plan: Plan) -> tuple[np.ndarray, Target]:
     `auto` cross-validates anyway, so one fit of it does. Other models are fitted for each fold.
     """
     data, task = plan.train, plan.task
-    counts = task.objective.class_totals(data.y, evidence(data))
+    counts = task.labels.class_totals(data.y, evidence(data))
     if counts[counts > 1.001].sum() < _FEWEST_ROWS:
         raise InputError(
             f"Too few rows to judge one by the others. Give at least {_FEWEST_ROWS} different "

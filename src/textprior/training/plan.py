@@ -8,22 +8,20 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import polars as pl
 
 from textprior.inference.dataset import Dataset
 from textprior.inference.schema import Schema
+from textprior.labels.base import LabelKind
+from textprior.labels.cells import Spellings
 from textprior.runtime.budget import Budget
 from textprior.runtime.display import listed
 from textprior.runtime.errors import InputError, InputWarning, warn
 from textprior.runtime.progress import Progress
 from textprior.table.columns import holds_dates
-from textprior.table.label_forms import label_series
-from textprior.table.labels import LabelSet, Spellings
 from textprior.table.measurements import measurement_hints
 from textprior.training.base import Config, Task, Trainer
 from textprior.training.repeats import (
     copies_in_training,
-    warn_of_label_sets,
     warn_of_later_copies,
     with_copies_apart,
 )
@@ -31,8 +29,6 @@ from textprior.training.rows import Rows, aligned, dev_rows, joined, training_ro
 from textprior.training.settings import Settings, schema_of
 from textprior.training.weights import age_weights, class_weights
 from textprior.validation.copies import repeated_rows
-from textprior.validation.multilabel import MultilabelObjective
-from textprior.validation.objective import Objective
 
 __all__ = ["Plan", "aligned", "beside_earlier", "plan_fit", "plan_refit"]
 
@@ -52,7 +48,7 @@ class Plan:
     positions: np.ndarray  # of the `train` rows in the frame that was given
     notes: dict[str, Any]  # for the model's summary
     taken: dict[str, Any] = field(default_factory=dict)  # settings in place of the classifier's
-    earlier: LabelSet | None = None  # the classes of the model that this one is like
+    earlier: LabelKind | None = None  # the classes of the model that this one is like
 
 
 def plan_fit(
@@ -68,7 +64,6 @@ def plan_fit(
     assert config is not None
     schema = schema_of(settings).settled(rows.frame)
     data, label_set, positions = training_rows(schema, rows, settings)
-    objective = objective_of(settings, label_set)
     held = None if dev is None else dev_rows(schema, dev, label_set)
     if settings.half_life is not None:
         dates = rows.times is not None and holds_dates(rows.times)
@@ -81,7 +76,7 @@ def plan_fit(
     data, held = with_copies_apart(data), None if held is None else with_copies_apart(held)
     seed = np.random.randint(2**31) if settings.random_state is None else settings.random_state
     task = Task(
-        objective,
+        label_set,
         vectors=None if settings.vectors is None else Path(settings.vectors),
         seed=int(seed),
         budget=budget,
@@ -89,7 +84,7 @@ def plan_fit(
         checkpoint=None if checkpoint is None else Path(checkpoint),
         unlabelled=None if unlabelled is None else _pool(schema, unlabelled, config),
     )
-    notes = _notes(rows, data, held)
+    notes = _notes(rows, label_set, data, held)
     trainer = trainer_of(config)
     memory = trainer.check_memory(data, task)
     return Plan(config, trainer, schema, data, held, task, memory, settings, positions, notes)
@@ -99,17 +94,17 @@ def plan_refit(plan: Plan, parts: Sequence[Rows]) -> Plan:
     """The same fit on the rows of all `parts`, which validates on splits of them."""
     schema, task = plan.schema, plan.task
     settings = replace(plan.settings, number=schema.number, date=schema.date)
-    rows = joined(schema, parts, settings.multilabel)
+    rows = joined(schema, parts, task.labels)
     with warnings.catch_warnings(action="ignore", category=InputWarning):  # the first plan's, again
         again = plan_fit(settings, lambda _: plan.trainer, rows)
-    task = replace(task, objective=again.task.objective, checkpoint=None)
+    task = replace(task, labels=again.task.labels, checkpoint=None)
     notes = {name: note for name, note in plan.notes.items() if name != "dev_copies"}
     notes["copies"] = again.notes["copies"]
     again = replace(again, task=task, notes=notes, taken=plan.taken)
     return again if plan.earlier is None else beside_earlier(again, plan.earlier)
 
 
-def beside_earlier(plan: Plan, earlier: LabelSet) -> Plan:
+def beside_earlier(plan: Plan, earlier: LabelKind) -> Plan:
     """With a note, and a warning, of the classes that came or went since an `earlier` model."""
     changes = {}
     for key, these, those, verb in (
@@ -121,18 +116,6 @@ def beside_earlier(plan: Plan, earlier: LabelSet) -> Plan:
         if changes[key]:
             warn(f"These classes {verb}: {listed(changes[key])}.")
     return replace(plan, notes=plan.notes | changes, earlier=earlier)
-
-
-def objective_of(settings: Settings, labels: LabelSet) -> Objective:
-    kind = MultilabelObjective if labels.multilabel else Objective
-    # The parameter's default stands for the default of either kind.
-    metric = kind.metric if settings.metric == Settings.metric else settings.metric
-    if metric not in kind.metrics and metric in Objective.metrics + MultilabelObjective.metrics:
-        raise InputError(
-            f"--metric {metric} is for {'one label' if labels.multilabel else 'several labels'} "
-            f"a row. Choose one of: {', '.join(kind.metrics)}."
-        )
-    return kind(labels, metric, settings.target_precision, bool(settings.per_class))
 
 
 def _pool(schema: Schema, frame: Any, config: Config) -> Dataset:
@@ -147,11 +130,11 @@ def _pool(schema: Schema, frame: Any, config: Config) -> Dataset:
     return pool
 
 
-def _notes(rows: Rows, data: Dataset, dev: Dataset | None) -> dict[str, Any]:
+def _notes(rows: Rows, labels: LabelKind, data: Dataset, dev: Dataset | None) -> dict[str, Any]:
     """Warn of what the rows suggest, and give what the model's summary keeps of them."""
     for hint in measurement_hints(data):
         warn(hint)
-    warn_of_label_sets(data)
+    labels.warn_of_rows(data)
     notes: dict[str, Any] = {"copies": repeated_rows(data)}
     if dev is None:
         warn_of_later_copies(data)
@@ -159,7 +142,7 @@ def _notes(rows: Rows, data: Dataset, dev: Dataset | None) -> dict[str, Any]:
         notes["dev_copies"] = copies_in_training(data, dev, "dev")
     if isinstance(name := getattr(rows.labels, "name", None), str) and name:
         notes["label_name"] = name
-    if data.y.ndim > 1 and label_series(rows.labels).dtype == pl.Array:
+    if labels.came_as_matrix(labels.as_column(rows.labels)):
         notes["label_matrix"] = True
     if len(rows.ignore_label):
         notes["ignored_labels"] = list(map(str, rows.ignore_label))

@@ -8,9 +8,8 @@ from textprior.inference.dataset import Dataset
 from textprior.inference.tokens import Tokens
 from textprior.runtime.display import counted
 from textprior.runtime.errors import warn
-from textprior.validation.copies import crossing, with_copies
+from textprior.validation.copies import crossing, labels_of_texts, with_copies
 
-_SHARE_IN_SETS = 0.2  # of the rows; slips of labelling seldom make so many
 _FEWEST_TEXTS, _ROWS_OF_A_CHOICE = 10, 20
 
 
@@ -23,26 +22,13 @@ def with_copies_apart(data: Dataset) -> Dataset:
     assert data.copies is not None
     sizes = np.bincount(data.copies)
     few = len(sizes) < _FEWEST_TEXTS and sizes.min() >= _ROWS_OF_A_CHOICE
-    if not few or data.y.ndim > 1 or _labels_of_texts(data.copies, data.y).min() < 2:
+    if not few or labels_of_texts(data).min() < 2:
         return data
     warn(
         f"The {len(data):,} rows have only {counted(len(sizes), 'distinct text')}, each under "
         "several labels. Validation tells how the model does on those texts, not on new ones."
     )
     return replace(data, copies=np.arange(len(data)))
-
-
-def warn_of_label_sets(data: Dataset) -> None:
-    """An export with one row for each label of a text looks like copies that disagree."""
-    if data.copies is None or data.y.ndim > 1:
-        return
-    sizes, labels = np.bincount(data.copies), _labels_of_texts(data.copies, data.y)
-    sets = (labels > 1) & (sizes < _ROWS_OF_A_CHOICE)
-    if (rows := int(sizes[sets].sum())) >= _SHARE_IN_SETS * len(data):
-        warn(
-            f"{rows:,} of the {len(data):,} rows repeat a text under another label. If a text can "
-            "have several labels, give it one row that lists them, and train with --labels."
-        )
 
 
 def warn_of_later_copies(data: Dataset) -> None:
@@ -74,11 +60,6 @@ def warn_of_crossing(count: int, rows: int, role: str) -> None:
             f"{count:,} of the {rows:,} {role} rows ({count / rows:.1%}) are copies of training "
             "rows, so their score is too good unless texts will repeat as often in use."
         )
-
-
-def _labels_of_texts(copies: np.ndarray, y: np.ndarray) -> np.ndarray:
-    """How many different labels each set of copies has."""
-    return np.bincount(np.unique(copies * (y.max() + 1) + y) // (y.max() + 1))
 
 
 def _end_to_end(first: Tokens, second: Tokens) -> Tokens:

@@ -10,13 +10,12 @@ import polars as pl
 from textprior.inference.dataset import Dataset
 from textprior.inference.rows import cells_by_column
 from textprior.inference.schema import Schema
+from textprior.labels.base import LabelKind
+from textprior.labels.kinds import label_kind
 from textprior.runtime.display import counted
 from textprior.runtime.errors import InputError, warn
 from textprior.table.columns import holds_dates, read_groups, read_times, read_weights
 from textprior.table.frames import as_series, concat
-from textprior.table.label_forms import label_series
-from textprior.table.labels import LabelSet, is_empty, matches
-from textprior.table.multilabels import MultiLabelSet
 from textprior.training.settings import Settings
 
 PER_ROW = ("sample_weight", "groups", "times")
@@ -38,7 +37,7 @@ class Rows:
         parts = {name: getattr(self, name) for name in ("frame", "labels", *PER_ROW)}
         return replace(self, **{n: part[places] for n, part in parts.items() if part is not None})
 
-    def checked_labels(self, multilabel: object) -> pl.Series:
+    def checked_labels(self, kind: LabelKind) -> pl.Series:
         """The labels as one column, after a warning if pandas would pair the rows otherwise."""
         if self.labels is None or isinstance(self.labels, str):
             raise InputError(
@@ -46,23 +45,18 @@ class Rows:
             )
         for name in ("labels", *PER_ROW):
             _compare_indexes(self.frame, getattr(self, name), name)
-        shape: tuple[int, ...] = getattr(self.labels, "shape", ())
-        if not multilabel and len(shape) == 2 and shape[1] > 1:
-            raise InputError(
-                f"The labels have shape {shape}, but a row can have only one. Pass one column; or, "
-                "for one 0/1 column a label, set multilabel=True."
-            )
-        return label_series(self.labels) if multilabel else _named(self.labels, "labels")
+        return kind.as_column(self.labels, "labels")
 
 
 def training_rows(
     schema: Schema, rows: Rows, settings: Settings
-) -> tuple[Dataset, LabelSet, np.ndarray]:
+) -> tuple[Dataset, LabelKind, np.ndarray]:
     """The rows that have a label, their classes, and their places in the frame."""
     if rows.groups is not None and rows.times is not None:
         raise InputError("Rows can be split by group or by time, not both. Leave one out.")
     data = schema.dataset(rows.frame)
-    labels = aligned(rows.checked_labels(settings.multilabel), "labels", data)
+    kind = label_kind(vars(settings), rows.ignore_label)
+    labels = aligned(rows.checked_labels(kind), "labels", data)
     if rows.sample_weight is not None:
         column = aligned(rows.sample_weight, "weights", data)
         data = replace(data, weights=read_weights(column, column.name))
@@ -71,16 +65,10 @@ def training_rows(
     if rows.times is not None:
         column = aligned(rows.times, "times", data)
         data = replace(data, times=read_times(column, column.name))
-    label_set: LabelSet
-    if several := settings.multilabel:
-        separator = several if isinstance(several, str) else None
-        label_set = MultiLabelSet.fit(labels, separator, labels.name, rows.ignore_label)
-        kept = _labelled(label_set.is_empty(labels), labels, "training")
-    else:
-        kept = _labelled(is_empty(labels), labels, "training")
-        kept = kept[~matches(labels, rows.ignore_label)[kept]]
-        label_set = LabelSet.fit(labels.gather(kept), order=settings.order, column=labels.name)
-    data = replace(data.take(kept), labels=label_set.encode(labels.gather(kept)))
+    kept = _labelled(kind.is_empty(labels), labels, "training")
+    kept = kept[~kind.is_ignored(labels)[kept]]
+    label_set = kind.fit_counts(kind.count(labels), labels)
+    data = label_set.attach(data.take(kept), labels.gather(kept))
     if len(np.unique(data.y[data.w > 0])) < 2:
         raise InputError(
             "Every row that has any weight has the same label, so there is nothing to learn. "
@@ -89,20 +77,19 @@ def training_rows(
     return data, label_set, kept
 
 
-def dev_rows(schema: Schema, dev: Any, label_set: LabelSet) -> Dataset:
+def dev_rows(schema: Schema, dev: Any, label_set: LabelKind) -> Dataset:
     """The dev rows that can guide a choice: those of a class that training has."""
     if not isinstance(dev, tuple | list) or len(dev) != 2:
         raise InputError("dev must be a pair. Pass dev=(dev_frame, dev_labels).")
     data = schema.dataset(dev[0])
-    labels = aligned(Rows(*dev).checked_labels(label_set.multilabel), "labels", data)
+    labels = aligned(Rows(*dev).checked_labels(label_set), "labels", data)
     kept = _labelled(label_set.is_empty(labels), labels, "dev")
-    data = replace(data, labels=label_set.encode(labels)).take(kept)
-    if isinstance(label_set, MultiLabelSet):
-        if unknown := sum(map(bool, label_set.unknown(labels))):
-            warn(f"Labels that training lacks are left out of {counted(unknown, 'dev row')}.")
-        known = np.arange(len(data) if data.y.any() else 0)
-    else:
-        known = np.flatnonzero(data.y >= 0)
+    data = label_set.attach(data, labels).take(kept)
+    is_known = label_set.is_known(data.y)
+    known = np.flatnonzero(is_known)
+    has_unknown = np.array(list(map(bool, label_set.unknown(labels))))[kept]
+    if partly := int(np.sum(has_unknown & is_known)):
+        warn(f"Labels that training lacks are left out of {counted(partly, 'dev row')}.")
     if not len(known):
         raise InputError("No dev row has a label that training has. Check the dev labels.")
     if len(known) < len(data):
@@ -113,12 +100,12 @@ def dev_rows(schema: Schema, dev: Any, label_set: LabelSet) -> Dataset:
     return data.take(known)
 
 
-def joined(schema: Schema, parts: Sequence[Rows], multilabel: object) -> Rows:
+def joined(schema: Schema, parts: Sequence[Rows], kind: LabelKind) -> Rows:
     """One table of all. A later part that has none gets the mean weight and the last time."""
     first = parts[0]
     cells = [cells_by_column(part.frame, schema.columns) for part in parts]
     frame = {n: [c for part in cells for c in part[i]] for i, n in enumerate(schema.columns)}
-    labels = [part.checked_labels(multilabel) for part in parts]
+    labels = [part.checked_labels(kind) for part in parts]
 
     def column(name: str, read: Any = as_series) -> Any:
         if getattr(first, name) is None:

@@ -10,13 +10,14 @@ from typing import Any
 
 from textprior.inference.rows import fold
 from textprior.inference.schema import Schema
-from textprior.runtime.errors import InputError
+from textprior.labels.kinds import KINDS, chosen_kind, label_kind
+from textprior.runtime.errors import InputError, Parameter
 from textprior.training.base import Config
 
 Columns = str | Sequence[str]
 
 _ROLES = ("text", "meta", "multi", "number", "date")
-_OF_THE_CALLER = ("sort_classes", "verbose")
+_OF_THE_CALLER = ("verbose",)
 
 
 @dataclass(eq=False, repr=False)
@@ -29,7 +30,7 @@ class Settings:
     multi: Mapping[str, str] | None = None
     model: Config | None = None
     vectors: str | os.PathLike[str] | None = None
-    metric: str = "accuracy"
+    metric: str | None = None
     order: Sequence[Any] | None = None
     class_weight: str | Mapping[Any, float] | None = None
     target_precision: float | None = None
@@ -41,7 +42,6 @@ class Settings:
     multilabel: bool | str = False
     per_class: bool = False
     half_life: str | float | timedelta | None = None
-    sort_classes: bool | None = None
 
 
 def schema_of(settings: Settings) -> Schema:
@@ -63,20 +63,10 @@ def check_settings(settings: Settings) -> None:
         raise InputError(f"The time budget is {seconds!r}. Give a number of seconds above 0.")
     if seed is not None and not (isinstance(seed, Integral) and 0 <= int(seed) < 2**31):
         raise InputError(f"The seed is {seed!r}. Give a whole number from 0 to {2**31 - 1}.")
-    if settings.sort_classes not in (None, True, False):
-        raise InputError(f"sort_classes is {settings.sort_classes!r}. Give True, False or None.")
-    several = settings.multilabel
-    if several == "" or not (isinstance(several, str) or several in (None, True, False)):
-        raise InputError(
-            f"{several!r} cannot separate labels. Give a mark, as in --labels tags=';' or "
-            "multilabel=';'. For lists and 0/1 columns, pass multilabel=True."
-        )
-    for name in ("order", "class_weight") if several else ():
-        if getattr(settings, name) is not None:
-            raise InputError(
-                f"--{name.replace('_', '-')} ({name}= in Python) means nothing with several labels "
-                "a row. Leave it out; to favour rare labels, use the metric macro_f1."
-            )
+    if settings.per_class and target is None:
+        example = Parameter("target_precision", 0.9)
+        raise InputError(Parameter("per_class"), " needs a target. Add one, as in ", example, ".")
+    label_kind(vars(settings))
 
 
 def chosen(settings: Settings) -> dict[str, Any]:
@@ -102,8 +92,13 @@ def taken_over(earlier: Mapping[str, Any], schema: Schema, given: Mapping[str, A
             found[role] = {name: own[name] for name in kept} if isinstance(own, dict) else kept
     if "meta" in given and found["multi"]:
         found["multi"] = {n: s for n, s in found["multi"].items() if fold(n) in roles["meta"]}
-    if bool(given.get("multilabel", found["multilabel"])) != bool(found["multilabel"]):
-        found |= {"metric": Settings.metric, "order": None, "class_weight": None}
+    earlier_kind = chosen_kind(found)
+    if any(kind.parameter in given for kind in KINDS):
+        found |= {kind.parameter: getattr(Settings, kind.parameter) for kind in KINDS}
+    kind = chosen_kind({**found, **given})
+    if kind is not earlier_kind:
+        for name in ("metric", "order", "class_weight", *kind.refused_settings):
+            found[name] = getattr(Settings, name)
     found |= given
     for role in ("number", "date"):
         formats = {fold(name): format for name, format in getattr(schema, role).items()}

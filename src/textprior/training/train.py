@@ -17,6 +17,7 @@ from textprior.training.trained import Trained
 from textprior.training.units import units_by_class
 from textprior.validation.leaks import fingerprints, leaking_fields
 from textprior.validation.ranges import number_facts
+from textprior.validation.thresholds import with_thresholds
 
 _LEAST_VALIDATED_SHARE = 0.2  # of the rows; below it, a score would mostly count absent classes
 
@@ -30,23 +31,31 @@ def train(plan: Plan) -> tuple[Trained, Validation]:
     categories = {name: Categories.fit(column) for name, column in data.fields.items()}
     task = replace(plan.task, categories=categories)
     model, validation = plan.trainer.fit(data, plan.dev, task)
-    objective = task.objective
-    if plan.dev is None and _one_row_a_class(data):
+    labels = task.labels
+    if plan.dev is None and task.labels.exclusive and _one_row_a_class(data):
         warn(
             "Hardly a class has two rows that a split can part, so nothing could be validated: "
             "there is no score, and the probabilities are not calibrated. Add rows, or give --dev."
         )
-        target = replace(objective.uncalibrated(), target_precision=objective.target_precision)
+        target = replace(labels.uncalibrated(), target_precision=plan.settings.target_precision)
         validation = Validation(data.take(np.arange(0)), validation.scores[:0], "nothing")
     else:
-        target = objective.calibrate(
-            validation.scores, validation.rows, objective.class_shares(data)
-        )
+        target = calibrated(plan, validation, labels.class_shares(data))
     summary = summarize(data, task, target, validation)
     trained = Trained(
         plan.schema, task.labels, plan.config, model, target, categories, seen, summary
     )
     return trained, validation
+
+
+def calibrated(plan: Plan, validation: Validation, class_shares: np.ndarray) -> Target:
+    """Return the calibrated target, with its thresholds if a precision is asked for."""
+    labels, rows, settings = plan.task.labels, validation.rows, plan.settings
+    target = labels.calibrate(validation.scores, rows, class_shares)
+    if settings.target_precision is None:
+        return target
+    claims = labels.claims(target, target.probabilities(validation.scores), rows)
+    return with_thresholds(target, claims, rows, settings.target_precision, settings.per_class)
 
 
 def warn_of_leaks(data: Dataset) -> None:
@@ -63,12 +72,12 @@ def summarize(data: Dataset, task: Task, target: Target, validation: Validation)
 
     A field's `added` is its gain over the model without it, signed so that more is better.
     """
-    objective, rows = task.objective, validation.rows
+    labels, rows = task.labels, validation.rows
 
     def value(scores: np.ndarray | None) -> Any:
         if scores is None or not len(scores):
             return None
-        return objective.measure(target, target.probabilities(scores), rows)
+        return labels.measure(target, target.probabilities(scores), rows)
 
     score, fields = value(validation.scores), {}
     for name in data.metadata:
@@ -80,21 +89,21 @@ def summarize(data: Dataset, task: Task, target: Target, validation: Validation)
             if (unseen := validation.unseen.get(name)) is None:
                 unseen = categories.unseen(rows.fields[name]).mean() if len(rows) else 0
             facts = {"categories": len(categories), "unseen": float(unseen)}
-        added = None if without is None else objective.sign * (score - without)
+        added = None if without is None else labels.sign * (score - without)
         fields[name] = facts | {"added": added, "blank": value(blank)}
-    counts = objective.class_totals(data.y, np.ones(len(data))).astype(int)
+    counts = labels.class_totals(data.y, np.ones(len(data))).astype(int)
     probabilities = target.probabilities(validation.scores)
-    acceptance = objective.acceptance(target, probabilities, rows) if len(rows) else {}
+    acceptance = labels.acceptance(target, probabilities, rows) if len(rows) else {}
     return {
         "version": version("textprior"),
         "seed": task.seed,
         "rows": len(data),
         "class_counts": dict(zip(task.labels.names, counts.tolist(), strict=True)),
-        "metric": objective.metric,
+        "metric": labels.metric,
         "method": validation.method,
         "validation_rows": len(rows),
         "score": score,
-        "majority": objective.baseline(objective.class_shares(data), rows) if len(rows) else None,
+        "majority": labels.baseline(labels.class_shares(data), rows) if len(rows) else None,
         "text_only": value(validation.text_only) if fields else score,
         "fields": fields,
     } | acceptance
@@ -105,4 +114,4 @@ def _flag(column: str, data: Dataset) -> str:
 
 
 def _one_row_a_class(data: Dataset) -> bool:
-    return data.y.ndim == 1 and np.mean(units_by_class(data)[data.y] > 1) < _LEAST_VALIDATED_SHARE
+    return bool(np.mean(units_by_class(data)[data.y] > 1) < _LEAST_VALIDATED_SHARE)

@@ -14,9 +14,9 @@ from textprior.inference.model import Model, State
 from textprior.inference.predictor import linked_scores, one_row_scores, saved_categories
 from textprior.inference.schema import Schema
 from textprior.inference.targets import Target, target_from_state
+from textprior.labels.base import LabelKind
+from textprior.labels.kinds import labels_from_state
 from textprior.runtime.jobs import run_in_threads
-from textprior.table.labels import LabelSet
-from textprior.table.multilabels import label_set_from_state
 from textprior.training.base import Config
 from textprior.validation.leaks import fingerprints
 
@@ -24,7 +24,7 @@ from textprior.validation.leaks import fingerprints
 @dataclass
 class Trained:
     schema: Schema
-    labels: LabelSet
+    labels: LabelKind
     config: Config
     model: Model
     target: Target
@@ -61,7 +61,7 @@ class Trained:
             "kind": self.config.kind,
             "columns": self.schema.describe(),
             "classes": self.labels.classes.tolist(),
-            "ordered": self.labels.values is not None,
+            "ordered": self.labels.describe()["ordered"],
             **self.target.describe(),
             "training": self.summary,
         }
@@ -81,7 +81,7 @@ class Trained:
 
     @classmethod
     def from_state(cls, state: State, restore: Callable[..., tuple[Config, Model]]) -> Self:
-        schema, labels = Schema.from_state(state["schema"]), label_set_from_state(state["labels"])
+        schema, labels = Schema.from_state(state["schema"]), labels_from_state(state["labels"])
         categories = saved_categories(state, schema)
         config, model = restore(state, categories)
         target, seen = target_from_state(state["target"]), state["fingerprints"]

@@ -11,10 +11,10 @@ import numpy as np
 
 from textprior.inference.dataset import Dataset
 from textprior.inference.dates import DAY
+from textprior.labels.base import LabelKind
 from textprior.runtime.errors import InputError, warn
 from textprior.table.columns import read_weights
 from textprior.table.frames import as_series
-from textprior.table.labels import LabelSet
 
 _DURATION = re.compile(r"\s*([0-9]+\.?[0-9]*(?:e[+-]?[0-9]+)?|\.[0-9]+)\s*([a-z]*)\s*")
 _UNITS = {
@@ -35,7 +35,7 @@ _MOST_HALVINGS = 20  # so that no row, and no class of old rows, ends with no we
 _LEAST_SHARE_LEFT = 0.1
 
 
-def class_weights(setting: Any, train: Dataset, label_set: LabelSet) -> np.ndarray:
+def class_weights(setting: Any, train: Dataset, label_set: LabelKind) -> np.ndarray:
     """One factor for each class, from "balanced" or a mapping of label to weight."""
     if isinstance(setting, Mapping):
         places = label_set.encode(as_series(list(setting), "class_weight"))

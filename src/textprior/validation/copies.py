@@ -36,6 +36,14 @@ def repeated_rows(data: Dataset) -> int:
     return 0 if data.copies is None else len(data) - len(np.unique(data.copies))
 
 
+def labels_of_texts(data: Dataset) -> np.ndarray:
+    """Return how many different labels each set of copies has."""
+    assert data.copies is not None
+    codes = data.label_codes() + 1  # a class that training lacks is -1
+    size = codes.max() + 1
+    return np.bincount(np.unique(data.copies * size + codes) // size)
+
+
 def crossing(data: Dataset, fit: np.ndarray, held: np.ndarray) -> np.ndarray:
     """For each of the `held` rows, whether it has a copy among the `fit` rows."""
     if data.copies is None:

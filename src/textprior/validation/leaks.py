@@ -16,7 +16,7 @@ _BINS = 40
 
 def leaking_fields(data: Dataset) -> dict[str, float]:
     """The columns whose value alone gives nearly every label, with the accuracy of that."""
-    y = data.y if data.y.ndim == 1 else _set_codes(data.y)
+    y = data.label_codes()
     baseline_errors = len(data) - np.bincount(y).max()
     if baseline_errors < _FEWEST_ERRORS:
         return {}
@@ -39,12 +39,6 @@ def fingerprints(data: Dataset) -> np.ndarray:
 
 def _cell_keys(column: np.ndarray) -> list[str]:
     return [ids[0] if len(ids) == 1 else "\x1f".join(sorted(ids)) for ids in column]
-
-
-def _set_codes(y: np.ndarray) -> np.ndarray:
-    """A number for each distinct set of labels."""
-    packed = np.ascontiguousarray(np.packbits(y, axis=1))
-    return np.unique(packed.view(f"V{packed.shape[1]}").ravel(), return_inverse=True)[1]
 
 
 def _right_from_near_rows(values: np.ndarray, y: np.ndarray) -> int:

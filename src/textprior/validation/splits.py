@@ -118,7 +118,7 @@ def _purged(data: Dataset, fit: np.ndarray, held: np.ndarray) -> Split:
 
 def _labels_of_units(data: Dataset, units: np.ndarray) -> sparse.csc_array:
     """(units, labels): 1 where some row of the unit has the label."""
-    rows, labels = np.nonzero(data.y) if data.y.ndim == 2 else (np.arange(len(data)), data.y)
+    rows, labels = data.label_pairs()
     labels = _ranks(labels)
     shape = units.max() + 1, labels.max(initial=0) + 1
     return sparse.csc_array((np.ones(len(rows)), (units[rows], labels)), shape).sign()

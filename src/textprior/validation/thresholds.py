@@ -1,10 +1,15 @@
 """The confidence from which a model's claims are right often enough: of all, or class by class."""
 
+from dataclasses import replace
 from typing import NamedTuple, Self
 
 import numpy as np
 from scipy.special import expit, logit
 
+from textprior.inference.dataset import Dataset
+from textprior.inference.targets import Target, label_name
+from textprior.runtime.display import listed
+from textprior.runtime.errors import warn
 from textprior.validation.calibration import FEWEST_ACCEPTED, assured, lowest, precision_threshold
 
 _MARGIN = 1.5  # standard errors of the curve
@@ -18,18 +23,84 @@ class Claims(NamedTuple):
     """Labels that a model would give to held-out rows, one entry each.
 
     evidence: what a claim counts for as a trial; copies of one row share a count of one.
+    rows: the place of the row that each claim is about.
     """
 
     classes: np.ndarray
     confidence: np.ndarray
     correct: np.ndarray
     evidence: np.ndarray
+    rows: np.ndarray
 
     def take(self, places: np.ndarray) -> Self:
         return type(self)(*(values[places] for values in self))
 
     def counts(self, n_classes: int) -> np.ndarray:
         return np.bincount(self.classes, minlength=n_classes)
+
+
+def with_thresholds(
+    target: Target, claims: Claims, rows: Dataset, precision: float | None, per_class: bool = False
+) -> Target:
+    """Return the target with the thresholds from which its claims on `rows` reach a precision."""
+    if precision is None:
+        return target
+    names = np.array(list(map(label_name, target.classes)))
+    target = replace(target, target_precision=precision)
+    if per_class:
+        target.class_thresholds = class_thresholds(claims, len(names), precision)
+    else:
+        target.threshold = pooled_threshold(claims, precision)
+    missing = np.isinf(target.thresholds)
+    few = ~has_enough(claims, len(names)) & per_class
+    if few.any():
+        warn(
+            f"Too few rows to promise a precision for {listed(names[few].tolist())}, so those "
+            "predictions are never accepted. Label more rows of them."
+        )
+    if missing.all():
+        warn(
+            f"No threshold reaches a precision of {precision:g} on the {len(rows):,} validation "
+            "rows, so no prediction will be accepted. Lower the target, or train on more rows."
+        )
+    elif (missing & ~few).any():
+        warn(
+            f"No threshold reaches a precision of {precision:g} for "
+            f"{listed(names[missing & ~few].tolist())}, so those predictions are never "
+            "accepted. Lower the target, or label more rows."
+        )
+    return target
+
+
+def acceptance(
+    target: Target, claims: Claims, accepted_rows: np.ndarray, support: np.ndarray | None = None
+) -> dict:
+    """Return the coverage and precision of a target's thresholds, in all and by class.
+
+    A class's coverage is the accepted share of its claims. Given each class's number of true
+    rows as `support`, it is the share of those that get the class.
+    """
+    size = len(target.classes)
+    given = claims.take(claims.confidence >= target.thresholds[claims.classes])
+    accepted, right = given.counts(size), given.take(given.correct).counts(size)
+    totals, covered = (claims.counts(size), accepted) if support is None else (support, right)
+    enough = has_enough(claims, size)
+    by_class = [
+        {
+            "label": label_name(target.classes[place]),
+            "rows": int(totals[place]),
+            "threshold": float(threshold) if threshold < np.inf else None,
+            "coverage": float(covered[place] / totals[place]) if totals[place] else None,
+            "precision": float(right[place] / accepted[place]) if accepted[place] else None,
+            "too_few": not enough[place],
+        }
+        for place, threshold in enumerate(target.thresholds)
+    ]
+    return {
+        "coverage": float(accepted_rows.mean()),
+        "precision": float(given.correct.mean()) if len(given.correct) else None,
+        "by_class": by_class,
+    }
 
 
 def pooled_threshold(claims: Claims, target: float) -> float | None:

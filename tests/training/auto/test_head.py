@@ -7,8 +7,8 @@ from textprior import Auto
 from textprior.inference.dataset import Dataset
 from textprior.inference.featurizers.base import FeatureBlock, Key
 from textprior.inference.schema import Schema
+from textprior.labels.one_class import OneClass
 from textprior.runtime.budget import Budget
-from textprior.table.labels import LabelSet
 from textprior.training.auto import bases, collapse, head
 from textprior.training.auto.features import Features
 from textprior.training.auto.folds import Folds, OutOfFoldScores, Term
@@ -16,7 +16,6 @@ from textprior.training.auto.stacker_inputs import StackerInputs
 from textprior.training.auto.views.base import ViewInputs
 from textprior.training.auto.views.offsets import category_offsets
 from textprior.training.base import Task
-from textprior.validation.objective import Objective
 
 FIELD = Key("category", "user")
 
@@ -34,7 +33,7 @@ def stacked(classes, rows=200):
         extra = random.random((rows, 2), np.float32)
         views.append(OutOfFoldScores(Term(FIELD, None, class_scores=False), extra))
     data = Dataset({"text": np.full(rows, "")}, {}, y, random.random(rows) + 0.5)
-    return StackerInputs.of(views, data, Folds(y, data.w, Objective(LabelSet.fit(y)), []))
+    return StackerInputs.of(views, data, Folds(y, data.w, OneClass().fit(y), []))
 
 
 def check_gradient(cost, start, steps, budget):
@@ -81,7 +80,7 @@ def test_no_rows_own_label_reaches_its_offsets():
     def offsets(y):
         # Groups of one row fix the folds, which would otherwise follow the labels.
         data = Dataset(texts, {}, y, groups=np.arange(rows))
-        task = Task(Objective(LabelSet.fit(y)))
+        task = Task(OneClass().fit(y))
         folds = Folds.of(data, task.objective, rows, 0)
         inputs = ViewInputs(Features(Auto(), data, None, task, blocks=blocks), folds, Budget())
         scores = np.hstack([view.scores for view in category_offsets(inputs)])

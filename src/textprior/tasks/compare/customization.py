@@ -9,6 +9,7 @@ import polars as pl
 from sklearn.base import clone
 
 from textprior.estimators.classifier import TextClassifier
+from textprior.labels.kinds import label_kind
 from textprior.neural.bilstm.config import BiLSTM
 from textprior.neural.config import INTERRUPTED, SITES, TooLargeError
 from textprior.runtime.errors import InputError
@@ -74,7 +75,7 @@ def compare_customization(
             results[variant].append(result)
             advance(f"{_name(variant)}, seed {seed}")
     table = tabulate(results)
-    if classifier.multilabel:
+    if not label_kind(vars(classifier)).exclusive:
         table.notes.append(EXACT_MATCH)
     return table
 
@@ -107,7 +108,7 @@ def fit_variant(
         "validation": trained.summary["score"],
         "settings": chosen,
     }
-    if (values := trained.labels.values) is not None:
+    if (values := trained.target.values) is not None:
         result["rmse"] = measure("rmse", probabilities, y, values)
         result["label_rmse"] = measure("rmse", np.eye(len(values))[predicted], y, values)
     return result

@@ -4,10 +4,9 @@ from typing import Any
 
 import polars as pl
 
+from textprior.labels.kinds import label_kind
 from textprior.runtime.errors import InputError
 from textprior.table.frames import as_series
-from textprior.table.labels import is_empty
-from textprior.table.multilabels import MultiLabelSet
 from textprior.training.holdout import held_out
 from textprior.training.rows import PER_ROW, Rows
 from textprior.training.settings import Settings
@@ -23,9 +22,7 @@ def with_test_rows(
 ) -> tuple[Labelled, Labelled, dict[str, Any]]:
     """(train, test, `fit`'s `options` for the train rows). With no `test`, some are held out."""
     if test is not None:
-        several = settings.multilabel
-        known = MultiLabelSet([], several if isinstance(several, str) else None)
-        labelled = ~(known.is_empty(test[1]) if several else is_empty(test[1]))
+        labelled = ~label_kind(vars(settings)).is_empty(test[1])
         if not labelled.any():
             raise InputError("No test row has a label. Check the test file's label column.")
         return rows, (test[0].filter(labelled), test[1].filter(labelled)), options

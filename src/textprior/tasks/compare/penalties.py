@@ -9,6 +9,7 @@ import polars as pl
 from sklearn.base import clone
 
 from textprior.estimators.classifier import TextClassifier
+from textprior.labels.kinds import label_kind
 from textprior.runtime.errors import InputError
 from textprior.runtime.jobs import run_jobs
 from textprior.runtime.progress import Progress
@@ -58,7 +59,7 @@ def compare_penalties(
         "Seconds include building the groups and tuning.",
         "p is from a one-sided sign test on the rows that only one of the two gets right.",
     ]
-    if classifier.multilabel:
+    if not label_kind(vars(classifier)).exclusive:
         notes.append(EXACT_MATCH)
     return Comparison(
         f"Penalties, on {len(test[1]):,} test rows", _COLUMNS, rows, "accuracy", notes=notes

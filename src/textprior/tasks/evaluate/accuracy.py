@@ -5,7 +5,6 @@ import polars as pl
 
 from textprior.runtime.errors import InputError
 from textprior.table.columns import read_weights
-from textprior.table.multilabels import MultiLabelSet
 from textprior.training.rows import Rows, aligned
 from textprior.training.trained import Trained
 
@@ -13,8 +12,8 @@ from textprior.training.trained import Trained
 def accuracy(trained: Trained, rows: Rows) -> float:
     """Over the rows whose label is neither empty nor one that training ignored."""
     data, known = trained.schema.dataset(rows.frame), trained.labels
-    labels = aligned(rows.checked_labels(known.multilabel), "labels", data)
-    ignored = known.is_ignored(labels, trained.summary.get("ignored_labels", []))
+    labels = aligned(rows.checked_labels(known), "labels", data)
+    ignored = known.is_ignored(labels)
     weights = 1.0 - (known.is_empty(labels) | ignored)
     if rows.sample_weight is not None:
         weights *= read_weights(aligned(rows.sample_weight, "weights", data))
@@ -27,6 +26,6 @@ def accuracy(trained: Trained, rows: Rows) -> float:
 def right_rows(trained: Trained, probabilities: np.ndarray, labels: pl.Series) -> np.ndarray:
     """With several labels, a row is right if it gets all of them and no other."""
     right = trained.target.decide(probabilities) == trained.labels.encode(labels)
-    if isinstance(trained.labels, MultiLabelSet):
+    if trained.labels.multilabel:
         return right.all(axis=1) & [not unknown for unknown in trained.labels.unknown(labels)]
     return right

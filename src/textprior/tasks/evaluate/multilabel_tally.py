@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 from scipy import sparse
 
-from textprior.table.multilabels import MultiLabelSet
+from textprior.labels.several import MultiLabel, f1_score, label_counts, label_losses
 from textprior.tasks.evaluate.tally import Scored, Tally
 from textprior.training.trained import Trained
 from textprior.validation.intervals import (
@@ -20,14 +20,13 @@ from textprior.validation.intervals import (
     share_interval,
 )
 from textprior.validation.metrics import calibration_error
-from textprior.validation.multilabel import f1_score, label_counts, label_losses
 
 
 class MultilabelTally(Tally):
     """A label that training never saw is missed. `pairs` are (missed, wrongly given) on one row."""
 
     metric = "micro_f1"
-    labels: MultiLabelSet
+    labels: MultiLabel
 
     def __init__(self, trained: Trained, top: int | None = None) -> None:
         super().__init__(trained, top)

@@ -10,7 +10,6 @@ import polars as pl
 from textprior.inference.dataset import Dataset
 from textprior.runtime.display import counted, listed
 from textprior.runtime.errors import InputError, warn
-from textprior.table.label_forms import label_series
 from textprior.tasks.drift import Drift
 from textprior.tasks.evaluate.class_tally import ClassTally
 from textprior.tasks.evaluate.multilabel_tally import MultilabelTally
@@ -60,10 +59,10 @@ class Evaluation:
     def add(self, frame: Any, labels: Any) -> None:
         known, first_row = self.trained.labels, self._read + 1
         tables = [tally.trained.schema.dataset(frame, first_row) for tally in self.tallies]
-        labels = aligned(label_series(labels) if known.multilabel else labels, "labels", tables[0])
+        labels = aligned(known.as_column(labels), "labels", tables[0])
         columns = [column.read(frame, first_row) for column in self.by]
         empty = known.is_empty(labels)
-        ignored = known.is_ignored(labels, self.trained.summary.get("ignored_labels", [])) & ~empty
+        ignored = known.is_ignored(labels) & ~empty
         self.empty += int(empty.sum())
         self.ignored += int(ignored.sum())
         kept, step = np.flatnonzero(~(empty | ignored)), MOST_PROBABILITIES // len(known)

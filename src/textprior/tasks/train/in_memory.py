@@ -7,10 +7,8 @@ from typing import Any
 import polars as pl
 
 from textprior.estimators.classifier import TextClassifier
-from textprior.runtime.display import quoted
-from textprior.runtime.errors import warn
+from textprior.runtime.errors import Parameter
 from textprior.table.columns import read_times
-from textprior.table.labels import matches
 from textprior.table.read import ReadOptions, read_table
 from textprior.tasks.compare.holdout import Labelled, fit_options
 from textprior.tasks.labelled import label_names
@@ -39,10 +37,9 @@ class TrainingInMemory(Training):
         earlier: Trained | None = None,
     ) -> None:
         super().__init__(classifier, selection, frame, earlier)
-        labels = selection.labels_in(frame, "--labels" if classifier.multilabel else "--label")
-        for value in () if classifier.multilabel else selection.ignore_labels:
-            if not matches(labels, [value]).any():
-                warn(f"No row has the label {quoted(value)}, which --ignore-label names.")
+        labels = selection.labels_in(frame, Parameter(self.kind.parameter))
+        if selection.ignore_labels:
+            self.kind.warn_of_absent_ignored(self.kind.count(labels))
         self.positions, self.left_out = self._kept(frame, labels)
         rows = self.whole = self._rows(frame, labels).take(self.positions)
         self.dev = None if dev is None else self._scored_rows(dev, "--dev")

@@ -20,7 +20,7 @@ def preview_of(training: Training, plan: Plan) -> dict[str, Any]:
     """What is about to be trained on, as plain JSON."""
     data, names = plan.train, plan.task.labels.names
     sizes, empty = (
-        plan.task.objective.class_totals(data.y, rows * 1.0).astype(int).tolist()
+        plan.task.labels.class_totals(data.y, rows * 1.0).astype(int).tolist()
         for rows in (np.ones(len(data)), data.empty_texts())
     )
     lengths = sum(data.tokens(name).lengths for name in data.texts)
@@ -35,7 +35,7 @@ def preview_of(training: Training, plan: Plan) -> dict[str, Any]:
         "left_out": training.left_out,
         "copies": plan.notes["copies"],
         "median_words": float(np.median(lengths)),
-        "multilabel": plan.task.labels.multilabel,
+        "multilabel": plan.task.labels.describe()["multilabel"],
         "quality": getattr(plan.config, "quality", None),
         "columns": training.schema.describe()
         | {"label": training.selection.label, "weight": training.selection.weight},
@@ -94,11 +94,11 @@ def _candidates(unused: list[pl.Series], measures: dict[str, str]) -> dict[str, 
 
 def _samples(plan: Plan) -> list[dict[str, Any]]:
     """The first row, and the first with another label."""
-    data, names = plan.train, np.array(plan.task.labels.names)
-    differs = (data.y != data.y[0]).reshape(len(data), -1).any(axis=1)
+    data, codes = plan.train, plan.train.label_codes()
+    differs = codes != codes[0]
     return [
         {
-            "label": ", ".join(np.atleast_1d(names[data.y[row]])),
+            "label": plan.task.labels.written(data.y[[row]])[0],
             "texts": {name: texts[row][:_SAMPLE_CHARACTERS] for name, texts in data.texts.items()},
             "meta": {name: list(ids[row]) for name, ids in data.fields.items()}
             | {name: [plan.schema.show(name, own[row])] for name, own in data.numbers.items()},

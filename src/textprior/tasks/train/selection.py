@@ -6,8 +6,8 @@ from typing import Any, Self
 
 import polars as pl
 
-from textprior.runtime.errors import InputError
-from textprior.table.label_forms import label_columns
+from textprior.labels.cells import label_columns
+from textprior.runtime.errors import InputError, Part
 from textprior.tasks.labelled import first_present, label_names, named_column
 from textprior.training.trained import Trained
 
@@ -56,7 +56,7 @@ class Selection:
             chosen = replace(chosen, split_by_time=whole, time_format=None)
         return chosen
 
-    def labels_in(self, frame: pl.DataFrame, flag: str) -> pl.Series:
+    def labels_in(self, frame: pl.DataFrame, flag: Part) -> pl.Series:
         found = [named_column(frame, name, flag) for name in self.labels]
         return found[0] if len(found) == 1 else label_columns(frame, self.labels)
 
@@ -67,6 +67,7 @@ class Selection:
             "label_column": self.label,
             "ignored_labels": list(self.ignore_labels),
             "options": options,
+            "label_matrix": False,  # no matrix went in, so `predict` gives lists
         }
 
 

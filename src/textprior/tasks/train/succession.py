@@ -17,8 +17,9 @@ def on_fresh_rows(
     """Both models' scores on the `held` rows that neither trained on, if they can be compared."""
     frame, labels = held
     try:
-        if new.labels.multilabel != earlier.labels.multilabel:
-            raise InputError("Only one of them gives several labels a row.")
+        if new.labels.kind != earlier.labels.kind:
+            kinds = new.labels.description, earlier.labels.description
+            raise InputError(f"One of them gives {kinds[0]}, and the other {kinds[1]}.")
         seen = [model.in_training(model.schema.dataset(frame)) for model in (new, earlier)]
         fresh = np.flatnonzero(~(seen[0] | seen[1]))
         if not len(fresh):

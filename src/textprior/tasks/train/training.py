@@ -10,10 +10,10 @@ import polars as pl
 from textprior.estimators.classifier import TextClassifier
 from textprior.inference.rows import fold
 from textprior.inference.schema import Schema
+from textprior.labels.kinds import label_kind
 from textprior.runtime.display import counted, quoted
 from textprior.runtime.errors import InputError, warn
 from textprior.table.columns import read_weights, show_time
-from textprior.table.labels import matches
 from textprior.tasks.compare.holdout import Labelled
 from textprior.tasks.labelled import named_column
 from textprior.tasks.train.selection import Selection
@@ -43,6 +43,7 @@ class Training(ABC):
     ) -> None:
         self.classifier, self.selection, self.table = classifier, selection, table
         self.earlier, self.schema = earlier, self._settled(schema_of(classifier))
+        self.kind = label_kind(vars(classifier), selection.ignore_labels)
         self.dev: Labelled | None = None
         self.test: Labelled | None = None
         self.left_out: dict[str, int] = {}
@@ -96,7 +97,7 @@ class Training(ABC):
             None if weights is None else pl.Series(read_weights(weights, weights.name)),
             column(chosen.split_by, "--split-by"),
             None if times is None else self._times(times),
-            chosen.ignore_labels if self.classifier.multilabel else (),
+            chosen.ignore_labels,
         )
 
     def _times(self, column: pl.Series) -> pl.Series:
@@ -120,9 +121,7 @@ class Training(ABC):
         """The rows that stay after --ignore-label and --skip-empty, and how many each takes."""
         # Every row is read before any is dropped, so that an error gives its place in the file.
         empty = self.schema.dataset(frame).empty_texts() & self.selection.skip_empty
-        ignored = np.zeros(len(frame), dtype=bool)
-        if not self.classifier.multilabel:  # there the label goes, and its row stays
-            ignored = matches(labels, self.selection.ignore_labels)
+        ignored = self.kind.is_ignored(labels)
         kept = np.flatnonzero(~(ignored | empty))
         if len(frame) and not len(kept):
             raise InputError("--ignore-label and --skip-empty leave no row. Check the columns.")

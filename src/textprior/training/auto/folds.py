@@ -10,9 +10,9 @@ from scipy import sparse
 
 from textprior.inference.dataset import Dataset
 from textprior.inference.featurizers.base import FeatureBlock, Key
+from textprior.labels.base import LabelKind
 from textprior.runtime.jobs import run_jobs
 from textprior.training.units import units_by_class
-from textprior.validation.objective import Objective
 from textprior.validation.splits import Split, cross_validation
 
 MANY_CLASSES = 25  # from here on, the head shares its weights across classes
@@ -56,12 +56,12 @@ class OutOfFoldScores:
 class Folds:
     y: np.ndarray
     weights: np.ndarray  # with a mean of one
-    objective: Objective
+    objective: LabelKind
     splits: list[Split] = field(repr=False)
     scarce: bool = False  # whether a class has only a few rows
 
     @classmethod
-    def of(cls, data: Dataset, objective: Objective, most_scored: int, seed: int) -> Self:
+    def of(cls, data: Dataset, objective: LabelKind, most_scored: int, seed: int) -> Self:
         """The head needs only so many rows, so a large table does not fit every fold."""
         splits, room, size = [], most_scored, _usual_class_size(data)
         # With a few rows a class, each fold holds one: else a held row's class is the smallest.
@@ -78,7 +78,7 @@ class Folds:
 
     @property
     def n_classes(self) -> int:
-        return len(self.objective.labels)
+        return len(self.objective)
 
     @property
     def exclusive(self) -> bool:

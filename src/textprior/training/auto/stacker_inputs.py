@@ -7,8 +7,8 @@ import numpy as np
 
 from textprior.inference.contrasts import ClassContrasts
 from textprior.inference.dataset import Dataset
+from textprior.labels.base import LabelKind
 from textprior.training.auto.folds import Folds, OutOfFoldScores
-from textprior.validation.objective import Objective
 
 _DROPPED_SHARE, _DROPPED_WEIGHT = 0.3, 0.5
 
@@ -21,7 +21,7 @@ class StackerInputs:
     sources: the columns. The two `…_sources` say which each term and each extra belongs to.
     """
 
-    objective: Objective
+    objective: LabelKind
     contrasts: ClassContrasts
     sources: list[str]
     is_field: np.ndarray

@@ -11,6 +11,7 @@ import numpy as np
 from scipy import sparse
 
 from textprior.inference.dataset import Dataset
+from textprior.labels.base import LabelKind
 from textprior.training.base import Task
 from textprior.training.passes.pace import one_pass
 from textprior.training.passes.pile import TokenPile
@@ -19,7 +20,6 @@ from textprior.training.passes.table import Chunk, ChunkRows, Table, random_for
 from textprior.training.passes.totals import total_of
 from textprior.validation.copies import with_copies
 from textprior.validation.leaks import fingerprints
-from textprior.validation.objective import Objective
 
 _SURPLUS = 1.3  # of held rows that are drawn, so that chance does not leave too few
 
@@ -73,7 +73,7 @@ class Ready(NamedTuple):
     held: np.ndarray
 
     @classmethod
-    def of(cls, data: Dataset, held: np.ndarray, objective: Objective) -> Self:
+    def of(cls, data: Dataset, held: np.ndarray, objective: LabelKind) -> Self:
         blank = dict.fromkeys(data.texts, np.full(len(data), "", object))
         bare = replace(data, texts=blank, labels=None, groups=None, times=None)
         bare._tokens.update({name: data.tokens(name) for name in data.texts})
@@ -86,7 +86,7 @@ class _Counting:
 
     read: Callable[[Chunk], ChunkRows]
     scratch: Scratch
-    objective: Objective
+    objective: LabelKind
     seed: int
     most_ids: int
     text_share: float

@@ -27,7 +27,7 @@ from textprior.training.passes.shards import Shards, write_shards
 from textprior.training.passes.table import Table
 from textprior.training.passes.terms import Views
 from textprior.training.plan import Plan
-from textprior.training.train import summarize, warn_of_leaks
+from textprior.training.train import calibrated, summarize, warn_of_leaks
 from textprior.training.trained import Trained
 
 _BIAS_RIDGE = 200.0  # the regression's intercepts come from far more rows than the head has
@@ -97,7 +97,7 @@ def fit(
             f"saw {stepped:,} of them. Raise the time budget to use them all."
         )
     shares = census.classes[1] * factors / (census.weight * mean)
-    target = task.objective.calibrate(validation.scores, validation.rows, shares)
+    target = calibrated(plan, validation, shares)
     summary = summarize(plan.train, task, target, validation) | {
         "rows": census.rows["training"],
         "class_counts": dict(zip(task.labels.names, map(int, census.classes[0]), strict=True)),

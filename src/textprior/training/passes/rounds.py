@@ -13,6 +13,7 @@ import numpy as np
 from scipy import sparse
 from scipy.optimize import minimize_scalar
 
+from textprior.labels.base import LabelKind
 from textprior.runtime.budget import Budget
 from textprior.runtime.jobs import remote_runner, run_jobs
 from textprior.training.base import Task
@@ -22,7 +23,6 @@ from textprior.training.passes.regression import Change, Regression, Step
 from textprior.training.passes.scratch import Scratch
 from textprior.training.passes.shards import Shards
 from textprior.training.passes.sizes import MOST_DENSE_CLASSES, Sizes
-from textprior.validation.objective import Objective
 
 MOST_PASSES = 4
 _STEPS = [Step(0.35, 1.0), Step(1.0, 0.3), Step(2.5, 0.05)]
@@ -41,7 +41,7 @@ class Judge:
     matrix: sparse.csr_array
     y: np.ndarray
     weights: np.ndarray
-    objective: Objective
+    objective: LabelKind
 
     def __call__(self, model: Regression) -> float:
         rows = slice(_MOST_JUDGED_CELLS // model.table.shape[1])

@@ -11,12 +11,12 @@ from typing import Any, NamedTuple
 
 from textprior.estimators.classifier import TextClassifier
 from textprior.inference.rows import fold
+from textprior.labels.kinds import label_kind
 from textprior.runtime.cluster import ClusterFailed, use_cluster
 from textprior.runtime.errors import InputError, InputWarning
 from textprior.runtime.memory import TooLarge, asked_memory, memory_limit, show_bytes
 from textprior.runtime.progress import Progress
 from textprior.table.formats import ARROW_FILE, format_of, is_gzipped
-from textprior.table.labels import count_cells
 from textprior.table.read import ReadOptions, read_batches
 from textprior.table.source import open_source, source_name
 from textprior.tasks.train.in_memory import read_training
@@ -121,7 +121,7 @@ def _surely_too_large(
         return False
     for path in files:
         _require_streamed(path, options)
-    schema = schema_of(classifier)
+    schema, kind = schema_of(classifier), label_kind(vars(classifier))
     wanted, texts = [*schema.columns, *selection.columns], set(map(fold, schema.text))
     read = partial(read_batches, options=options, rows=5_000, wanted=wanted)
     rows, text, labels = 0, 0, set[Any]()
@@ -130,8 +130,8 @@ def _surely_too_large(
         for batch in (batch for path in data for batch in read(path)):
             rows, room = rows + len(batch), room - 2 * int(batch.estimated_size())
             text += sum(int(one.estimated_size()) for one in batch if fold(one.name) in texts)
-            if not classifier.multilabel:
-                labels.update(count_cells(selection.labels_in(batch, "--label"), "label"))
+            if kind.exclusive:
+                labels.update(kind.count(selection.labels_in(batch, "--label")))
             if least_memory(rows, text, len(labels)) > room:
                 return True
     return False

@@ -6,6 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from textprior.estimators.classifier import TextClassifier
+from textprior.labels.base import LabelKind
 from textprior.runtime.display import listed
 from textprior.runtime.errors import InputError, warn
 from textprior.runtime.jobs import remote_threads, run_jobs
@@ -58,12 +59,12 @@ def check_shared(scratch: Scratch, data: Sequence[str]) -> None:
             )
 
 
-def warn_of_census(census: Census, table: Table) -> None:
+def warn_of_census(census: Census, table: Table, labels: LabelKind) -> None:
     rows = census.rows
     classes = np.count_nonzero(census.classes[1])
     if sum(map(len, census.held)) < 2 or rows["held"] == rows["training"]:
         raise InputError("Too few rows are left to hold some out. Hold out fewer, or add rows.")
-    if classes < (2 if table.sample.y.ndim == 1 else 1):
+    if classes < (2 if labels.exclusive else 1):
         raise InputError(
             "Every row that has any weight has the same label, so there is nothing to learn. "
             "Add other rows, or give more rows a weight above 0."

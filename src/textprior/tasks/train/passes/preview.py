@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from textprior.table.labels import Spellings
+from textprior.labels.cells import Spellings
 from textprior.tasks.train.passes.training import TrainingInPasses
 from textprior.tasks.train.preview import preview_of
 from textprior.training.passes.sizes import MOST_DENSE_CLASSES

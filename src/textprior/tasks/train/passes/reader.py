@@ -10,11 +10,11 @@ import polars as pl
 from textprior.inference.dataset import Dataset
 from textprior.inference.rows import fold
 from textprior.inference.schema import Schema, read_ids
+from textprior.labels.base import LabelKind
 from textprior.runtime.display import quoted
 from textprior.runtime.errors import InputError
 from textprior.table.columns import read_times, read_weights
 from textprior.table.frames import concat
-from textprior.table.labels import LabelSet
 from textprior.tasks.labelled import named_column
 from textprior.tasks.train.passes.frames import frame_bytes, load_frame
 from textprior.tasks.train.passes.located import located
@@ -42,7 +42,7 @@ class Reader:
 
     schema: Schema
     selection: Selection
-    labels: LabelSet
+    labels: LabelKind
     scratch: Scratch | None
     roles: Roles
     ages: tuple[np.ndarray, np.ndarray] | None = None
@@ -75,15 +75,10 @@ class Reader:
         chosen, known = self.selection, self.labels
         with located(place_of):
             labels = chosen.labels_in(frame, "--label")
-            data = replace(self.schema.dataset(frame), labels=known.encode(labels))
+            data = known.attach(self.schema.dataset(frame), labels)
             data = self._steered(data, frame)
-        unlabelled = ignored = np.zeros(len(frame), bool)
-        if known.multilabel or (data.y < 0).any():
-            unlabelled = known.is_empty(labels)
-        if chosen.ignore_labels:
-            ignored = known.is_ignored(labels, chosen.ignore_labels)
-        if not known.multilabel:
-            ignored = (ignored | (data.y < 0)) & ~unlabelled
+        unlabelled = known.is_empty(labels)
+        ignored = known.is_ignored(labels) & ~unlabelled if known.ignored else unlabelled & False
         empty = data.empty_texts() & ~ignored if chosen.skip_empty else np.zeros(len(frame), bool)
         gone = {"ignored_labels": ignored, "empty_texts": empty, "unlabelled": unlabelled & ~empty}
         kept = np.flatnonzero(~(ignored | empty | unlabelled))

@@ -14,15 +14,12 @@ import numpy as np
 import polars as pl
 
 from textprior.inference.rows import fold
-from textprior.runtime.display import quoted
-from textprior.runtime.errors import InputError
+from textprior.labels.base import LabelKind
+from textprior.runtime.errors import InputError, Part
 from textprior.runtime.jobs import remote_runner, run_jobs
 from textprior.runtime.progress import Progress
 from textprior.table.formats import format_of, is_gzipped
 from textprior.table.frames import concat
-from textprior.table.labels import count_cells
-from textprior.table.limits import MAX_CLASSES
-from textprior.table.multilabels import count_labels
 from textprior.table.read import ReadOptions, read_batches
 from textprior.table.source import source_name
 from textprior.tasks.labelled import named_column
@@ -35,7 +32,6 @@ from textprior.training.passes.scratch import Scratch
 from textprior.training.passes.sizes import Sizes
 from textprior.training.passes.table import Chunk, random_for
 
-_MOST_SPELLINGS = 5 * MAX_CLASSES
 _CHUNK_ROWS = 20_000
 _PACKING = 2.5  # how far Parquet and gzip shrink a table, for the estimate of the time left
 
@@ -79,10 +75,10 @@ class Spooled:
 class Spool:
     """needed: column → its option. more: others to keep. With no scratch, nothing is written."""
 
-    needed: dict[str, str]
+    needed: dict[str, Part]
     more: Sequence[str]
     selection: Selection
-    multilabel: bool | str
+    kind: LabelKind
     options: ReadOptions
     sizes: Sizes
     sample_rows: int
@@ -123,7 +119,7 @@ class Spool:
         random, kind = random_for(self.seed, "sample", place), format_of(path)
         size = Path(path).stat().st_size + 1 if Path(path).is_file() else np.inf
         size *= _PACKING if kind == "parquet" or is_gzipped(path) else 1
-        rows = _CHUNK_ROWS // 4 if self.multilabel else _CHUNK_ROWS  # (rows, labels) is dense
+        rows = _CHUNK_ROWS if self.kind.exclusive else _CHUNK_ROWS // 4  # (rows, labels) is dense
         wanted, batch = [*self.needed, *self.more], pl.DataFrame()
         for batch in read_batches(path, self.options, min(rows, self.sizes.batch_rows), wanted):
             if kind not in ("jsonl", "json", None):  # there, a key may first come in a later row
@@ -151,27 +147,18 @@ class Spool:
         return [self._cut(batch.take(likely))] if len(likely) else []
 
     def _chunk(self, chunk: Chunk, frame: pl.DataFrame) -> Spooled:
-        several = self.multilabel
         with located(lambda row: (chunk.source, chunk.first_row + row)):
-            labels = self.selection.labels_in(frame, "--label")
-            separator = several if isinstance(several, str) else None
-            counts = (
-                count_labels(labels, separator) if several else count_cells(labels, labels.name)
-            )
+            counts = self.kind.count(self.selection.labels_in(frame, "--label"))
         packed = frame_bytes(frame)
         if self.scratch is not None:
             with self.scratch.writing(f"rows-{chunk.name}") as file:
                 file.write(packed)
-        return Spooled([chunk._replace(size=len(packed))], Counter(counts))
+        return Spooled([chunk._replace(size=len(packed))], counts)
 
     def _add(self, total: Spooled, part: Spooled) -> None:
         total.chunks += part.chunks
         total.labels.update(part.labels)
-        if len(total.labels) > _MOST_SPELLINGS:
-            raise InputError(
-                f"Column {quoted(self.selection.label)} has more than {MAX_CLASSES:,} classes, the "
-                "limit. Merge the rare ones; or, if it is an id, choose another with --label."
-            )
+        self.kind.check_counts(total.labels, self.selection.label)
         total.samples += part.samples
         rows = sum(len(one.keys) for one in total.samples)
         size = sum(one.frame.estimated_size() for one in total.samples)

@@ -14,7 +14,8 @@ from sklearn.base import clone
 from textprior.estimators.classifier import TextClassifier
 from textprior.inference.acceleration import ACCELERATION
 from textprior.inference.dataset import Dataset
-from textprior.runtime.errors import InputError, warn
+from textprior.labels.kinds import label_kind
+from textprior.runtime.errors import InputError, Parameter, Part, warn
 from textprior.runtime.progress import Progress
 from textprior.table.columns import holds_dates
 from textprior.table.measurements import measurement_hints
@@ -23,7 +24,6 @@ from textprior.table.source import source_name
 from textprior.tasks.compare.holdout import Labelled
 from textprior.tasks.models import trainer_of
 from textprior.tasks.train.passes.frames import load_frame
-from textprior.tasks.train.passes.labels import label_set_of
 from textprior.tasks.train.passes.located import located
 from textprior.tasks.train.passes.notices import check_shared, warn_of_census
 from textprior.tasks.train.passes.reader import Reader
@@ -40,7 +40,7 @@ from textprior.training.passes.fit import fit
 from textprior.training.passes.scratch import Scratch
 from textprior.training.passes.sizes import Sizes
 from textprior.training.passes.table import Table
-from textprior.training.plan import Plan, beside_earlier, objective_of
+from textprior.training.plan import Plan, beside_earlier
 from textprior.training.rows import dev_rows
 from textprior.training.settings import Settings, schema_of
 from textprior.training.trained import Trained
@@ -87,7 +87,7 @@ class TrainingInPasses(Training):
             _needed(classifier, selection),
             () if earlier is None else earlier.schema.columns,
             selection,
-            classifier.multilabel,
+            label_kind(vars(classifier), selection.ignore_labels),
             options,
             self.sizes,
             _SAMPLE_ROWS,
@@ -99,7 +99,8 @@ class TrainingInPasses(Training):
             super().__init__(classifier, selection, self.spooled.samples[0].frame, earlier)
             labels = selection.labels_in(self.table, "--label")
             self.whole = self._rows(self.table, labels)
-        self.label_set = label_set_of(self.spooled.labels, labels, classifier, selection)
+        self.kind.warn_of_absent_ignored(self.spooled.labels)
+        self.label_set = self.kind.fit_counts(self.spooled.labels, labels)
         self.factors = np.ones(len(self.label_set))
         self._table: Table  # once `plan` has given the rows their roles
 
@@ -108,8 +109,7 @@ class TrainingInPasses(Training):
         ACCELERATION.load()
         settings = Settings(**self.classifier.get_params(deep=False))
         config = Auto() if settings.model is None else clone(settings.model)
-        objective = objective_of(settings, self.label_set)
-        task = Task(objective, seed=self.seed, budget=self.run.budget, progress=self.progress)
+        task = Task(self.label_set, seed=self.seed, budget=self.run.budget, progress=self.progress)
         reader = Reader(self.schema, self.selection, self.label_set, self.scratch, Roles(self.seed))
         sample, places, self.left_out = reader.usable(self.table, self._place)
         if not len(sample):
@@ -205,7 +205,7 @@ class TrainingInPasses(Training):
 
     def _count(self, table: Table, task: Task, held_rows: int) -> None:
         self.census = census = self._once("census", partial(take_census, table, task, held_rows))
-        warn_of_census(census, table)
+        warn_of_census(census, table, self.label_set)
         table.scratch.remove(*(f"rows-{chunk.name}" for chunk in table.chunks))
         self.left_out = {why: census.rows[why] for why in self.left_out}
         self.test = next(self.test_batches(), None)
@@ -222,14 +222,16 @@ class TrainingInPasses(Training):
         return step() if self.scratch is None else self.scratch.once(name, step)
 
 
-def _needed(classifier: TextClassifier, selection: Selection) -> dict[str, str]:
+def _needed(classifier: TextClassifier, selection: Selection) -> dict[str, Part]:
     """The columns that every file must have, each with its option."""
     selection.check_split()
     if selection.holdout is not None:
         check_share(selection.holdout)
     schema, roles = schema_of(classifier), ("text", "meta", "number", "date")
-    needed = {name: f"--{role}" for role in roles for name in getattr(schema, role)}
-    needed |= dict.fromkeys(selection.labels, "--labels" if classifier.multilabel else "--label")
+    needed: dict[str, Part] = {
+        name: f"--{role}" for role in roles for name in getattr(schema, role)
+    }
+    needed |= dict.fromkeys(selection.labels, Parameter(label_kind(vars(classifier)).parameter))
     for role in ("weight", "split_by", "split_by_time"):
         if (name := getattr(selection, role)) is not None:
             needed.setdefault(name, f"--{role.replace('_', '-')}")

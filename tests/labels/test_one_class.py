@@ -4,8 +4,14 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from textprior.labels.cells import is_empty, matches
+from textprior.labels.kinds import labels_from_state
+from textprior.labels.one_class import OneClass
 from textprior.runtime.errors import InputError, InputWarning
-from textprior.table.labels import LabelSet, is_empty, matches
+
+
+def fit(values, order=None, column="label"):
+    return OneClass(order=order).fit(values, column)
 
 
 @pytest.mark.parametrize(
@@ -20,33 +26,33 @@ from textprior.table.labels import LabelSet, is_empty, matches
 )
 @pytest.mark.parametrize("wrap", [list, np.array, pd.Series])
 def test_labels_come_back_as_they_went_in(classes, values, wrap):
-    fitted = LabelSet.fit(wrap(classes[::-1] * 2))
-    for labels in (fitted, LabelSet.from_state(json.loads(json.dumps(fitted.state())))):
+    fitted = fit(wrap(classes[::-1] * 2))
+    for labels in (fitted, labels_from_state(json.loads(json.dumps(fitted.state())))):
         assert [(type(c), c) for c in labels.classes.tolist()] == [(type(c), c) for c in classes]
         assert (labels.values is None) if values is None else (labels.values.tolist() == values)
         assert labels.encode(classes).tolist() == list(range(len(labels)))
 
 
 def test_spellings_match_across_files():
-    numbers = LabelSet.fit(["0.0", "1.0"] * 2)
+    numbers = fit(["0.0", "1.0"] * 2)
     assert numbers.names == ["0.0", "1.0"]
     assert numbers.encode([0, "1", 1.0, "+1e0", "2", None]).tolist() == [0, 1, 1, 1, -1, -1]
-    assert LabelSet.fit([True, False] * 2).encode(["TRUE", "false"]).tolist() == [1, 0]
-    assert LabelSet.fit([" pos", "pos ", "e\u0301", "é"]).names == ["pos", "é"]
-    assert len(LabelSet.fit([str(2**60), str(2**60 + 1)] * 2)) == 2
+    assert fit([True, False] * 2).encode(["TRUE", "false"]).tolist() == [1, 0]
+    assert fit([" pos", "pos ", "e\u0301", "é"]).names == ["pos", "é"]
+    assert len(fit([str(2**60), str(2**60 + 1)] * 2)) == 2
 
 
 def test_twins_are_named():
     with pytest.warns(InputWarning, match="separate classes: 'Pos' and 'pos'"):
-        assert len(LabelSet.fit(["Pos", "pos", "neg"] * 2)) == 3
+        assert len(fit(["Pos", "pos", "neg"] * 2)) == 3
     with pytest.warns(InputWarning, match="one class: '0' and '0.0'"):
-        assert LabelSet.fit(["0", "0.0", "1", "1"]).names == ["0", "1"]
-    assert len(LabelSet.fit(["A", "A-", "A+", "1-2", "12a"] * 2)) == 5
+        assert fit(["0", "0.0", "1", "1"]).names == ["0", "1"]
+    assert len(fit(["A", "A-", "A+", "1-2", "12a"] * 2)) == 5
 
 
 def test_a_class_of_one_row_is_kept():
     with pytest.warns(InputWarning, match="only one row each: 'c'"):
-        assert len(LabelSet.fit(list("aaabbc"))) == 3
+        assert len(fit(list("aaabbc"))) == 3
 
 
 @pytest.mark.parametrize(
@@ -57,7 +63,7 @@ def test_a_class_of_one_row_is_kept():
         ([], "no labels"),
         ([*range(299), 0], "different label on nearly every row"),
         ([*range(10_001)] * 2, "limit of 10,000"),
-        ([["a"], ["a", "b"]], "only one label.*--labels stars"),
+        ([["a"], ["a", "b"]], "only one label.*multilabel=True"),
         ([{"a": 1}, {"b": 1}], "holds objects"),
         ([[[0, 5, "ORG"]], [[2, 4, "ORG"]]], "Labels of spans"),
         ([1.0, np.inf], "infinite"),
@@ -65,18 +71,18 @@ def test_a_class_of_one_row_is_kept():
 )
 def test_refusals_name_the_column(values, message):
     with pytest.raises(InputError, match=f"'stars'.*{message}"):
-        LabelSet.fit(values, column="stars")
+        fit(values, column="stars")
 
 
 def test_order():
-    labels = LabelSet.fit(["high", "low", "mid"] * 2, ["low", "mid", "high"])
+    labels = fit(["high", "low", "mid"] * 2, ["low", "mid", "high"])
     assert (labels.names, labels.values.tolist()) == (["low", "mid", "high"], [0, 1, 2])
-    assert LabelSet.fit([1, 5, 10] * 2, ["10", "5", "1"]).values.tolist() == [10, 5, 1]
+    assert fit([1, 5, 10] * 2, ["10", "5", "1"]).values.tolist() == [10, 5, 1]
     with pytest.warns(InputWarning, match="'c', which no training row has"):
-        assert LabelSet.fit(list("abab"), ["b", "c", "a"]).names == ["b", "a"]
+        assert fit(list("abab"), ["b", "c", "a"]).names == ["b", "a"]
     for order, message in [(["a"], "lacks 'b'"), (["a", "b", "a"], "twice"), ("a,b", "a list")]:
         with pytest.raises(InputError, match=message):
-            LabelSet.fit(list("abab"), order)
+            fit(list("abab"), order)
 
 
 def test_masks():
@@ -87,22 +93,22 @@ def test_masks():
 
 def test_codes_that_share_a_value_are_different_classes():
     with pytest.warns(InputWarning, match=r"separate classes: '2\.10' and '2\.1'; '05' and '5'"):
-        codes = LabelSet.fit(["2.10", "2.1", "05", "5", "3.50"] * 2)
+        codes = fit(["2.10", "2.1", "05", "5", "3.50"] * 2)
     assert (codes.names, codes.values) == (["2.1", "2.10", "3.50", "05", "5"], None)
     assert codes.encode(["2.10", "2.100", "3.5", "5.0", "005"]).tolist() == [1, -1, 2, 4, -1]
     assert matches(["2.10", "2.1", "3.50"], ["2.1", "3.5"]).tolist() == [False, True, True]
-    ignored = LabelSet(["2.10", "a"]).is_ignored(["2.10", "2.1", "-1.00", "b"], ["2.1", -1])
+    ignored = OneClass(["2.10", "a"], ignored=["2.1", -1]).is_ignored(["2.10", "2.1", "-1.00", "b"])
     assert ignored.tolist() == [False, True, True, False]
 
 
 def test_two_hundred_classes_of_one_row_each_are_a_table():
     with pytest.warns(InputWarning, match="only one row each, so nothing can be validated"):
-        assert len(LabelSet.fit([f"intent{n}" for n in range(200)])) == 200
+        assert len(fit([f"intent{n}" for n in range(200)])) == 200
 
 
 def test_a_list_of_one_is_that_label():
     cells = [["b"], ["a"], [], None, ["a"], ["b"]]
-    assert LabelSet.fit(cells).encode(cells).tolist() == [1, 0, -1, -1, 0, 1]
+    assert fit(cells).encode(cells).tolist() == [1, 0, -1, -1, 0, 1]
     assert is_empty(cells).sum() == 2
 
 
@@ -111,5 +117,5 @@ def test_a_list_of_one_is_that_label():
 )
 def test_cells_that_look_like_sets_point_to_labels(cell, option):
     with pytest.warns(InputWarning, match=f"--labels {option}"):
-        LabelSet.fit([cell, "a"] * 2, column="tags")
-    assert len(LabelSet.fit(["Yes, often", "No, never"] * 2)) == 2
+        fit([cell, "a"] * 2, column="tags")
+    assert len(fit(["Yes, often", "No, never"] * 2)) == 2

@@ -1,0 +1,237 @@
+"""What every kind of label offers. No code outside this package asks which kind it has."""
+
+from abc import ABC, abstractmethod
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, fields, replace
+from functools import cached_property
+from typing import Any, ClassVar, Self
+
+import numpy as np
+import polars as pl
+from scipy import sparse
+
+from textprior.inference.dataset import Dataset
+from textprior.inference.rows import find_column
+from textprior.inference.targets import Target, label_name
+from textprior.labels.cells import Label, Spellings
+from textprior.runtime.display import quoted
+from textprior.runtime.errors import InputError, Parameter
+from textprior.table.limits import MAX_CLASSES
+from textprior.table.options import ReadOptions
+from textprior.validation.thresholds import Claims
+
+_MOST_SPELLINGS = 5 * MAX_CLASSES
+_LOWER_IS_BETTER = ("log_loss", "rmse", "mae")
+
+
+@dataclass(frozen=True, eq=False)
+class LabelKind(ABC):
+    """A kind of label, with its options and, once it is fitted, its classes.
+
+    `from_settings` gives one without classes, which can already read and count cells. `fit`
+    gives a copy with classes. Every field is saved with the model, and so is plain JSON.
+
+    class_labels: the classes, with the type and spelling that training gave them.
+    metric: what tuning optimises. The default is the first of `metrics`.
+    ignored: labels that training leaves out. They are not unknown.
+    sorts_classes: whether `classes_` is in NumPy's order, and not in that of `class_labels`.
+    """
+
+    kind: ClassVar[str]  # its name in a model file
+    description: ClassVar[str]  # completes "means nothing with ..."
+    parameter: ClassVar[str] = "y"  # the setting that chooses this kind and names its columns
+    metrics: ClassVar[tuple[str, ...]]
+    refused_settings: ClassVar[Mapping[str, str]] = {}  # each with what to do instead
+    exclusive: ClassVar[bool] = True  # a softmax over the classes, or else a sigmoid for each
+
+    class_labels: Sequence[Label] = ()
+    metric: str = ""
+    ignored: Sequence[Any] = ()
+    sorts_classes: bool = True
+
+    def __post_init__(self) -> None:
+        if not self.metric:
+            object.__setattr__(self, "metric", self.metrics[0])
+
+    # Settings
+
+    @classmethod
+    def is_chosen(cls, settings: Mapping[str, Any]) -> bool:
+        """Return whether an estimator's parameters ask for this kind."""
+        return settings.get(cls.parameter) not in (None, False)
+
+    @classmethod
+    def from_settings(cls, settings: Mapping[str, Any]) -> Self:
+        """Return the unfitted kind with its own options, or refuse them."""
+        return cls()
+
+    # Classes
+
+    def __len__(self) -> int:
+        return len(self.class_labels)
+
+    @cached_property
+    def classes(self) -> np.ndarray:
+        """The classes, in the order of the scores' columns."""
+        return np.array(self.class_labels)
+
+    @cached_property
+    def names(self) -> list[str]:
+        """The classes as strings."""
+        return list(map(label_name, self.class_labels))
+
+    @cached_property
+    def spellings(self) -> Spellings:
+        """Finds a cell among the classes, and after them among the ignored labels."""
+        return Spellings([*self.class_labels, *self.ignored])
+
+    # Reading cells
+
+    def columns(self, name: str) -> list[str]:
+        """Return the columns to read from a file whose labels go by `name`."""
+        return [name]
+
+    def read_options(self, options: ReadOptions, name: str) -> ReadOptions:
+        """Return the options for reading a file whose labels go by `name`."""
+        return options
+
+    def labels_in(self, frame: pl.DataFrame, name: str) -> pl.Series:
+        """Return the labels of a table that has the `columns`."""
+        return frame[find_column(frame.columns, name)]
+
+    @abstractmethod
+    def as_column(self, values: Any, name: str = "label") -> pl.Series:
+        """Return labels in any form as one Series. Its own name takes precedence over `name`."""
+
+    @abstractmethod
+    def is_empty(self, values: Any) -> np.ndarray:
+        """Return which rows nobody labelled."""
+
+    @abstractmethod
+    def is_ignored(self, values: Any) -> np.ndarray:
+        """Return which rows are left out for having one of the `ignored` labels."""
+
+    @abstractmethod
+    def unknown(self, values: Any) -> list[list[str]]:
+        """Return each row's labels that training never saw."""
+
+    @abstractmethod
+    def encode(self, values: Any) -> np.ndarray:
+        """Return `y`, as `Dataset.labels` describes it."""
+
+    def attach(self, data: Dataset, values: Any) -> Dataset:
+        """Return the rows with these labels. A kind may set `Dataset.truth` here too."""
+        return replace(data, labels=self.encode(values))
+
+    def is_known(self, y: np.ndarray) -> np.ndarray:
+        """Return which encoded rows can be learnt from. The others count as errors."""
+        return y >= 0
+
+    def written(self, y: np.ndarray) -> list[str]:
+        """Return each encoded row's label as text."""
+        return [self.names[place] for place in y]
+
+    # Fitting
+
+    @abstractmethod
+    def count(self, cells: pl.Series) -> Counter:
+        """Count a column of labels. The counts of a table's parts add up to the table's."""
+
+    def check_counts(self, counts: Counter, column: str) -> None:
+        """Refuse counts that have grown too large, before the rest of the table is read."""
+        if len(counts) > _MOST_SPELLINGS:
+            raise InputError(
+                f"Column {quoted(column)} has more than {MAX_CLASSES:,} classes, the limit. "
+                "Merge the rare ones; or, if it is an id, choose another with ",
+                Parameter(self.parameter),
+                ".",
+            )
+
+    def warn_of_absent_ignored(self, counts: Counter) -> None:  # noqa: B027
+        """Warn of each ignored label that no row has."""
+
+    @abstractmethod
+    def fit_counts(self, counts: Counter, sample: pl.Series) -> Self:
+        """Return a copy with the classes of `counts`. `sample` is any part of the column."""
+
+    def fit(self, values: Any, name: str = "label") -> Self:
+        """Return a copy with the classes of these training labels."""
+        cells = self.as_column(values, name)
+        return self.fit_counts(self.count(cells), cells)
+
+    def warn_of_rows(self, data: Dataset) -> None:  # noqa: B027
+        """Warn if the training rows suggest another kind of label."""
+
+    def came_as_matrix(self, cells: pl.Series) -> bool:
+        """Return whether the labels were given as a matrix, which `predict` then returns too."""
+        return False
+
+    # What learners ask
+
+    @abstractmethod
+    def indicators(self, y: np.ndarray, weights: np.ndarray) -> sparse.csr_array:
+        """Return the targets, (rows, classes): each row's weight, in the columns of its labels."""
+
+    @abstractmethod
+    def class_totals(self, y: np.ndarray, weights: np.ndarray) -> np.ndarray:
+        """Return the column sums of `indicators`."""
+
+    def class_shares(self, rows: Dataset) -> np.ndarray:
+        return self.class_totals(rows.y, rows.w) / rows.w.sum()
+
+    @abstractmethod
+    def loss(self, scores: np.ndarray, y: np.ndarray, weights: np.ndarray) -> tuple[float, Any]:
+        """Return the summed log loss of (classes, rows) scores, and its gradient in them."""
+
+    # Scoring and calibrating
+
+    @property
+    def sign(self) -> int:
+        """The sign of the metric for which more is better."""
+        return -1 if self.metric in _LOWER_IS_BETTER else 1
+
+    @abstractmethod
+    def measure(
+        self, target: Target, probabilities: np.ndarray, rows: Dataset, metric: str | None = None
+    ) -> float:
+        """Return the kind's own metric on these rows, or another `metric`."""
+
+    def baseline(self, class_shares: np.ndarray, rows: Dataset) -> float:
+        """Return the metric of a model that knows only the classes' shares."""
+        guesses = np.broadcast_to(class_shares, (len(rows), len(class_shares)))
+        return self.measure(self.uncalibrated(), guesses, rows)
+
+    def merit(self, scores: np.ndarray, rows: Dataset, metric: str | None = None) -> float:
+        """Return the metric of uncalibrated scores, signed so that more is better."""
+        metric, target = metric or self.metric, self.uncalibrated()
+        value = self.measure(target, target.probabilities(scores), rows, metric)
+        return -value if metric in _LOWER_IS_BETTER else value
+
+    @abstractmethod
+    def uncalibrated(self) -> Target:
+        """Return the target that takes scores as they are."""
+
+    @abstractmethod
+    def calibrate(self, scores: np.ndarray, rows: Dataset, class_shares: np.ndarray) -> Target:
+        """Fit the link and the decision to held-out scores. `class_shares` are training's.
+
+        The target has no thresholds yet: `validation.thresholds` sets them from its `claims`.
+        """
+
+    @abstractmethod
+    def claims(self, target: Target, probabilities: np.ndarray, rows: Dataset) -> Claims:
+        """Return the answers that a threshold would accept or hold back, and which are right."""
+
+    @abstractmethod
+    def acceptance(self, target: Target, probabilities: np.ndarray, rows: Dataset) -> dict:
+        """Return the coverage and precision of the target's thresholds on these rows, as JSON."""
+
+    # Saving
+
+    def describe(self) -> dict[str, Any]:
+        """Return what `inspect` and the preview say of the kind, as JSON."""
+        return {"multilabel": False, "ordered": False}
+
+    def state(self) -> dict[str, Any]:
+        return {"kind": self.kind} | {item.name: getattr(self, item.name) for item in fields(self)}

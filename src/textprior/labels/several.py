@@ -1,0 +1,365 @@
+"""Any number of labels a row: from lists, delimited cells, or one 0/1 column a label.
+
+`y` is (rows, labels) booleans.
+"""
+
+import re
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, ClassVar, Self
+
+import numpy as np
+import polars as pl
+from scipy import sparse
+from scipy.special import expit
+
+from textprior.inference.cells import plain, tidy, written_list
+from textprior.inference.dataset import Dataset
+from textprior.inference.multilabel import SeveralLabels, rivalry
+from textprior.inference.targets import Target
+from textprior.labels.base import LabelKind
+from textprior.labels.cells import (
+    Label,
+    Spellings,
+    check_labels,
+    find_classes,
+    label_columns,
+    sort_labels,
+    warn_of_sets,
+)
+from textprior.runtime.display import counted, listed, quoted
+from textprior.runtime.errors import InputError, Parameter, warn
+from textprior.table.frames import as_frame, as_series
+from textprior.table.options import ReadOptions
+from textprior.validation.copies import evidence
+from textprior.validation.metrics import LEAST_PROBABILITY, f1_scores
+from textprior.validation.pooled_logistic import binary_loss, fit_pooled
+from textprior.validation.thresholds import Claims, acceptance
+
+_FLAGS = {"1": 1.0, "1.0": 1.0, "true": 1.0, "yes": 1.0, "": np.nan, "nan": np.nan}
+_FLAGS |= {"0": 0.0, "0.0": 0.0, "false": 0.0, "no": 0.0}
+_CHOICES = re.compile(r'\{"choices": ?(\[.*\])\}')
+_CUTOFFS = np.linspace(0.02, 0.8, 40)
+_ROWS_TO_TRUST = 10  # of a label, before its own F1 counts as much as the typical one
+_FEWEST_ROWS_TO_COUPLE = 200
+
+
+@dataclass(frozen=True, eq=False)
+class MultiLabel(LabelKind):
+    """Any number of labels a row.
+
+    separator: what stood between the labels of a cell in training, if anything did.
+    flag_columns: the names of the 0/1 columns, if training had those.
+    """
+
+    kind: ClassVar[str] = "several labels"
+    description: ClassVar[str] = "several labels a row"
+    parameter: ClassVar[str] = "multilabel"
+    metrics: ClassVar[tuple[str, ...]] = ("micro_f1", "macro_f1", "log_loss")
+    refused_settings: ClassVar[Mapping[str, str]] = {
+        "order": "Leave it out.",
+        "class_weight": "Leave it out; to favour rare labels, use the metric macro_f1.",
+    }
+    exclusive: ClassVar[bool] = False
+    multilabel: ClassVar[bool] = True
+    values: ClassVar[None] = None
+
+    separator: str | None = None
+    flag_columns: Sequence[str] = ()
+
+    @classmethod
+    def from_settings(cls, settings: Mapping[str, Any]) -> Self:
+        given = settings["multilabel"]
+        if given == "" or not (isinstance(given, str) or given in (True, False)):
+            raise InputError(
+                f"{given!r} cannot separate labels. Give ",
+                Parameter("multilabel"),
+                " a mark such as ';'. Lists and 0/1 columns need none.",
+            )
+        return cls(separator=given if isinstance(given, str) else None)
+
+    def as_column(self, values: Any, name: str = "label") -> pl.Series:
+        return label_series(values, name)
+
+    def read_options(self, options: ReadOptions, name: str) -> ReadOptions:
+        return replace(options, labels=name)
+
+    def encode(self, values: Any) -> np.ndarray:
+        """Return booleans, (rows, labels). Unknown labels and unlabelled rows set nothing."""
+        rows, places = self._placed(values)
+        matrix = np.zeros((len(rows), len(self) + len(self.ignored) + 1), dtype=bool)
+        owners = np.repeat(np.arange(len(rows)), list(map(len, rows)))
+        matrix[owners, [places[label] for row in rows for label in row]] = True
+        return matrix[:, : len(self)].copy()
+
+    def unknown(self, values: Any) -> list[list[str]]:
+        rows, places = self._placed(values)
+        return [list(dict.fromkeys(tidy(x) for x in row if places[x] < 0)) for row in rows]
+
+    def is_empty(self, values: Any) -> np.ndarray:
+        """Return which rows are null. An empty list is an answer: no label applies."""
+        return np.array([row is None for row in self._rows(values)], dtype=bool)
+
+    def is_ignored(self, values: Any) -> np.ndarray:
+        """An ignored label leaves its row in."""
+        return np.zeros(len(label_series(values)), dtype=bool)
+
+    def columns(self, name: str) -> list[str]:
+        return list(self.flag_columns) or [name]
+
+    def labels_in(self, frame: pl.DataFrame, name: str) -> pl.Series:
+        return label_columns(frame, self.columns(name), bool(self.flag_columns))
+
+    def is_known(self, y: np.ndarray) -> np.ndarray:
+        """A row with no label teaches too, unless no row has one."""
+        return np.full(len(y), y.any())
+
+    def written(self, y: np.ndarray) -> list[str]:
+        names = np.array(self.names)
+        return [", ".join(names[row]) for row in y]
+
+    def count(self, cells: pl.Series) -> Counter:
+        """Count the rows of each label as it is written, and under "", those that have none."""
+        names = indicator_names(cells)
+        rows = [row for row in label_rows(cells, self.separator, names) if row is not None]
+        counts = Counter(dict.fromkeys(names, 0))
+        counts.update(label for row in rows for label in dict.fromkeys(row or [""]))
+        return counts
+
+    def fit_counts(self, counts: Counter, sample: pl.Series) -> Self:
+        """0/1 columns keep their order."""
+        names, column = indicator_names(sample), sample.name
+        labels, sizes = find_classes(counts.items())
+        left_out = set(map(Spellings(labels).find, self.ignored))
+        kept = {labels[i]: sizes[i] for i in range(len(labels)) if i not in left_out}
+        _check(kept, counts[""], column)
+        if self.separator is None and not names:
+            warn_of_sets(list(kept), column)
+        return replace(
+            self,
+            class_labels=list(kept) if names else sort_labels(list(kept)),
+            flag_columns=names if sample.dtype == pl.Struct else (),
+            ignored=[labels[place] for place in sorted(left_out - {-1})],
+            sorts_classes=not names,
+        )
+
+    def came_as_matrix(self, cells: pl.Series) -> bool:
+        return bool(indicator_names(cells))
+
+    def indicators(self, y: np.ndarray, weights: np.ndarray) -> sparse.csr_array:
+        matrix = sparse.csr_array(y, dtype=np.float32)
+        matrix.data *= np.repeat(weights, np.diff(matrix.indptr))
+        return matrix
+
+    def class_totals(self, y: np.ndarray, weights: np.ndarray) -> np.ndarray:
+        return np.einsum("i,ij->j", weights, y)
+
+    def loss(self, scores: np.ndarray, y: np.ndarray, weights: np.ndarray) -> tuple[float, Any]:
+        return binary_loss(scores, y, weights)
+
+    def measure(
+        self, target: Target, probabilities: np.ndarray, rows: Dataset, metric: str | None = None
+    ) -> float:
+        """Log loss is the mean over rows and labels."""
+        metric = metric or self.metric
+        weights = rows.w if rows.w.any() else np.ones(len(rows))
+        if metric == "log_loss":
+            return float(np.average(label_losses(probabilities, rows.y), weights=weights))
+        return f1_score(metric, label_counts(target.decide(probabilities), rows.y, weights))
+
+    def uncalibrated(self) -> SeveralLabels:
+        return SeveralLabels(self.classes.tolist())
+
+    def baseline(self, class_shares: np.ndarray, rows: Dataset) -> float:
+        """For F1, every row gets the commonest label."""
+        commonest = np.arange(len(class_shares)) == class_shares.argmax()
+        return super().baseline(class_shares if self.metric == "log_loss" else commonest, rows)
+
+    def merit(self, scores: np.ndarray, rows: Dataset, metric: str | None = None) -> float:
+        """At 0.5, a weaker penalty would always seem better, so F1 is at the best one cutoff."""
+        if (metric := metric or self.metric) == "log_loss":
+            return super().merit(scores, rows, metric)
+        counts = _counts_by_cutoff(expit(scores), rows.y, rows.w)
+        return max(f1_score(metric, one) for one in counts)
+
+    def calibrate(self, scores: np.ndarray, rows: Dataset, class_shares: np.ndarray) -> Target:
+        target, size = self.uncalibrated(), len(self)
+        weights = rows.w / rows.w.mean() if rows.w.any() else np.ones(len(rows))
+        [slopes], shift = fit_pooled([scores.T], rows.y, weights, np.ones(1), np.zeros(size))
+        target.slopes, target.intercepts = slopes, shift
+        if size > 1 and len(rows) >= _FEWEST_ROWS_TO_COUPLE:
+            inputs = [one.T for one in rivalry(target.logits(scores))]
+            prior = np.eye(len(inputs))[0]
+            target.coupling = np.vstack(fit_pooled(inputs, rows.y, weights, prior, np.zeros(size)))
+        probabilities = target.probabilities(scores)
+        target.cutoffs = _cutoffs(self.metric, probabilities, rows.y, weights)
+        return target
+
+    def claims(self, target: Target, probabilities: np.ndarray, rows: Dataset) -> Claims:
+        """Precision is of the labels given, so each that a row might get is a claim."""
+        places, labels = cells = np.nonzero(probabilities >= _CUTOFFS[0])
+        return Claims(labels, probabilities[cells], rows.y[cells], evidence(rows)[places], places)
+
+    def acceptance(self, target: Target, probabilities: np.ndarray, rows: Dataset) -> dict:
+        if target.target_precision is None:
+            return {}
+        claims = self.claims(target, probabilities, rows)
+        return acceptance(target, claims, target.accepted(probabilities), rows.y.sum(axis=0))
+
+    def describe(self) -> dict[str, Any]:
+        return super().describe() | {"multilabel": True}
+
+    def _rows(self, values: Any) -> list[list | None]:
+        series = label_series(values)
+        names = indicator_names(series)
+        if series.dtype == pl.Array and names and len(self):  # its columns are the model's labels
+            if len(names) != len(self):
+                raise InputError(
+                    f"The labels have {counted(len(names), 'column')}, but the model has "
+                    f"{len(self):,} labels. Give one 0/1 column for each, in the order of classes_."
+                )
+            names = list(self.class_labels)
+        return label_rows(series, self.separator, names)
+
+    def _placed(self, values: Any) -> tuple[list[list], dict[Label, int]]:
+        rows = [row or [] for row in self._rows(values)]
+        distinct = {label for row in rows for label in row}
+        return rows, {label: self.spellings.find(label) for label in distinct}
+
+
+def label_series(values: Any, name: str = "label") -> pl.Series:
+    """Labels in any form as one Series, which can be sliced and split like single labels.
+
+    A frame of 0/1 columns becomes a Struct, and a dense or sparse matrix an Array.
+    """
+    if isinstance(values, Mapping) or (hasattr(values, "columns") and len(values.shape) == 2):
+        frame = as_frame(dict(values.items())) if hasattr(values, "items") else pl.DataFrame(values)
+        if frame.width != 1 or all(tidy(cell).lower() in _FLAGS for cell in frame.to_series()):
+            return frame.to_struct(name)
+        return frame.to_series()
+    if len(getattr(values, "shape", ())) == 2:
+        matrix = values.toarray() if hasattr(values, "toarray") else np.asarray(values)
+        numeric = matrix.dtype.kind in "biuf"
+        return pl.Series(name, matrix) if numeric else as_series(matrix.tolist(), name)
+    own = getattr(values, "name", None)
+    series = as_series(values, own if isinstance(own, str) and own else name)
+    if series.dtype == pl.List(pl.Int64) and not series.has_nulls() and len(series):
+        # Rows such as [0, 1, 1] are a matrix written as lists: a set has no label twice.
+        lengths, items = series.list.len(), series.explode()
+        even = lengths.n_unique() == 1 and lengths[0] > 1 and items.is_in([0, 1]).all()
+        if even and items.to_list() != [0, 1] * len(series):
+            return series.list.to_array(lengths[0])
+    return series
+
+
+def indicator_names(series: pl.Series) -> list:
+    if isinstance(series.dtype, pl.Struct):
+        return [field.name for field in series.dtype.fields]
+    return list(range(series.dtype.size)) if isinstance(series.dtype, pl.Array) else []
+
+
+def label_rows(series: pl.Series, separator: str | None, names: list) -> list[list | None]:
+    """Each row's labels; None where nobody looked."""
+    if not names:
+        return [_labels_of(plain(cell), separator) for cell in series.to_list()]
+    unnested = series if series.dtype == pl.Struct else series.arr.to_struct(list(map(str, names)))
+    flags = np.column_stack([_flags(column) for column in unnested.struct.unnest()])
+    unseen = np.isnan(flags).any(axis=1)
+    return [
+        None if null else [names[place] for place in np.flatnonzero(row)]
+        for row, null in zip(flags, unseen, strict=True)
+    ]
+
+
+def _flags(column: pl.Series) -> np.ndarray:
+    """1, 0 or NaN."""
+    if column.dtype.is_nested():
+        column = pl.Series(column.name, list(map(tidy, column.to_list())), pl.String)
+    cells = column.cast(pl.String).fill_null("").str.strip_chars().str.to_lowercase()
+    if (odd := ~cells.is_in(list(_FLAGS))).any():
+        row = odd.arg_max() or 0
+        raise InputError(
+            f"Row {row + 1:,} of the label column {quoted(column.name)} holds "
+            f"{quoted(column[row])}. With one column a label, each cell must be 0 or 1."
+        )
+    return cells.replace_strict(_FLAGS, return_dtype=pl.Float32).to_numpy()
+
+
+def _labels_of(cell: Any, separator: str | None) -> list | None:
+    if isinstance(cell, str):
+        # Label Studio wraps several choices in an object.
+        choices = _CHOICES.fullmatch(cell)
+        cell = written_list(choices[1] if choices else cell.strip())
+    if isinstance(cell, str) and separator:
+        cell = cell.split(separator)
+    if not isinstance(cell, list):
+        return [_hashable(cell)] if tidy(cell) else None
+    return [_hashable(item) for item in cell if tidy(item)]
+
+
+def _hashable(label: Any) -> Label:
+    return label if isinstance(label, bool | int | float) else tidy(label)
+
+
+def _check(sizes: dict[Label, int], bare: int, column: str) -> None:
+    name = quoted(column)
+    if not any(sizes.values()):
+        raise InputError(
+            f"No row has a label in {name}. Check --labels; in 0/1 columns, an empty cell leaves "
+            "its row out, so write 0 where a label does not apply."
+        )
+    check_labels(list(sizes), column)
+    if bare:
+        warn(f"No label applies to {counted(bare, 'training row')} of {name}. They are kept.")
+    if rare := [label for label, size in sizes.items() if size < 2]:
+        warn(
+            f"These labels have at most one row each: {listed(rare)}. They are kept, but will "
+            "seldom be predicted. Add rows, or leave them out with --ignore-label."
+        )
+
+
+def label_losses(probabilities: np.ndarray, y: np.ndarray) -> np.ndarray:
+    """Each row's log loss, as a mean over the labels."""
+    own = np.where(y, probabilities, 1 - probabilities)
+    return -np.log(np.maximum(own, LEAST_PROBABILITY)).mean(axis=1)
+
+
+def label_counts(given: np.ndarray, y: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """(3, labels): the right predictions, true rows and predicted rows of each."""
+    return np.array([np.einsum("i,ij->j", weights, cells) for cells in (given & y, y, given)])
+
+
+def f1_score(metric: str, counts: np.ndarray) -> float:
+    """From `label_counts`. Macro-F1 is over the labels that occur or are predicted."""
+    if metric == "micro_f1":
+        return float(f1_scores(*counts.sum(axis=1)))
+    return float(f1_scores(*counts).sum() / max(np.count_nonzero(counts[1] + counts[2]), 1))
+
+
+def _counts_by_cutoff(probabilities: np.ndarray, y: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """(cutoffs, 3, labels): `label_counts` at each of `_CUTOFFS`."""
+    rows, labels = np.nonzero((probabilities >= _CUTOFFS[0]) | y)
+    passed = np.searchsorted(_CUTOFFS, probabilities[rows, labels], side="right")
+    cells, shape = passed * y.shape[1] + labels, (len(_CUTOFFS) + 1, y.shape[1])
+    hits, chosen = (
+        np.bincount(cells, w, np.prod(shape)).reshape(shape)[::-1].cumsum(axis=0)[::-1]
+        for w in (weights[rows] * y[rows, labels], weights[rows])
+    )
+    return np.stack([hits[1:], np.broadcast_to(hits[0], hits[1:].shape), chosen[1:]], axis=1)
+
+
+def _cutoffs(metric: str, probabilities: np.ndarray, y: np.ndarray, weights: np.ndarray) -> Any:
+    """With calibrated probabilities, the best cutoff is half of the best F1 (Lipton et al., 2014).
+
+    That F1 is far steadier than the cutoff that happened to reach it. Micro-F1 has one for all
+    labels. Under macro-F1 each has its own, and a rare label's is shrunk to the typical one.
+    """
+    if metric == "log_loss":
+        return 0.5
+    counts = _counts_by_cutoff(probabilities, y, weights)
+    if metric == "micro_f1":
+        return max(max(f1_score(metric, one) for one in counts) / 2, _CUTOFFS[0])
+    best, rows = f1_scores(*counts.transpose(1, 0, 2)).max(axis=0), counts[0, 1]
+    shrunk = (rows * best + _ROWS_TO_TRUST * best.mean()) / (rows + _ROWS_TO_TRUST)
+    return np.maximum(shrunk / 2, _CUTOFFS[0])
