@@ -16,8 +16,14 @@ REPOSITORY = Path(__file__).resolve().parent.parent
 CACHE = REPOSITORY / "benchmarks" / ".cache"
 
 
-def cached(case: Sequence[object], compute: Callable[[], Any]) -> Any:
-    """The JSON result of one case. Delete its file to run it again, as after a change of data."""
+def cached(
+    case: Sequence[object], compute: Callable[[], Any], depends_on: Sequence[str] | None = None
+) -> Any:
+    """Return the JSON result of one case. Delete its file to rerun it, as after a change of data.
+
+    A case depends on every file of ours and every library that the process has loaded. A peer runs
+    none of our source, so it names its own in `depends_on`, and outlives changes to the rest.
+    """
     benchmark, *rest = (re.sub(r"[^\w.=+-]", "_", str(part)) for part in case)
     path = CACHE / benchmark / f"{'-'.join(rest)}.json"
     current = _fingerprints()
@@ -27,8 +33,12 @@ def cached(case: Sequence[object], compute: Callable[[], Any]) -> Any:
             return kept["result"]
     before = os.times().children_user
     result = compute()
-    # What another process imported is not known here, so such a case depends on everything.
-    ran = current.keys() if os.times().children_user > before else _imported() & current.keys()
+    if depends_on is not None:
+        ran = set(depends_on)
+    elif os.times().children_user > before:
+        ran = set(current)  # what another process imported is not known here
+    else:
+        ran = _imported() & current.keys()
     text = json.dumps({"result": result, "code": {name: current[name] for name in sorted(ran)}})
     path.parent.mkdir(parents=True, exist_ok=True)
     path.with_suffix(".part").write_text(text)

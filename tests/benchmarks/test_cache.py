@@ -41,6 +41,13 @@ def test_a_result_lasts_until_the_code_that_it_ran_changes(run):
     assert run(used="VALUE = 2") == "ran 2"
 
 
+def test_a_case_that_names_its_code_outlives_changes_to_the_rest(run):
+    named = CASE.replace("compute))", "compute, ['benchmarks/peer.py']))")
+    assert run(case=named, used="VALUE = 1", peer="A = 1") == "ran 1"
+    assert run(case=named, used="VALUE = 2") == "1"
+    assert run(case=named, peer="A = 2") == "ran 2"
+
+
 def test_a_case_that_starts_a_process_depends_on_all_the_code(run):
     assert run("child", used="VALUE = 1", unused="A = 1") == "ran 1"
     assert run("child", unused="A = 2") == "ran 1"
