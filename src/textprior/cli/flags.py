@@ -16,10 +16,14 @@ _FLAGS = {
     "random_state": "--seed",
     "output": "-o",
 }
+_SETTINGS = {"encoder", "prefix", "encode"}  # of a model, which have no flag of their own
 
 
 def as_flag(parameter: Parameter) -> str:
     """Write `number={"kg": ","}` as `--number kg=,`, and a parameter with no value as its flag."""
+    if parameter.name in _SETTINGS:
+        value = "" if parameter.value is None else f"={_as_argument(parameter.value)}"
+        return f"--set {parameter.name}{value}"
     flag = _FLAGS.get(parameter.name, f"--{parameter.name.replace('_', '-')}")
     if parameter.value is None or parameter.value is True:
         return flag

@@ -11,7 +11,7 @@ from textprior.inference.categories import Categories
 from textprior.inference.model import Model, State
 from textprior.inference.scorer import Scorer
 from textprior.neural.bilstm.config import BiLSTM
-from textprior.neural.transformer.config import Transformer, check_encoder, require_transformers
+from textprior.neural.transformer.config import Transformer, require_transformers
 from textprior.runtime.errors import InputError, require_extra
 from textprior.training.auto.config import Auto
 from textprior.training.base import Config, Trainer
@@ -66,22 +66,10 @@ def _auto_trainer(config: Auto) -> Trainer:
     from textprior.training.auto.fit import fit
     from textprior.training.auto.sizes import affordable_rows, check_memory
 
-    if config.quality == "high":
+    if config._has_encoder:
         from textprior.training.auto.encoding import EncoderTraining
 
         high = EncoderTraining(config)
         fit_high = partial(fit, config, more_featurizers=[high])
         return Trainer(fit_high, high.check_memory, affordable_rows)
-    if config.encoder is None:
-        return Trainer(partial(fit, config), check_memory, affordable_rows)
-    check_encoder(config.encoder)
-    require_transformers()
-    from textprior.neural.transformer.featurizer import encoder_features
-    from textprior.neural.transformer.pooled import PooledEncoder
-
-    encoder = PooledEncoder.load(config.encoder)
-    return Trainer(
-        partial(fit, config, more_featurizers=[partial(encoder_features, encoder)]),
-        lambda rows, task: check_memory(rows, task, encoder.memory(len(rows) * len(rows.texts))),
-        affordable_rows,
-    )
+    return Trainer(partial(fit, config), check_memory, affordable_rows)

@@ -58,6 +58,13 @@ def test_other_weights_under_the_same_name_are_another_encoder(encoder):
     assert not np.allclose(vectors(encoder), vectors(other))
 
 
+@pytest.mark.skipif(sys.platform == "win32", reason="needs file modes")
+def test_only_its_owner_can_read_it_even_in_an_open_folder(encoder):
+    cache_path().parent.mkdir(mode=0o755)
+    vectors(encoder)
+    assert cache_path().stat().st_mode & 0o777 == 0o600
+
+
 def test_it_can_be_turned_off(encoder, encoded, monkeypatch, tmp_path):
     monkeypatch.setenv("TEXTPRIOR_CACHE", "off")
     monkeypatch.chdir(tmp_path)

@@ -62,12 +62,15 @@ def test_real_encoders_read_as_transformers_reads_them(name):
     if reason := hub_failure():
         pytest.skip(reason)
     encoder = Encoder.load(name, CPU, 512)
-    with pytest.raises(InputError, match="3 to 512 tokens"):
-        Encoder(encoder.model, encoder.tokenizer, 513)
+    assert encoder.prefix == ("query:" if "e5" in name else "")
+    opening = 3 if encoder.prefix else 1
+    with pytest.raises(InputError, match=f"{opening + 2} to 512 tokens"):
+        Encoder(encoder.model, encoder.tokenizer, encoder.prefix, 513)
     assert len(encoder.layers) == 6 * encoder.model.config.num_hidden_layers
     model = transformers.AutoModel.from_pretrained(name).requires_grad_(False)
     tokenizer = transformers.AutoTokenizer.from_pretrained(name)
-    expected = torch.cat([model(**tokenizer(t, return_tensors="pt"))[0][0, 1:-1] for t in TEXTS])
+    inputs = [tokenizer(f"{encoder.prefix} {text}".strip(), return_tensors="pt") for text in TEXTS]
+    expected = torch.cat([model(**one)[0][0, opening:-1] for one in inputs])
     torch.testing.assert_close(states(encoder), expected, atol=1e-3, rtol=1e-3)
     restored = Encoder.from_state(encoder.state(), CPU)
     torch.testing.assert_close(states(restored), expected, atol=1e-3, rtol=1e-3)

@@ -55,6 +55,12 @@ def test_the_encoder_tells_apart_what_words_cannot():
     assert first < 0.3 < 0.7 < second
 
 
+def test_naming_an_encoder_means_quality_high():
+    named = TextClassifier(model=Auto(encoder=tiny_encoder())).fit(ROWS[:40], ROWS["label"][:40])
+    both = high().fit(ROWS[:40], ROWS["label"][:40])
+    np.testing.assert_array_equal(named.predict_proba(ODD), both.predict_proba(ODD))
+
+
 def test_the_top_words_count_what_the_encoder_learnt():
     labels = np.arange(12) % 2
     texts = [f"{['awful', 'superb'][y]} {'xyz'[row % 3]}" for row, y in enumerate(labels)]
@@ -171,6 +177,17 @@ def test_an_encoder_that_is_too_slow_for_the_budget_is_left_out(monkeypatch):
 def test_bad_settings_and_a_missing_extra_are_refused(monkeypatch):
     with pytest.raises(InputError, match="no quality 'best'"):
         TextClassifier(model=Auto(quality="best")).fit(ROWS, ROWS["label"])
+    with pytest.raises(InputError, match="hub, or a folder"):
+        TextClassifier(model=Auto(encoder=3)).fit(ROWS, ROWS["label"])
     monkeypatch.setattr(errors, "find_spec", lambda name: None)
     with pytest.raises(InputError, match=r"onnxruntime.*pip install.*\[high\]"):
         high().fit(ROWS, ROWS["label"])
+
+
+def test_without_an_encoder_neither_torch_nor_onnx_is_loaded():
+    script = """
+import sys, textprior
+textprior.TextClassifier().fit(["good", "bad"] * 5, [1, 0] * 5).explain(["good"])
+sys.exit("torch" in sys.modules or "onnxruntime" in sys.modules)
+"""
+    subprocess.run([sys.executable, "-c", script], check=True)

@@ -15,8 +15,7 @@ from pathlib import Path
 
 import numpy as np
 
-from textprior.inference.encoder import Encoder
-from textprior.inference.encoder_windows import Window
+from textprior.inference.encoder import Encoder, Window
 from textprior.runtime.errors import InputError, warn
 
 _DEFAULT_MEGABYTES = 2000
@@ -123,6 +122,8 @@ def _with_checksum(digest: bytes, vector: bytes) -> bytes:
 
 def _connect(path: Path) -> sqlite3.Connection:
     path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+    if not path.exists():
+        path.touch(0o600)  # vectors say something of their texts, and the folder may be open
     database = sqlite3.connect(path, timeout=_SECONDS_TO_WAIT)
     try:
         database.executescript(_SETUP)

@@ -8,10 +8,9 @@ import numpy as np
 import regex
 
 from textprior.features.encoder.cache import VectorCache
-from textprior.inference.encoder import Encoder, in_batches, pooled
-from textprior.inference.encoder_windows import Window
+from textprior.inference.encoder import Encoder, Window, in_batches, pooled
 from textprior.runtime.budget import Budget, OutOfTime
-from textprior.runtime.errors import warn
+from textprior.runtime.errors import Parameter, warn
 from textprior.runtime.jobs import run_in_threads
 from textprior.runtime.progress import Progress
 
@@ -72,7 +71,9 @@ class TextEncoding:
             warn(
                 f"{min(unknown / total, 1):.0%} of the tokens in {column!r} are unknown to the "
                 f"encoder {self.encoder.name}, so it will add little. Choose one that knows the "
-                "language with --set encoder=NAME."
+                "language with ",
+                Parameter("encoder", "NAME"),
+                ".",
             )
 
     def _encode(self, windows: list[Window], budget: Budget) -> None:

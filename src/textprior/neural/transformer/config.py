@@ -3,7 +3,7 @@
 import os
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, ClassVar
+from typing import ClassVar
 
 from textprior.neural.config import (
     check_choice,
@@ -13,6 +13,7 @@ from textprior.neural.config import (
     read_sites,
 )
 from textprior.runtime.errors import InputError, require_extra
+from textprior.training.auto.config import check_encoder, check_prefix
 from textprior.training.base import Config
 
 INNER_SITES = frozenset({"encoder", "embedding"})
@@ -22,13 +23,6 @@ def require_transformers() -> None:
     require_extra("transformers", "torch", "transformers")
 
 
-def check_encoder(encoder: Any) -> None:
-    if not (isinstance(encoder, str | os.PathLike) and os.fspath(encoder)):
-        raise InputError(
-            f"encoder is {encoder!r}. Give a name on the Hugging Face hub, or a folder."
-        )
-
-
 @dataclass(kw_only=True)
 class Transformer(Config):
     """A pretrained encoder with low-rank updates, pooled by attention, customized by metadata.
@@ -36,6 +30,8 @@ class Transformer(Config):
     Parameters
     ----------
     encoder : A BERT-like model: its name on the Hugging Face hub, or a folder.
+    prefix : Words to put before every text. By default they are those that the encoder was
+        trained with, such as "query:" for E5.
     customize : "none", or one or more of "bias", "linear", "attention", "encoder", "embedding".
         "auto" is the first four, or the first three if `frozen`.
     bases : Their number. "auto" searches from 2 to 30, which takes about seven fits.
@@ -58,6 +54,7 @@ class Transformer(Config):
     kind: ClassVar[str] = "transformer"
 
     encoder: str | os.PathLike[str] = "intfloat/e5-small-v2"
+    prefix: str | None = None
     customize: str | Sequence[str] = "auto"
     bases: int | str = 8
     frozen: bool = False
@@ -82,6 +79,7 @@ class Transformer(Config):
     def _check(self) -> None:
         require_transformers()
         check_encoder(self.encoder)
+        check_prefix(self.prefix)
         if self.frozen not in (True, False):
             raise InputError(f"frozen is {self.frozen!r}. Give true or false.")
         if (inner := INNER_SITES.intersection(self._sites())) and self.frozen:

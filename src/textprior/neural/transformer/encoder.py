@@ -43,13 +43,16 @@ def has_bfloat16(device: torch.device) -> bool:
 
 
 class Encoder(nn.Module):
-    """max_length: the tokens of a window, with the special ones that frame it.
+    """A pretrained encoder that torch runs.
 
+    max_length: the tokens of a window, with the prefix and the special ones that frame it.
     layers: the inputs and outputs of each linear layer that can take an update.
     mixed: whether to compute in bfloat16, which only a fit turns on.
     """
 
-    def __init__(self, model: Any, tokenizer: Tokenizer, max_length: int | str) -> None:
+    def __init__(
+        self, model: Any, tokenizer: Tokenizer, prefix: str, max_length: int | str
+    ) -> None:
         super().__init__()
         self.model, self.tokenizer, self.mixed = model, tokenizer, False
         tokenizer.no_padding()
@@ -57,7 +60,10 @@ class Encoder(nn.Module):
         tokenizer.encode_special_tokens = True  # "[SEP]" in a text is text
         framed = tokenizer.encode("a")
         inside = np.flatnonzero(np.logical_not(framed.special_tokens_mask))
-        self._before, self._after = framed.ids[: inside[0]], framed.ids[inside[-1] + 1 :]
+        self.prefix = prefix.strip()
+        prefix_ids = tokenizer.encode(self.prefix, add_special_tokens=False).ids
+        self._before = framed.ids[: inside[0]] + prefix_ids
+        self._after = framed.ids[inside[-1] + 1 :]
         self._padding = getattr(model.config, "pad_token_id", None) or 0
         self.max_length = self._checked(max_length)
         self.width, self.layers = self._probe()
@@ -67,19 +73,30 @@ class Encoder(nn.Module):
 
     @classmethod
     def load(
-        cls, source: str | os.PathLike[str], device: torch.device, max_length: int | str = "auto"
+        cls,
+        source: str | os.PathLike[str],
+        device: torch.device,
+        max_length: int | str = "auto",
+        prefix: str | None = None,
     ) -> Self:
-        """On the CPU as yet, but made ready for `device`."""
-        return cls(*load_pretrained(source, _attention(device)), max_length)
+        """Load an encoder onto the CPU, with the kind of attention that suits `device`."""
+        model, tokenizer, trained_with = load_pretrained(source, _attention(device))
+        return cls(model, tokenizer, trained_with if prefix is None else prefix, max_length)
 
     def state(self) -> State:
-        own = {"tokenizer": self.tokenizer.to_str(), "max_length": self.max_length}
-        return model_state(self.model) | own
+        return {
+            **model_state(self.model),
+            "tokenizer": self.tokenizer.to_str(),
+            "prefix": self.prefix,
+            "max_length": self.max_length,
+        }
 
     @classmethod
     def from_state(cls, state: State, device: torch.device) -> Self:
         model = model_from_state(state, _attention(device))
-        return cls(model, Tokenizer.from_str(state["tokenizer"]), state["max_length"]).to(device)
+        tokenizer = Tokenizer.from_str(state["tokenizer"])
+        prefix = state.get("prefix", "")  # models before format 3 were trained without one
+        return cls(model, tokenizer, prefix, state["max_length"]).to(device)
 
     @property
     def room(self) -> int:

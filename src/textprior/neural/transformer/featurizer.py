@@ -1,71 +1,89 @@
-"""A frozen encoder as a featurizer of `auto`."""
+"""The featurizer of saved `auto` models whose encoder torch runs. No new model has one."""
 
 from dataclasses import dataclass
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
+import torch
 
 from textprior.inference.dataset import Dataset
 from textprior.inference.featurizers.base import FeatureBlock, Featurizer, Parts, Saved
+from textprior.inference.featurizers.encoder import texts_with_words
 from textprior.inference.model import State
-from textprior.neural.transformer.pooled import PooledEncoder
-from textprior.runtime.budget import OutOfTime
-from textprior.runtime.errors import warn
-from textprior.training.auto.features import Features
+from textprior.neural import ragged
+from textprior.neural.devices import choose_device, memory_advice
+from textprior.neural.transformer.encoder import Encoder
 
-_SHARE_OF_TIME = 0.6
+_ROWS_AT_ONCE = 256
+
+
+@dataclass(frozen=True)
+class PooledEncoder:
+    """A text's vector is the mean of its pieces' states, at unit length, or zero without pieces."""
+
+    encoder: Encoder
+
+    @classmethod
+    @memory_advice()
+    def from_state(cls, state: State) -> Self:
+        return cls(Encoder.from_state(state, choose_device()))
+
+    def __reduce__(self) -> tuple[Any, tuple[State]]:
+        return self.from_state, (self.encoder.state(),)
+
+    @memory_advice()
+    @torch.inference_mode()
+    def vectors(self, texts: list[str]) -> np.ndarray:
+        """Return the vectors, (texts, width)."""
+        blocks = []
+        for start in range(0, len(texts), _ROWS_AT_ONCE):
+            pieces, _ = self.encoder.reader().read([texts[start : start + _ROWS_AT_ONCE]])
+            states = self.encoder(pieces)
+            rows = torch.as_tensor(pieces.rows, dtype=torch.int64, device=states.device)
+            sums = ragged.row_sums(states, states.new_ones(len(rows)), rows, len(pieces))
+            blocks.append(torch.nn.functional.normalize(sums).cpu().numpy())
+        return np.concatenate(blocks)
+
+    @memory_advice()
+    @torch.inference_mode()
+    def share_out(
+        self, text: str, token_rules: int, centre: np.ndarray, weights: np.ndarray
+    ) -> np.ndarray:
+        """Return each word's part of (vector − centre) · weights."""
+        reader = self.encoder.reader()
+        [words] = reader.words([text], token_rules)
+        if not len(words.owners):
+            return np.zeros(len(words.spans))
+        pieces, _ = reader.read([[text]])
+        states = self.encoder(pieces).cpu().numpy()
+        parts = states / np.linalg.norm(states.sum(axis=0)) - centre / len(states)
+        return words.totals(parts @ weights)
 
 
 @dataclass(frozen=True, eq=False)
-class TorchEncoder(Featurizer):
-    """Each text's vector less its column's centre; zero for a text without words."""
+class PooledFeatures(Featurizer):
+    """Each text's vector less its column's centre, and zero for a text without words."""
 
     kind = "torch encoder"
-    encoder: PooledEncoder
+    pooled: PooledEncoder
     centre: np.ndarray
     saves_encoder: bool  # the first text column's does, for all
 
     def transform(self, data: Dataset) -> FeatureBlock:
-        return self.centred(self.encoder.vectors(_with_words(data, self.column)))
-
-    def centred(self, vectors: np.ndarray) -> FeatureBlock:
+        vectors = self.pooled.vectors(texts_with_words(data, self.column))
         return FeatureBlock((vectors - self.centre) * vectors.any(axis=1, keepdims=True))
 
     def attribute(self, row: Dataset, block: FeatureBlock, weights: np.ndarray) -> Parts:
         text = row.texts[self.column][0]
-        return {self.column: self.encoder.share_out(text, row.token_rules, self.centre, weights)}
+        return {self.column: self.pooled.share_out(text, row.token_rules, self.centre, weights)}
 
     def state(self) -> State:
-        return {"centre": self.centre, "encoder": self.saves_encoder and self.encoder.state()}
+        encoder = self.pooled.encoder.state() if self.saves_encoder else None
+        return {"centre": self.centre, "encoder": encoder}
 
     @classmethod
     def from_state(cls, column: str, state: State, saved: Saved) -> Self:
         if state["encoder"]:
             return cls(column, PooledEncoder.from_state(state["encoder"]), state["centre"], True)
         first = next(one for one in saved.featurizers.values() if isinstance(one, cls))
-        return cls(column, first.encoder, state["centre"], False)
-
-
-def encoder_features(encoder: PooledEncoder, features: Features) -> None:
-    train, dev, task = features.train, features.dev, features.task
-    rows = train if dev is None else train.followed_by(dev)
-    texts = np.concatenate([_with_words(rows, name) for name in rows.texts])
-    try:
-        vectors = encoder.training_vectors(texts, task.budget.share(_SHARE_OF_TIME), task)
-    except OutOfTime:
-        warn(
-            "The time budget is too short for the encoder to read the texts, so the model "
-            "goes without it. Raise the budget to use it."
-        )
-        return
-    for place, name in enumerate(rows.texts):
-        own, held = np.split(np.split(vectors, len(rows.texts))[place], [len(train)])
-        centre = own.sum(axis=0) / np.float32(max(1, own.any(axis=1).sum()))
-        featurizer = TorchEncoder(name, encoder, centre, place == 0)
-        features.add(featurizer, featurizer.centred(own), featurizer.centred(held))
-    features.notes["settings"]["encoder"] = str(features.config.encoder)
-
-
-def _with_words(data: Dataset, column: str) -> np.ndarray:
-    """Some tokenizers make pieces of mere spaces, whose score no word could be given."""
-    return np.where(data.tokens(column).lengths > 0, data.texts[column], "")
+        return cls(column, first.pooled, state["centre"], False)

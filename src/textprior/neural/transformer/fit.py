@@ -46,7 +46,8 @@ def recipe_of(config: Transformer) -> Recipe:
 
 def transformer_trainer(config: Transformer) -> Trainer:
     """The estimate of memory and the fit share one copy of the encoder."""
-    encoder = Encoder.load(config.encoder, choose_device(config.device), config.max_length)
+    device = choose_device(config.device)
+    encoder = Encoder.load(config.encoder, device, config.max_length, config.prefix)
     return Trainer(
         partial(fit_transformer, config, encoder), partial(check_memory, config, encoder)
     )
@@ -62,7 +63,9 @@ def fit_transformer(
     key = ""
     if task.checkpoint:  # a name may come to stand for other weights
         weights = [float(value.flatten()[:64].double().sum()) for value in encoder.parameters()]
-        key = fingerprint(config.get_params() | {"weights": weights}, task, train, dev)
+        key = fingerprint(
+            config.get_params() | {"weights": weights, "prefix": encoder.prefix}, task, train, dev
+        )
     encoder.to(device).mixed = config.precision == "auto" and has_bfloat16(device)
 
     reader = encoder.reader(int(config.windows))

@@ -14,12 +14,26 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import torch
 import transformers
+from huggingface_hub import (
+    get_hf_file_metadata,
+    hf_hub_download,
+    hf_hub_url,
+    try_to_load_from_cache,
+)
 from tokenizers import Tokenizer
 from transformers.models.auto.modeling_auto import MODEL_FOR_MASKED_LM_MAPPING_NAMES
 from transformers.utils import logging
 
+from textprior.features.encoder.hub import (
+    CONFIG,
+    download_descriptions,
+    first_line,
+    hub_refusal,
+    own_prefix,
+)
 from textprior.inference.model import State
 from textprior.runtime.errors import InputError
 
@@ -28,13 +42,19 @@ _BERT_LIKE = MODEL_FOR_MASKED_LM_MAPPING_NAMES.keys() - {"mra", "yoso"}
 _ASKS_FOR = re.compile(r'(?:get|has)attr\(\s*(?:self\.)?config,\s*"(\w+)"')
 
 
-def load_pretrained(source: str | os.PathLike[str], attention: str | None) -> tuple[Any, Tokenizer]:
-    """`attention` is the implementation; None leaves the choice to transformers."""
+def load_pretrained(
+    source: str | os.PathLike[str], attention: str | None
+) -> tuple[Any, Tokenizer, str]:
+    """Return the model, its tokenizer, and the prefix that it was trained with.
+
+    `attention` names the implementation. None leaves the choice to transformers.
+    """
     name = str(Path(source).expanduser()) if Path(source).expanduser().is_dir() else str(source)
     # Or weights in a .bin file would make transformers ask the hub to convert them, in public.
     os.environ.setdefault("DISABLE_SAFETENSORS_CONVERSION", "1")
     try:
         with _quiet():
+            folder = _folder(name)
             settings, _ = transformers.PreTrainedConfig.get_config_dict(name)
             config = _config(settings, name)
             tokenizer = transformers.AutoTokenizer.from_pretrained(
@@ -42,18 +62,20 @@ def load_pretrained(source: str | os.PathLike[str], attention: str | None) -> tu
             )
             backend = tokenizer.backend_tokenizer
             model = _model(name, config, attention, name)
+        prefix = own_prefix(name, folder, _first_biases(model))
     except (InputError, MemoryError):
         raise
     except Exception as error:  # the hub client, safetensors and tokenizers share no base class
-        cause = str(error).strip().partition("\n")[0].rstrip(".")
+        if not Path(name).is_dir() and (refusal := hub_refusal(name, error)):
+            raise refusal from error
         if re.search("(?i)sentencepiece|tiktoken", str(error)):
             raise InputError(
                 f"The tokenizer of {name!r} has no tokenizer.json, and converting it needs two "
                 "more packages. Run: pip install sentencepiece protobuf"
             ) from error
         raise InputError(
-            f"Cannot load the encoder {name!r}: {cause}. Give a name on the Hugging Face hub, if "
-            "that can be reached, or a folder with config.json, the weights and tokenizer.json."
+            f"Cannot load the encoder {name!r}: {first_line(error)}. Give a name on the Hugging "
+            "Face hub, or a folder with config.json, the weights and tokenizer.json."
         ) from error
     # Without its files, transformers makes a tokenizer that knows only the special tokens.
     if (
@@ -65,7 +87,7 @@ def load_pretrained(source: str | os.PathLike[str], attention: str | None) -> tu
             f"The tokenizer of {name!r} is missing, or is another model's: it has "
             f"{len(tokenizer):,} tokens. Put this model's tokenizer.json beside its weights."
         )
-    return model, backend
+    return model, backend, prefix
 
 
 def model_state(model: Any) -> State:
@@ -80,6 +102,24 @@ def model_from_state(state: State, attention: str | None) -> Any:
     label = "in this model file"
     with _quiet():
         return _model(None, _config(state["config"], label), attention, label, state_dict=weights)
+
+
+def _folder(name: str) -> Path:
+    """Return the folder that holds the model's configuration, its card and its prompts."""
+    if Path(name).is_dir():
+        return Path(name)
+    config = try_to_load_from_cache(name, CONFIG)
+    if not isinstance(config, str) or try_to_load_from_cache(name, "tokenizer.json") is None:
+        # Asked first, because this call does not retry: without a network it fails at once.
+        get_hf_file_metadata(hf_hub_url(name, CONFIG))
+        download_descriptions(name)
+        config = hf_hub_download(name, CONFIG)
+    return Path(config).parent
+
+
+def _first_biases(model: Any) -> np.ndarray:
+    biases = model.state_dict().get("embeddings.LayerNorm.bias")
+    return np.zeros(0) if biases is None else biases.numpy()
 
 
 def _declared(settings: dict[str, Any]) -> dict[str, Any]:

@@ -81,6 +81,8 @@ class TransformerModel(AttentiveModel):
             "encoder": setup.source,
             "customize": ",".join(plan.sites) or "none",
         }
+        if network.encoder.prefix:
+            settings["prefix"] = network.encoder.prefix
         settings |= {"bases": plan.bases, "category_dim": plan.category_dim} if plan.sites else {}
         settings |= {"rank": network.rank} if network.rank else {"frozen": True}
         settings |= {

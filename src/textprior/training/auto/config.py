@@ -4,7 +4,7 @@ import os
 from dataclasses import dataclass
 from typing import ClassVar
 
-from textprior.runtime.errors import InputError, require_extra
+from textprior.runtime.errors import InputError, Parameter, require_extra
 from textprior.training.base import Config
 
 
@@ -16,23 +16,45 @@ class Auto(Config):
 
     Parameters
     ----------
-    encoder : A BERT-like model, by its name on the Hugging Face hub or its folder. It stays frozen,
-        and is saved in the model. With quality "fast", it is one more view, run by torch.
-    quality : "high" adds views of a frozen encoder, run by ONNX Runtime. Unless `encoder` names
-        one, it downloads one that knows the table's language.
+    quality : "high" adds views of a frozen pretrained encoder, which is saved in the model.
+        Unless `encoder` names one, it downloads one that knows the table's language.
+    encoder : A BERT-like model, by its name on the Hugging Face hub or its folder. Naming one
+        implies quality "high".
+    prefix : Words to put before every text for the encoder. By default they are those that it
+        was trained with, such as "query:" for E5.
     """
 
     kind: ClassVar[str] = "auto"
 
     encoder: str | os.PathLike[str] | None = None
     quality: str = "fast"
+    prefix: str | None = None
+
+    @property
+    def _has_encoder(self) -> bool:
+        return self.quality == "high" or self.encoder is not None
 
     def _check(self) -> None:
         if self.quality not in ("fast", "high"):
             raise InputError(f"There is no quality {self.quality!r}. Choose 'fast' or 'high'.")
-        if not isinstance(self.encoder, str | os.PathLike | None):
-            raise InputError(
-                f"encoder is {self.encoder!r}. Give a name on the Hugging Face hub, or a folder."
+        if self.encoder is not None:
+            check_encoder(self.encoder)
+        check_prefix(self.prefix)
+        if self._has_encoder:
+            require_extra(
+                "high", "onnxruntime", "onnx", "tokenizers", "huggingface_hub", "py3langid"
             )
-        if self.quality == "high":
-            require_extra("high", "onnxruntime", "onnx", "tokenizers", "huggingface_hub")
+        elif self.prefix is not None:
+            raise InputError("A prefix is for an encoder. Add ", Parameter("quality", "high"), ".")
+
+
+def check_encoder(encoder: object) -> None:
+    if not (isinstance(encoder, str | os.PathLike) and os.fspath(encoder)):
+        raise InputError(
+            f"encoder is {encoder!r}. Give a name on the Hugging Face hub, or a folder."
+        )
+
+
+def check_prefix(prefix: object) -> None:
+    if not isinstance(prefix, str | None):
+        raise InputError(f"prefix is {prefix!r}. Give a text, such as 'query:', or an empty one.")

@@ -61,7 +61,9 @@ class EncoderTraining:
     def __call__(self, features: Features) -> None:
         task, train = features.task, features.train
         found = [files.fetch() for files in self._files(train, task)]
-        encodings = [TextEncoding(files.build(), task.progress) for files in found]
+        encodings = [
+            TextEncoding(files.build(prefix=self.config.prefix), task.progress) for files in found
+        ]
         budget = task.budget.share(_SHARE_OF_TIME)
         for column in train.texts:
             try:

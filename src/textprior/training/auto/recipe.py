@@ -22,7 +22,6 @@ VIEWS = [
     View("length", text_length, optional=False, listed=False),
     View("offsets", offsets.category_offsets, optional=False, listed=False),
     View("numbers", numbers.number_effects, optional=False),
-    View("encoder", ridge.torch_encoder, optional=False),
     View("similar rows", ridge.similar_rows, optional=False),
     View("encoder layers", encoder.layers, optional=False),
     View("encoder kernel", encoder.kernel_ridge),

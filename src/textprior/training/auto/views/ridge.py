@@ -114,20 +114,6 @@ class ProjectedRidge:
         ]
 
 
-def torch_encoder(inputs: ViewInputs) -> list[OutOfFoldScores]:
-    """Encoders differ in how far apart they put texts, so the ridge sees rows of length one."""
-    from dataclasses import replace
-
-    scores = []
-    for key, block in inputs.features.of("torch encoder").items():
-        spread = np.linalg.norm(block.values) / np.sqrt(len(block.values))
-        projection = np.eye(block.width, dtype=np.float32) / np.float32(max(spread, 0.02))
-        learner = ProjectedRidge.of(inputs, key, projection)
-        # A few rows a class cannot teach the head what a view is worth.
-        scores += inputs.cross_fit(replace(learner, prior_weight=float(inputs.folds.scarce)))
-    return scores
-
-
 def similar_rows(inputs: ViewInputs) -> list[OutOfFoldScores]:
     """For a few rows a class: kernel ridge regression on the cosines of tf-idf rows."""
     if not inputs.folds.scarce:
