@@ -104,21 +104,21 @@ def test_suggest_reads_several_files_as_python_reads_one(run, saved):
     assert table["row"].to_list() == twin["row"].to_list() and len(table) == 9
 
 
-def test_calibrate_leaves_out_training_rows_and_changes_no_prediction(run, saved, reviews):
+def test_calibrate_counts_training_rows_and_changes_no_prediction(run, saved, reviews):
     reviews[300:].write_csv("mixed.csv")
     model, options = saved / "meta.tprior", ["--target-precision", 0.55, "--per-class"]
     outcome = run("calibrate", model, "mixed.csv", "-o", "new.tprior", *options)
-    assert "Left out 100 rows that the model trained on" in outcome.err
-    assert "Calibrated on 200 rows" in outcome.out and "Coverage" in outcome.out
+    assert "Calibrated on 300 rows" in outcome.out and "Coverage" in outcome.out
     old, new = textprior.load(model), textprior.load("new.tprior")
     twin = old.calibrate(
-        reviews[400:], reviews[400:, "label"], target_precision=0.55, per_class=True
+        reviews[300:], reviews[300:, "label"], target_precision=0.55, per_class=True
     )
     assert new.predict_table(reviews).equals(twin.predict_table(reviews))
     assert new.predict_table(reviews)["accepted"].any()
     assert (new.predict(reviews) == old.predict(reviews)).all()
     assert "accepted" not in old.predict_table(reviews)
     again = run("calibrate", "new.tprior", "mixed.csv", "-o", "new.tprior", "--json").json
+    assert again["training"]["calibration"]["in_training"] == 100
     assert again["target_precision"] == 0.55 and any(again["class_thresholds"].values())
 
 
@@ -128,7 +128,7 @@ def test_mistakes_are_refused_and_nothing_is_written(run, saved, reviews):
     reviews[400:].with_columns(label=pl.lit("new")).write_csv("other.csv")
     reviews[:5].write_csv("few.csv")
     for arguments, message in (
-        (["calibrate", model, saved / "train.csv"], "Too few rows to calibrate on: 0 of the 400"),
+        (["calibrate", model, saved / "train.csv"], "trained on 400 of these 400 rows"),
         (["calibrate", model, "other.csv"], "No row has a label that the model knows"),
         (["calibrate", model, test, "--label", "stars"], "no column 'stars'"),
         (["calibrate", model, test, "--per-class"], "needs a target"),

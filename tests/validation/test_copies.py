@@ -1,7 +1,7 @@
 import numpy as np
 
 from textprior.inference.dataset import Dataset, objects
-from textprior.validation.copies import crossing, evidence, repeated_rows, with_copies
+from textprior.validation.copies import Fingerprints, crossing, evidence, repeated_rows, with_copies
 
 
 def codes(texts, users=None, **more):
@@ -37,3 +37,14 @@ def test_copies_are_counted_and_share_the_evidence_of_one_row():
     assert repeated_rows(data) == 1
     assert evidence(data).tolist() == [0.5, 1, 0.5, 1]
     assert crossing(data, np.array([0, 1]), np.array([2, 3])).tolist() == [True, False]
+
+
+def test_training_rows_are_known_again_by_their_tokens():
+    def rows(*pairs):
+        texts, users = zip(*pairs, strict=True)
+        return Dataset({"text": objects(texts)}, {"user": objects([(one,) for one in users])})
+
+    known = Fingerprints.of(rows(("My card is lost", "a"), ("thanks", "b")))
+    again = rows(("MY  card is LOST ", "a"), ("Thanks", "c"), ("lost is my card", "a"))
+    assert known.has_rows(again).tolist() == [True, False, False]
+    assert known.has_texts(again).tolist() == [True, True, False]

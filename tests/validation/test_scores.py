@@ -5,10 +5,16 @@ from scipy.stats import binomtest
 from sklearn import metrics
 
 from textprior.inference.dataset import Dataset, objects
-from textprior.validation.calibration import fit_temperature, precision_threshold
+from textprior.validation.calibration import fit_temperature
 from textprior.validation.leaks import leaking_fields
 from textprior.validation.metrics import calibration_bins, calibration_error, measure
 from textprior.validation.significance import sign_test
+from textprior.validation.thresholds import Claims, pooled_threshold
+
+
+def precision_threshold(confidence, correct, target):
+    ones, rows = np.ones(len(correct)), np.arange(len(correct))
+    return pooled_threshold(Claims(0 * rows, confidence, correct, ones, rows), ones[None], target)
 
 
 def drawn(rows, seed=0):

@@ -94,3 +94,37 @@ def test_sixteen_right_answers_do_not_make_a_model_sure():
     scores = np.eye(3)[y] * 2 - [0, 0, 30]
     target = LABELS.calibrate(scores, labelled(y), None)
     assert 0.88 < target.probabilities(scores).max() < 0.95
+
+
+def two_kinds_of_rows(count, seed):
+    """The first half is always right, as memorized rows are. The second is calibrated."""
+    random = np.random.default_rng(seed)
+    logits, easy = random.uniform(0, 5, count), np.arange(count) < count // 2
+    right = easy | (random.logistic(size=count) < logits - 1.5)
+    scores = np.column_stack([logits, np.zeros(count), np.full(count, -30)])
+    return scores, np.where(right, 0, 1), easy
+
+
+@pytest.mark.filterwarnings("ignore:Too few rows")
+@pytest.mark.parametrize("per_class", [False, True])
+@pytest.mark.parametrize("easy_weight", [None, 0, 1e-6])
+def test_repeated_or_weightless_rows_do_not_flatter_a_threshold(per_class, easy_weight):
+    scores, y, easy = two_kinds_of_rows(6000, 0)
+    weights = None if easy_weight is None else np.where(easy, easy_weight, 1)
+    rows, target = labelled(y, given_weights=weights), LABELS.uncalibrated()
+    claims = LABELS.claims(target, target.probabilities(scores), rows)
+    repeated = easy if weights is None else None
+    target = with_thresholds(target, claims, rows, 0.85, per_class, repeated)
+
+    scores, y, easy = two_kinds_of_rows(40_000, 1)
+    accepted = target.accepted(target.probabilities(scores)) & ~easy
+    assert 0.84 < np.mean(y[accepted] == 0) < 0.89
+
+
+def test_with_too_few_new_texts_all_rows_set_the_threshold():
+    scores, y, _ = two_kinds_of_rows(2000, 0)
+    rows, target = labelled(y), LABELS.uncalibrated()
+    claims = LABELS.claims(target, target.probabilities(scores), rows)
+    with pytest.warns(InputWarning, match="Only 12 of the texts"):
+        found = with_thresholds(target, claims, rows, 0.9, repeated=np.arange(2000) >= 12)
+    assert found.threshold == with_thresholds(target, claims, rows, 0.9).threshold > 0

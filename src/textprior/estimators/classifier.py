@@ -126,8 +126,12 @@ class TextClassifier(Estimator):
         per_class: bool | None = None,
     ) -> Self:
         """A new classifier with these weights, calibrated on rows that it did not train on."""
-        goal: dict[str, Any] = {"target_precision": target_precision, "per_class": per_class}
-        trained = recalibrate(self._fitted(), frame, self._labels(frame, labels), **goal)
+        settings = self._settings()
+        if target_precision is None:
+            target_precision = settings["target_precision"]
+        if per_class is None:
+            per_class = settings["per_class"]
+        trained = recalibrate(self._fitted(), frame, labels, target_precision, per_class)
         return self._holding(trained)
 
     def distill(self, pool: Any) -> Self:

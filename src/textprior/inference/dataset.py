@@ -9,7 +9,7 @@ import numpy as np
 from textprior.inference.tokens import LATEST_RULES, Tokens, tokenize
 
 _COLUMNS = ("texts", "fields", "numbers")
-_ARRAYS = ("labels", "weights", "groups", "times", "copies", "truth")
+_ARRAYS = ("labels", "weights", "groups", "times", "copies", "truth", "given_weights")
 
 
 @dataclass(frozen=True)
@@ -20,8 +20,9 @@ class Dataset:
     fields: metadata column → `objects` of tuples of distinct ids; an empty one is missing.
     labels: class indices, where -1 is a class that training never saw; or (rows, classes) booleans.
     weights: positive or zero row weights.
+    given_weights: the user's own, before the factors for class and age.
     groups: integer codes; rows of one code stay on one side of every split.
-    times: numbers; validation rows come after training rows.
+    times: numbers, by which the training job holds later rows back. No learner sees them.
     numbers: number or date column → floats; NaN is missing.
     dates: those of `numbers` that are seconds since 1970.
     copies: integer codes, equal for rows that repeat one text; no split parts them.
@@ -39,6 +40,7 @@ class Dataset:
     dates: frozenset[str] = frozenset()
     copies: np.ndarray | None = None
     truth: np.ndarray | None = None
+    given_weights: np.ndarray | None = None
     _tokens: dict[str, Tokens] = field(default_factory=dict, init=False, repr=False)
 
     def __len__(self) -> int:
@@ -88,6 +90,12 @@ class Dataset:
         """Which rows have nothing but spaces in every text column."""
         rows = zip(*self.texts.values(), strict=True)
         return np.array([not "".join(texts).strip() for texts in rows], dtype=bool)
+
+    def updated(self, **changes: Any) -> Self:
+        """Return a copy with other labels, weights or the like, which keeps the texts' tokens."""
+        copy = replace(self, **changes)
+        copy._tokens.update(self._tokens)
+        return copy
 
     def take(self, rows: np.ndarray) -> Self:
         """The rows at these integer positions."""

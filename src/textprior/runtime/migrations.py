@@ -106,6 +106,8 @@ def _name_the_label_kind(state: State) -> None:
 
 def _to_format_3(state: State) -> State:
     _name_the_label_kind(state)
+    trained = state["trained"]
+    trained["fingerprints"] = {"hashes": np.zeros(0, np.uint64), "exact": trained["fingerprints"]}
     return state
 
 

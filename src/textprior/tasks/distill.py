@@ -64,7 +64,7 @@ def distill(teacher: Trained, pool: Any, *, seed: int = 0, progress: Progress) -
     return replace(
         student,
         # What the teacher learnt from is no fair test of the student either.
-        fingerprints=np.union1d(student.fingerprints, teacher.fingerprints),
+        fingerprints=student.fingerprints.union(teacher.fingerprints),
         summary=summary | {"metric": "agreement", "tuned_for": metric},
     )
 

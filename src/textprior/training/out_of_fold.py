@@ -9,8 +9,7 @@ from textprior.inference.targets import Target
 from textprior.runtime.errors import InputError
 from textprior.training.plan import Plan
 from textprior.training.train import train
-from textprior.validation.copies import crossing, evidence
-from textprior.validation.leaks import fingerprints
+from textprior.validation.copies import crossing, evidence, row_hashes
 from textprior.validation.splits import cross_validation
 
 _FOLDS = 5
@@ -35,8 +34,8 @@ def out_of_fold(plan: Plan) -> tuple[np.ndarray, Target]:
     if plan.config.kind == "auto" and probabilities.size <= _MOST_STACKED_CELLS:
         trained, validation = train(replace(plan, task=replace(task, score_all=True)))
         # Validation has its rows in an order of its own. Equal rows have equal scores.
-        keys, firsts = np.unique(fingerprints(validation.rows), return_index=True)
-        found = KeyIndex(keys).find(fingerprints(data))
+        keys, firsts = np.unique(row_hashes(validation.rows).view(np.int64), return_index=True)
+        found = KeyIndex(keys).find(row_hashes(data).view(np.int64))
         target, todo = trained.target, found < 0
         probabilities[~todo] = target.probabilities(validation.scores[firsts[found[~todo]]])
         if todo.any():  # a time budget may have left some out of training

@@ -56,17 +56,25 @@ def check_settings(settings: Settings) -> None:
         )
     if settings.vectors is not None and not Path(settings.vectors).is_file():
         raise InputError(f"There is no file of word vectors at {settings.vectors}. Check the path.")
-    target, seconds, seed = settings.target_precision, settings.time_budget, settings.random_state
-    if target is not None and not (isinstance(target, Real) and 0 < target < 1):
-        raise InputError(f"The target precision is {target!r}. Give a share such as 0.95.")
+    check_goal(settings.target_precision, settings.per_class)
+    seconds, seed = settings.time_budget, settings.random_state
     if seconds is not None and not (isinstance(seconds, Real) and seconds > 0):
         raise InputError(f"The time budget is {seconds!r}. Give a number of seconds above 0.")
     if seed is not None and not (isinstance(seed, Integral) and 0 <= int(seed) < 2**31):
         raise InputError(f"The seed is {seed!r}. Give a whole number from 0 to {2**31 - 1}.")
-    if settings.per_class and target is None:
+    label_kind(vars(settings))
+
+
+def check_goal(target_precision: Any, per_class: bool) -> None:
+    """Refuse a target precision that is no share, and `per_class` without one."""
+    if target_precision is None and per_class:
         example = Parameter("target_precision", 0.9)
         raise InputError(Parameter("per_class"), " needs a target. Add one, as in ", example, ".")
-    label_kind(vars(settings))
+    is_share = isinstance(target_precision, Real) and 0 < target_precision < 1
+    if target_precision is not None and not is_share:
+        raise InputError(
+            f"The target precision is {target_precision!r}. Give a share such as 0.95."
+        )
 
 
 def chosen(settings: Settings) -> dict[str, Any]:

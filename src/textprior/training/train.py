@@ -15,7 +15,8 @@ from textprior.training.late_labels import with_late_labels_spread
 from textprior.training.plan import Plan
 from textprior.training.trained import Trained
 from textprior.training.units import units_by_class
-from textprior.validation.leaks import fingerprints, leaking_fields
+from textprior.validation.copies import Fingerprints
+from textprior.validation.leaks import leaking_fields
 from textprior.validation.ranges import number_facts
 from textprior.validation.thresholds import with_thresholds
 
@@ -27,7 +28,7 @@ def train(plan: Plan) -> tuple[Trained, Validation]:
     data = with_late_labels_spread(data, plan.task.labels.names)
     warn_of_leaks(data)
     # Done first, so that little is left to do when the model has used up the time budget.
-    seen = np.unique(fingerprints(data))
+    seen = Fingerprints.of(data)
     categories = {name: Categories.fit(column) for name, column in data.fields.items()}
     task = replace(plan.task, categories=categories)
     model, validation = plan.trainer.fit(data, plan.dev, task)

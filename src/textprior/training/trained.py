@@ -18,7 +18,7 @@ from textprior.labels.base import LabelKind
 from textprior.labels.kinds import labels_from_state
 from textprior.runtime.jobs import run_in_threads
 from textprior.training.base import Config
-from textprior.validation.leaks import fingerprints
+from textprior.validation.copies import Fingerprints
 
 
 @dataclass
@@ -29,8 +29,12 @@ class Trained:
     model: Model
     target: Target
     categories: dict[str, Categories]  # what training saw of each field
-    fingerprints: np.ndarray  # sorted hashes of the training rows
+    fingerprints: Fingerprints
     summary: dict[str, Any]  # how it was trained and how it validated; see `summarize`
+
+    def scores(self, data: Dataset) -> np.ndarray:
+        """Return the model's scores before calibration, (rows, classes)."""
+        return linked_scores(self.model, np.asarray, data, len(self.labels), run_in_threads)
 
     def probabilities(self, data: Dataset) -> np.ndarray:
         """Calibrated, (rows, classes)."""
@@ -51,9 +55,8 @@ class Trained:
         return pl.DataFrame(columns)
 
     def in_training(self, data: Dataset) -> np.ndarray:
-        """For each row, whether training had one with the same texts and metadata."""
-        hashes = fingerprints(data)
-        return self.fingerprints.take(self.fingerprints.searchsorted(hashes), mode="clip") == hashes
+        """Return, for each row, whether training had one with its tokens and its metadata."""
+        return self.fingerprints.has_rows(data)
 
     def describe(self) -> dict[str, Any]:
         """What the model reads, what it answers and how it was trained, as plain JSON."""
@@ -74,7 +77,7 @@ class Trained:
             "schema": self.schema.state(),
             "labels": self.labels.state(),
             "categories": [self.categories[name].state() for name in self.schema.meta],
-            "fingerprints": self.fingerprints,
+            "fingerprints": self.fingerprints.state(),
             "summary": self.summary,
             "target": self.target.state(),
         }
@@ -84,7 +87,7 @@ class Trained:
         schema, labels = Schema.from_state(state["schema"]), labels_from_state(state["labels"])
         categories = saved_categories(state, schema)
         config, model = restore(state, categories)
-        target, seen = target_from_state(state["target"]), state["fingerprints"]
+        target, seen = target_from_state(state["target"]), Fingerprints(**state["fingerprints"])
         return cls(schema, labels, config, model, target, categories, seen, state["summary"])
 
 

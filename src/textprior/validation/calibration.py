@@ -7,8 +7,6 @@ from scipy.optimize import minimize_scalar
 
 from textprior.validation.metrics import macro_f1
 
-FEWEST_ACCEPTED = 10
-
 
 def fit_temperature(scores: np.ndarray, y: np.ndarray, weights: np.ndarray) -> float:
     """The T > 0 for which softmax(scores / T) has the least log loss.
@@ -47,35 +45,3 @@ def fit_class_boost(
     boosts = [np.maximum(class_shares, 1e-6) ** -power for power in np.linspace(0, 1, 11)]
     scores = [macro_f1((probabilities * boost).argmax(axis=1), y, weights) for boost in boosts]
     return boosts[int(np.argmax(scores))]
-
-
-def precision_threshold(
-    confidence: np.ndarray, correct: np.ndarray, target: float, evidence: np.ndarray | None = None
-) -> float | None:
-    """The lowest confidence from which rows are right `target` of the time, if there is one.
-
-    The best of many thresholds flatters itself, so the precision must hold one standard error
-    below what was measured. In that, a row counts for its `evidence`.
-    """
-    order = np.argsort(-confidence, kind="stable")
-    confidence, correct = confidence[order], correct[order]
-    evidence = np.ones(len(order)) if evidence is None else evidence[order]
-    count = np.cumsum(evidence)
-    least = assured(np.cumsum(evidence * correct) / count, count)
-    return lowest(confidence, correct, (least >= target) & (count >= FEWEST_ACCEPTED), target)
-
-
-def assured(precision: np.ndarray, count: np.ndarray) -> np.ndarray:
-    """The lower end of Wilson's interval of one standard error."""
-    spread = np.sqrt((precision * (1 - precision)).clip(min=0) / count + 1 / (4 * count**2))
-    return (precision + 1 / (2 * count) - spread) / (1 + 1 / count)
-
-
-def lowest(
-    confidence: np.ndarray, correct: np.ndarray, allowed: np.ndarray, target: float
-) -> float | None:
-    """Of rows sorted surest first, the last allowed confidence whose rows reach the target."""
-    ends_a_tie = np.append(confidence[1:] < confidence[:-1], True)
-    precision = np.cumsum(correct) / np.arange(1, len(correct) + 1)
-    reached = np.flatnonzero(allowed & ends_a_tie & (precision >= target))
-    return float(confidence[reached[-1]]) if len(reached) else None

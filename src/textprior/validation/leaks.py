@@ -1,13 +1,11 @@
-"""Signs that a score is too good: a field that holds the label, or rows seen in training."""
-
-from collections.abc import Iterable
-from hashlib import blake2b
+"""Columns that give the label away."""
 
 import numpy as np
 import polars as pl
 
 from textprior.features.numbers import knots_of
 from textprior.inference.dataset import Dataset
+from textprior.validation.copies import cell_keys
 
 _FEWEST_ERRORS = 10  # of always guessing the largest class; below this, luck explains anything
 _ERRORS_LEFT = 0.1
@@ -20,25 +18,10 @@ def leaking_fields(data: Dataset) -> dict[str, float]:
     baseline_errors = len(data) - np.bincount(y).max()
     if baseline_errors < _FEWEST_ERRORS:
         return {}
-    hits = {name: _right_from_other_rows(_cell_keys(ids), y) for name, ids in data.fields.items()}
+    hits = {name: _right_from_other_rows(cell_keys(ids), y) for name, ids in data.fields.items()}
     hits |= {name: _right_from_near_rows(values, y) for name, values in data.numbers.items()}
     most_errors = _ERRORS_LEFT * baseline_errors
     return {name: n / len(data) for name, n in hits.items() if len(data) - n <= most_errors}
-
-
-def fingerprints(data: Dataset) -> np.ndarray:
-    """A 64-bit hash of each row's texts and metadata, the same in every version."""
-    columns: list[Iterable[str]] = [*data.texts.values(), *map(_cell_keys, data.fields.values())]
-    columns += [map(repr, values.tolist()) for values in data.numbers.values()]
-    digests = b"".join(
-        blake2b("\x1e".join(row).encode(), digest_size=8).digest()
-        for row in zip(*columns, strict=True)
-    )
-    return np.frombuffer(digests, dtype="<i8")
-
-
-def _cell_keys(column: np.ndarray) -> list[str]:
-    return [ids[0] if len(ids) == 1 else "\x1f".join(sorted(ids)) for ids in column]
 
 
 def _right_from_near_rows(values: np.ndarray, y: np.ndarray) -> int:

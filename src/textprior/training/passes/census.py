@@ -18,8 +18,7 @@ from textprior.training.passes.pile import TokenPile
 from textprior.training.passes.scratch import Scratch
 from textprior.training.passes.table import Chunk, ChunkRows, Table, random_for
 from textprior.training.passes.totals import total_of
-from textprior.validation.copies import with_copies
-from textprior.validation.leaks import fingerprints
+from textprior.validation.copies import row_hashes, with_copies
 
 _SURPLUS = 1.3  # of held rows that are drawn, so that chance does not leave too few
 
@@ -107,7 +106,7 @@ class _Counting:
             {name: Counter(chain.from_iterable(ids)) for name, ids in data.fields.items()},
             texts={name: TokenPile.of(data.tokens(name).take(drawn)) for name in data.texts},
             held=[data.take(np.flatnonzero(held & (draws < self.held_share)))],
-            fingerprints=[fingerprints(data.take(np.flatnonzero(draws < self.hash_share)))],
+            fingerprints=[row_hashes(data)[draws < self.hash_share]],
         )
 
 

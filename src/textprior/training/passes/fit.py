@@ -29,6 +29,7 @@ from textprior.training.passes.terms import Views
 from textprior.training.plan import Plan
 from textprior.training.train import calibrated, summarize, warn_of_leaks
 from textprior.training.trained import Trained
+from textprior.validation.copies import Fingerprints
 
 _BIAS_RIDGE = 200.0  # the regression's intercepts come from far more rows than the head has
 _PLENTY_FOR_A_BLEND = 1_000
@@ -103,7 +104,7 @@ def fit(
         "class_counts": dict(zip(task.labels.names, map(int, census.classes[0]), strict=True)),
         "passes": [rows + added for rows in passes],
     }
-    seen = census.fingerprints[0]
+    seen = Fingerprints(census.fingerprints[0])
     parts = plan.schema, task.labels, plan.config, scorer, target, task.categories, seen, summary
     return Trained(*parts), validation
 

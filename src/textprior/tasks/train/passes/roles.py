@@ -14,7 +14,7 @@ import numpy as np
 from textprior.inference.dataset import Dataset
 from textprior.inference.keys import MIXER
 from textprior.runtime.errors import InputError
-from textprior.validation.leaks import fingerprints
+from textprior.validation.copies import copy_keys
 
 _STOCK_SHARE, _FEWEST_STOCK_ROWS = 0.01, 20
 _FEWEST_TEXTS = 10
@@ -62,9 +62,7 @@ class Roles:
         hashes = np.zeros(len(data), np.uint64) if data.groups is None else data.groups.view("u8")
         if not hashes.all():  # a row with no group stays with its copies
             own = np.arange(len(data), dtype=np.uint64) if self.menu else text_hashes(data)
-            stock = np.flatnonzero(np.isin(own, self.stock))
-            if data.metadata and len(stock):  # those are copies only where the metadata is equal
-                own[stock] ^= fingerprints(replace(data.take(stock), texts={})).view(np.uint64)
+            own = copy_keys(data, own, self.stock)
             hashes = np.where(hashes == 0, own, hashes)
         keys = _mixed(hashes + np.uint64(self.seed + 1)) / 2.0**64
         return np.where(np.isin(keys, self.heavy), -1, keys)
