@@ -9,10 +9,10 @@ from textprior.inference.featurizers.base import FeatureBlock, Key
 from textprior.inference.schema import Schema
 from textprior.labels.one_class import OneClass
 from textprior.runtime.budget import Budget
-from textprior.training.auto import bases, collapse, head
+from textprior.training.auto import collapse, head
 from textprior.training.auto.features import Features
 from textprior.training.auto.folds import Folds, OutOfFoldScores, Term
-from textprior.training.auto.stacker_inputs import StackerInputs
+from textprior.training.auto.head import HeadInputs
 from textprior.training.auto.views.base import ViewInputs
 from textprior.training.auto.views.offsets import category_offsets
 from textprior.training.base import Task
@@ -33,7 +33,7 @@ def stacked(classes, rows=200):
         extra = random.random((rows, 2), np.float32)
         views.append(OutOfFoldScores(Term(FIELD, None, class_scores=False), extra))
     data = Dataset({"text": np.full(rows, "")}, {}, y, random.random(rows) + 0.5)
-    return StackerInputs.of(views, data, Folds(y, data.w, OneClass().fit(y), []))
+    return HeadInputs.of(views, data, Folds(y, data.w, OneClass().fit(y), []))
 
 
 def check_gradient(cost, start, steps, budget):
@@ -54,17 +54,16 @@ def check_gradient(cost, start, steps, budget):
 @pytest.mark.parametrize(("classes", "ordered"), [(2, False), (4, False), (4, True), (30, False)])
 def test_gradients_match_finite_differences(monkeypatch, classes, ordered):
     rows = stacked(classes)
-    monkeypatch.setattr(head, "descend", check_gradient)
-    monkeypatch.setattr(bases, "descend", check_gradient)
+    monkeypatch.setattr(head, "lbfgs", check_gradient)
     shared = head.fit_head(rows, ordered=ordered, cross_ridge=30.0, budget=Budget())
     if classes < 25:
-        bases.fit_bases(shared, rows, ordered=ordered, seed=0, budget=Budget())
+        head.fit_bases(shared, rows, ordered=ordered, seed=0, budget=Budget())
 
 
 def test_the_head_matches_the_class_shares():
     rows = stacked(4)
     shared = head.fit_head(rows, ordered=False, cross_ridge=30.0, budget=Budget())
-    probabilities = softmax(bases.Bases.single(shared, rows).scores(shared, rows), axis=1)
+    probabilities = softmax(head.Bases.single(shared, rows).scores(shared, rows), axis=1)
     expected = np.bincount(rows.y, rows.weights)
     np.testing.assert_allclose(rows.weights @ probabilities, expected, atol=0.2)
 
@@ -81,7 +80,7 @@ def test_no_rows_own_label_reaches_its_offsets():
         # Groups of one row fix the folds, which would otherwise follow the labels.
         data = Dataset(texts, {}, y, groups=np.arange(rows))
         task = Task(OneClass().fit(y))
-        folds = Folds.of(data, task.objective, rows, 0)
+        folds = Folds.of(data, task.labels, rows, 0)
         inputs = ViewInputs(Features(Auto(), data, None, task, blocks=blocks), folds, Budget())
         scores = np.hstack([view.scores for view in category_offsets(inputs)])
         return scores[np.argsort(folds.scored)]

@@ -2,11 +2,10 @@ import numpy as np
 import pytest
 
 from textprior.inference.dataset import Dataset, objects
-from textprior.table.labels import LabelSet
+from textprior.labels.one_class import OneClass
 from textprior.training.base import Task
 from textprior.training.linear import design as module
 from textprior.training.linear.design import DesignMatrix
-from textprior.validation.objective import Objective
 
 TEXTS = ["a a b", "a b c", "c d", "d"]
 PRESENT = np.array([[1, 1, 0, 0, 1], [1, 1, 1, 0, 1], [0, 0, 1, 1, 0], [0, 0, 0, 1, 0]])
@@ -17,7 +16,7 @@ def rows(labels, weights=None, texts=TEXTS):
 
 
 def task(classes):
-    return Task(Objective(LabelSet(range(classes))))
+    return Task(OneClass(range(classes)))
 
 
 def test_counts_are_raw_and_of_single_words():

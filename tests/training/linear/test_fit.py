@@ -98,7 +98,7 @@ def test_tuning_picks_the_best_by_the_metric(metric):
     def merit_of(l2):
         model = Linear.paper("ridge", l2=l2)
         _, validation, plan = run(model, train, metric=metric, dev=(dev, dev["label"]))
-        return plan.task.objective.merit(validation.scores, validation.rows)
+        return plan.task.labels.merit(validation.scores, validation.rows)
 
     merits = [merit_of(l2) for l2 in PAPER_GRID]
     assert merit_of("auto") == pytest.approx(max(merits)) and min(merits) < max(merits)

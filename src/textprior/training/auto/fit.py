@@ -26,10 +26,10 @@ def fit(
 ) -> tuple[Model, Validation]:
     with one_blas_thread:
         features = fit_features([*more_featurizers, *recipe.FEATURIZERS], config, train, dev, task)
-        folds = Folds.of(train, task.objective, features.sizes.head_rows, task.seed)
+        folds = Folds.of(train, task.labels, features.sizes.head_rows, task.seed)
         views = fit_views(recipe.VIEWS, ViewInputs(features, folds, task.budget.share(0.6)))
         # The rest of the time is for the collapse, and for calibration.
         stack, validation = Stacker.of(views, features, folds).fit(task.budget.share(0.75))
         scorer = collapse(features, [view.term for view in views], stack)
         scorer.notes.update(describe_words(scorer, features.blocks))
-        return with_fallbacks(scorer, validation, train, task.objective)
+        return with_fallbacks(scorer, validation, train, task.labels)

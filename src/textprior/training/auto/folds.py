@@ -26,8 +26,9 @@ Blocks = dict[Key, FeatureBlock]
 class Term:
     """A linear function of one block: `block @ weights + intercept`.
 
-    weights: (features, classes), dense or sparse. A term that is no `class_scores` has any width.
-    prior_weight: its weight in the head before any evidence, which is what tiny tables get.
+    weights : (features, classes), dense or sparse.
+    prior_weight : Its weight in the head before any evidence, which is what tiny tables get.
+    class_scores : If false, the term gives the head other inputs, and may have any width.
     """
 
     key: Key
@@ -42,9 +43,10 @@ class Term:
 
 @dataclass(frozen=True)
 class OutOfFoldScores:
-    """A term fitted on all rows, and the scores that its out-of-fold twins gave `Folds.scored`.
+    """A term fitted on all rows, and the scores that its fits on the folds gave `Folds.scored`.
 
-    blanked: for a term that reads several columns, its scores without each, and then the dev rows'.
+    `blanked` is for a term that reads several columns. For each column, it computes the scores
+    with that column blank: those of `Folds.scored`, and then those of the dev rows.
     """
 
     term: Term
@@ -54,36 +56,43 @@ class OutOfFoldScores:
 
 @dataclass(frozen=True)
 class Folds:
+    """The training rows' labels and weights, and their splits into rows to fit and rows to hold.
+
+    `weights` have a mean of one. `scarce` says that the usual class has only a few rows.
+    """
+
     y: np.ndarray
-    weights: np.ndarray  # with a mean of one
-    objective: LabelKind
+    weights: np.ndarray
+    labels: LabelKind
     splits: list[Split] = field(repr=False)
-    scarce: bool = False  # whether a class has only a few rows
+    scarce: bool = False
 
     @classmethod
-    def of(cls, data: Dataset, objective: LabelKind, most_scored: int, seed: int) -> Self:
-        """The head needs only so many rows, so a large table does not fit every fold."""
-        splits, room, size = [], most_scored, _usual_class_size(data)
-        # With a few rows a class, each fold holds one: else a held row's class is the smallest.
-        dealt = data.times is None and data.groups is None
-        count = int(np.clip(size, 2, _FOLDS)) if dealt else _FOLDS
+    def of(cls, data: Dataset, labels: LabelKind, most_scored: int, seed: int) -> Self:
+        """The head needs only `most_scored` rows, so a large table does not fit every fold."""
+        class_size = np.median(units_by_class(data)[data.y]) if labels.exclusive else np.inf
+        count = _FOLDS
+        if data.times is None and data.groups is None:
+            # With a few rows a class, each fold holds one. Else a held row's class is the smallest.
+            count = int(np.clip(class_size, 2, _FOLDS))
+        splits, room = [], most_scored
         # Last first: with times, the latest rows are the most like those to come.
         for fit, held in reversed(cross_validation(data, count, seed)):
             if room >= min(len(held), most_scored / 4):
                 kept = np.sort(np.random.default_rng(seed).permutation(held)[:room])
                 splits.append((fit, kept))
                 room -= len(kept)
-        scarce = size <= _SCARCE_CLASS and len(data) <= _MOST_SCARCE_ROWS
-        return cls(data.y, data.w / data.w.mean(), objective, splits, scarce)
+        scarce = bool(class_size <= _SCARCE_CLASS and len(data) <= _MOST_SCARCE_ROWS)
+        return cls(data.y, data.w / data.w.mean(), labels, splits, scarce)
 
     @property
     def n_classes(self) -> int:
-        return len(self.objective)
+        return len(self.labels)
 
     @property
     def exclusive(self) -> bool:
         """Whether a row has one class, so that adding to all of its scores changes nothing."""
-        return self.y.ndim == 1
+        return self.labels.exclusive
 
     @property
     def few_classes(self) -> bool:
@@ -97,30 +106,32 @@ class Folds:
 
     @property
     def scored(self) -> np.ndarray:
+        """The held rows of every split, in turn."""
         return np.concatenate([held for _, held in self.splits])
 
     @property
     def learnable(self) -> np.ndarray:
-        """Of `scored`, the rows whose class was among those fitted on.
+        """Whether each row of `scored` has a class that its split was fitted on.
 
-        The others' own class always scores lowest, and would teach the head to invert the views.
+        Any other row's own class always scores lowest, which would teach the head to invert views.
         """
         if not self.exclusive:
             return np.ones(len(self.scored), bool)
-        seen = (np.bincount(self.y, self.weights_of(fit)) > 0 for fit, _ in self.splits)
-        return np.concatenate(
-            [s[self.y[held]] for s, (_, held) in zip(seen, self.splits, strict=True)]
-        )
+        by_split = []
+        for fit, held in self.splits:
+            is_seen = self.labels.class_totals(self.y, self.weights_of(fit)) > 0
+            by_split.append(is_seen[self.y[held]])
+        return np.concatenate(by_split)
 
     def weights_of(self, rows: np.ndarray) -> np.ndarray:
-        """Weights that are zero outside these rows, so that all folds share one matrix."""
+        """Return weights that are zero outside these rows, so that all folds share one matrix."""
         weights = np.zeros(len(self.y))
         weights[rows] = self.weights[rows] if self.weights[rows].any() else 1e-6
         return weights
 
     def indicators(self, weights: np.ndarray) -> sparse.csr_array:
-        """(rows, classes): each row's weight, in the column of its label."""
-        return self.objective.indicators(self.y, weights)
+        """Return (rows, classes), with each row's weight, in the column of its label."""
+        return self.labels.indicators(self.y, weights)
 
 
 Learner = Callable[[np.ndarray], list[Term]]
@@ -143,13 +154,11 @@ def cross_fit(
 
 
 def held_scores(learner: Learner, blocks: Blocks, folds: Folds, split: Split) -> HeldScores:
-    terms = learner(folds.weights_of(split[0]))
-    held = {key: blocks[key].take(split[1]) for key in {term.key for term in terms}}
+    """Fit one split, and score its held rows."""
+    fit_rows, held_rows = split
+    terms = learner(folds.weights_of(fit_rows))
+    held = {key: blocks[key].take(held_rows) for key in {term.key for term in terms}}
     return [term.score(held) for term in terms]
-
-
-def _usual_class_size(data: Dataset) -> float:
-    return np.inf if data.y.ndim == 2 else float(np.median(units_by_class(data)[data.y]))
 
 
 def _fit(learner: Learner, blocks: Blocks, folds: Folds, split: Split | None) -> list[Any]:

@@ -87,7 +87,7 @@ def fit(
     else:
         validation = _validation(folds, [folds[0].result(solution)], dev, "dev rows")
     validation = replace(validation, unseen=unseen_shares(train, task.categories, splits))
-    return with_fallbacks(scorer, validation, train, task.objective)
+    return with_fallbacks(scorer, validation, train, task.labels)
 
 
 def check_memory(train: Dataset, task: Task) -> int:

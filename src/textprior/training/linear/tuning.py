@@ -206,7 +206,7 @@ def choose(results: Results, held: Dataset, task: Task) -> Candidate:
     def rank(candidate: Candidate) -> tuple[float, bool, int]:
         scores = np.vstack([found[candidate].scores for found in results])
         nonzero = sum(found[candidate].nonzero for found in results)
-        return task.objective.merit(scores, held), candidate.metadata_factor == 1, -nonzero
+        return task.labels.merit(scores, held), candidate.metadata_factor == 1, -nonzero
 
     on_every_fold = [one for one in results[0] if all(one in found for found in results)]
     return max(on_every_fold, key=rank)

@@ -135,7 +135,7 @@ class LinearLearner:
     ) -> tuple[np.ndarray, np.ndarray]:
         """Fit the scaled features X. Return the weights of the unscaled ones, and the intercept."""
         self.budget.check()
-        n_classes = self.folds.n_classes if y.ndim == 1 else y.shape[1]
+        n_classes = self.folds.n_classes if self.folds.exclusive else y.shape[1]
         found = solve(
             Problem(X, y, n_classes, weights, self.loss),
             self.penalty,
@@ -220,7 +220,7 @@ class ScoredLearner(NamedTuple):
         by_split = list(run_jobs(score_split, splits))
         scores = np.concatenate([np.sum(terms, axis=0) for terms in by_split])
         if folds.few_classes:  # these terms have no intercept
-            prior = np.log(folds.objective.class_totals(folds.y, folds.weights) + 0.5)
+            prior = np.log(folds.labels.class_totals(folds.y, folds.weights) + 0.5)
             scores += prior - scores.mean(axis=0)
         rows = folds.scored[: len(scores)]
         y = folds.y[rows]
@@ -228,7 +228,7 @@ class ScoredLearner(NamedTuple):
         values = np.ascontiguousarray(scores.T)
 
         def loss(log_scale: float) -> float:
-            return folds.objective.loss(values * np.float32(np.exp(log_scale)), y, weights)[0]
+            return folds.labels.loss(values * np.float32(np.exp(log_scale)), y, weights)[0]
 
         best = minimize_scalar(loss, bounds=(-2, 3), options={"xatol": 0.02})
         return cls(learner, by_split, best.fun)

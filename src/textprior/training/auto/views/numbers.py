@@ -9,8 +9,8 @@ from textprior.features.numbers import fit_number
 from textprior.inference.featurizers.base import Key
 from textprior.inference.featurizers.number import CYCLES, Number
 from textprior.runtime.budget import Budget
+from textprior.solver.lbfgs import Arrays, lbfgs
 from textprior.solver.relevance import relevance
-from textprior.training.auto.descent import Arrays, descend
 from textprior.training.auto.features import Features
 from textprior.training.auto.folds import Folds, OutOfFoldScores, Term
 from textprior.training.auto.views.base import ViewInputs
@@ -91,7 +91,7 @@ class AdditiveLearner:
 
     def __call__(self, weights: np.ndarray) -> list[Term]:
         used = weights[self.rows] > 0
-        rows, objective = self.rows[used], self.folds.objective
+        rows, labels = self.rows[used], self.folds.labels
         X = np.vstack([self.matrix[used].T, np.ones(len(rows), np.float32)])
         y, weights = self.folds.y[rows], weights[rows].astype(np.float32)
         shares = _shares(self.folds)
@@ -103,10 +103,10 @@ class AdditiveLearner:
 
         def cost(whitened: Arrays) -> tuple[float, Arrays]:
             coef = whitened[0] * step
-            loss, slopes = objective.loss(start + coef @ X, y, weights)
+            loss, slopes = labels.loss(start + coef @ X, y, weights)
             return loss + float(np.vdot(coef, coef)) / 2, [(slopes @ X.T + coef) * step]
 
-        [whitened] = descend(cost, [np.zeros(step.shape)], _STEPS, self.budget)
+        [whitened] = lbfgs(cost, [np.zeros(step.shape)], _STEPS, self.budget)
         coef = axes @ (whitened * step).T
         tables: dict[Key, np.ndarray] = {}
         for shape, span in zip(self.shapes, self._spans(), strict=True):
@@ -125,7 +125,7 @@ def share_logits(folds: Folds) -> np.ndarray:
 
 
 def _shares(folds: Folds) -> np.ndarray:
-    return (folds.objective.class_totals(folds.y, folds.weights) + 0.5) / (len(folds.y) + 1)
+    return (folds.labels.class_totals(folds.y, folds.weights) + 0.5) / (len(folds.y) + 1)
 
 
 def _projections(number: Number) -> dict[str, np.ndarray]:

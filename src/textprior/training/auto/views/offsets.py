@@ -54,7 +54,7 @@ def _terms(key: Key, members: sparse.csr_array, folds: Folds, weights: np.ndarra
     zero, and sparse, where a category never had the class.
     """
     counts = members @ folds.indicators(weights)
-    totals = folds.objective.class_totals(folds.y, weights) + 0.5
+    totals = folds.labels.class_totals(folds.y, weights) + 0.5
     rows = members @ weights.astype(np.float32)
     terms = []
     for pseudo_rows in _PSEUDO_ROWS:

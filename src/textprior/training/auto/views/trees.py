@@ -73,7 +73,7 @@ class Booster:
         folds, seed = self.inputs.folds, self.inputs.features.task.seed
         rate = 0.1 if len(self.sample) < 5_000 else 0.2
         bins, y, weights = self.bins.take(rows, axis=1), folds.y[rows], folds.weights[rows]
-        for tree in boost(bins, self._start(rows), y, weights, folds.objective.loss, rate, seed):
+        for tree in boost(bins, self._start(rows), y, weights, folds.labels.loss, rate, seed):
             self.inputs.budget.check()
             yield tree
 
@@ -90,11 +90,11 @@ class Booster:
 
         scores, y = self._start(folds.scored), folds.y[folds.scored]
         weights = folds.weights[folds.scored].astype(np.float32)
-        first = folds.objective.loss(scores, y, weights)[0]
+        first = folds.labels.loss(scores, y, weights)[0]
         best, count = _LEAST_GAIN, 0
         while len(forests[0]) < min(count + _PATIENCE, _MOST_TREES):
             scores += np.hstack(list(run_in_threads(grow, range(len(held)))))
-            gain = first - folds.objective.loss(scores, y, weights)[0]
+            gain = first - folds.labels.loss(scores, y, weights)[0]
             if gain > best * (1 + _WORTH_A_STEP):
                 best, count = gain, len(forests[0])
         return [forest[:count] for forest in forests]

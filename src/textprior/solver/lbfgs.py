@@ -10,7 +10,7 @@ from textprior.runtime.budget import Budget
 Arrays = Sequence[np.ndarray]
 
 
-def descend(
+def lbfgs(
     cost: Callable[[Arrays], tuple[float, Arrays]], start: Arrays, steps: int, budget: Budget
 ) -> Arrays:
     """Minimise `cost`, a summed loss and its gradients, until a step gains next to nothing."""
