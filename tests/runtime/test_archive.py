@@ -1,3 +1,4 @@
+import errno
 import json
 import os
 import pickle
@@ -12,7 +13,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from hypothesis.extra import numpy as arrays
 
-from textprior.runtime import archive
+from textprior.runtime import archive, reading
 from textprior.runtime.archive import read_archive, write_archive
 from textprior.runtime.errors import InputError
 
@@ -138,6 +139,22 @@ def test_other_files_are_not_models(tmp_path):
     for path in (tmp_path, tmp_path / "absent"):
         with pytest.raises(InputError, match="Cannot read the model"):
             read_archive(path)
+
+
+def test_a_failing_disk_is_not_taken_for_damage(saved, monkeypatch):
+    real = reading.retried
+
+    def failing():
+        raise OSError(errno.EIO, "Input/output error")
+
+    def only_opening_works(read, path):
+        monkeypatch.setattr(reading, "retried", lambda read, path: real(failing, path))
+        return read()
+
+    monkeypatch.setattr(reading, "_SECONDS_BEFORE_RETRIES", ())
+    monkeypatch.setattr(reading, "retried", only_opening_works)
+    with pytest.raises(reading.ReadFailed, match="Input/output error"):
+        read_archive(saved)
 
 
 def test_a_newer_format_asks_for_an_upgrade(saved, monkeypatch):

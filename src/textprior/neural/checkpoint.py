@@ -12,7 +12,7 @@ import psutil
 from textprior.inference.dataset import Dataset
 from textprior.inference.model import State
 from textprior.neural.devices import World
-from textprior.runtime.archive import read_archive, write_archive
+from textprior.runtime.archive import DamagedArchive, read_archive, write_archive
 from textprior.runtime.atomic import check_writable
 from textprior.runtime.errors import InputError, warn
 from textprior.runtime.memory import memory_limit
@@ -43,7 +43,7 @@ def fingerprint(settings: dict[str, Any], task: Task, *parts: Dataset | None) ->
 class Checkpoint:
     """`runs` holds, by name, the outcome of each finished run and the state of the current one.
 
-    Only the first process touches the file. A file that cannot be used costs only its progress.
+    Only the first process touches the file. A damaged file costs only its progress.
     """
 
     def __init__(self, task: Task, key: str, world: World) -> None:
@@ -61,7 +61,7 @@ class Checkpoint:
             return {}
         try:
             saved = read_archive(path)
-        except InputError:
+        except DamagedArchive:  # one that cannot be read just now must not be replaced
             warn(f"The checkpoint {path} is damaged, so training starts afresh.")
             return {}
         if isinstance(saved, dict) and saved.get("key") == self.key:

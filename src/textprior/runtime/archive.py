@@ -17,7 +17,6 @@ import math
 import os
 import zipfile
 import zlib
-from pathlib import Path
 from typing import Any, BinaryIO
 
 import numpy as np
@@ -26,6 +25,7 @@ import safetensors.numpy
 from textprior.runtime.errors import InputError
 from textprior.runtime.memory import require_memory, show_bytes
 from textprior.runtime.migrations import MIGRATIONS
+from textprior.runtime.reading import open_for_reading
 
 FORMAT_VERSION = 3
 MAX_UNPACKED_BYTES = 16 * 10**9
@@ -36,6 +36,10 @@ _DIGEST_LENGTH = 64
 _COMPRESSION_LEVEL = 3  # higher levels take much longer over weights and gain little
 _HUGE_BYTES = 50_000_000  # of weights, which the lowest level packs nearly as well
 _SAMPLES, _SAMPLE_BYTES = 8, 8192
+
+
+class DamagedArchive(InputError):
+    """The file could be read, but it is no whole model file."""
 
 
 def write_archive(path: str | os.PathLike[str], state: Any, private: bool = False) -> None:
@@ -66,7 +70,7 @@ def write_archive(path: str | os.PathLike[str], state: Any, private: bool = Fals
 def read_archive(path: str | os.PathLike[str]) -> Any:
     """The state that `write_archive` saved, brought up to the present format."""
     try:
-        opened = Path(path).open("rb")  # noqa: SIM115
+        opened = open_for_reading(path)
     except OSError as error:
         raise InputError(
             f"Cannot read the model {path}: {error.strerror or error}. "
@@ -210,14 +214,14 @@ def _put(tree: Any, place: list[str | int], value: Any) -> None:
     tree[place[-1]] = value
 
 
-def _not_a_model(path: object) -> InputError:
-    return InputError(
+def _not_a_model(path: object) -> DamagedArchive:
+    return DamagedArchive(
         f"{path} is not a textprior model. Give the file that `textprior train -o` wrote."
     )
 
 
-def _damaged(path: object) -> InputError:
-    return InputError(
+def _damaged(path: object) -> DamagedArchive:
+    return DamagedArchive(
         f"The model {path} is damaged: it was cut short or changed after it was saved. "
         "Copy it again from where it was made, or train it again."
     )
