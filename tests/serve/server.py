@@ -29,14 +29,15 @@ def running_server(model, log, *options, environment=None):
 
 
 @contextmanager
-def server_in_thread(classifier, token=None):
+def server_in_thread(classifier, token=None, **access):
     """Yield a client, whose `server` is uvicorn's. A test can reach the model and the limits."""
     import uvicorn
 
     from textprior.serve.app import create_app
     from textprior.serve.connection import Connection
+    from textprior.serve.gate import Access
 
-    app = create_app(classifier, token)
+    app = create_app(classifier, Access(token, **access))
     options = {"http": Connection, "log_config": None, "timeout_graceful_shutdown": 1}
     server = uvicorn.Server(uvicorn.Config(app, port=0, **options))
     thread = threading.Thread(target=server.run)

@@ -136,6 +136,19 @@ def test_stalled_headers_are_dropped(client, monkeypatch, sent):
         assert connection.recv(1) == b""
 
 
+def test_an_idle_connection_is_no_stalled_one(client, monkeypatch):
+    monkeypatch.setattr(limits, "STALL_SECONDS", 0.2)
+    with closing(http.client.HTTPConnection("127.0.0.1", client.base_url.port)) as connection:
+        for seconds in (0, 1):
+            threading.Event().wait(seconds)
+            connection.request("GET", "/health")
+            assert b"ok" in connection.getresponse().read()
+        monkeypatch.setattr(limits, "IDLE_SECONDS", 0.4)
+        connection.sock.sendall(b"\r\n")  # which starts no request, but stops uvicorn's own timer
+        with suppress(ConnectionError):
+            assert connection.sock.recv(1) == b""
+
+
 def test_a_client_that_reads_nothing_is_dropped(client, ask, monkeypatch):
     monkeypatch.setattr(limits, "STALL_SECONDS", 2)
     unread = ask(*[" " * 90_000] * 100, route="/explain")  # the answer echoes all 9 MB

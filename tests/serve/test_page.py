@@ -1,12 +1,13 @@
 """The page at /, in headless Chromium."""
 
+import re
 import shutil
 from pathlib import Path
 
 import pytest
 
 from tests.serve.server import server_in_thread
-from textprior import load
+from textprior import Linear, TextClassifier, load
 
 playwright = pytest.importorskip("playwright.sync_api")
 expect = playwright.expect
@@ -39,7 +40,7 @@ def page(browser):
     yield page
     assert page.evaluate("document.documentElement.scrollWidth") <= 340
     assert [fault for fault in faults if "Failed to load resource" not in fault] == []
-    assert all(url.startswith(page.url) for url in requests)
+    assert all(url.startswith(page.url.rstrip("/")) for url in requests)
     page.close()
 
 
@@ -79,11 +80,68 @@ def test_several_labels_numbers_and_a_refusal(page, tickets_model):
 
         page.get_by_label("<i>price</i>").fill("cheap")
         page.get_by_role("button", name="Predict").click()
-        expect(page.get_by_role("alert")).to_contain_text("'cheap', which is not a number")
+        price = page.get_by_label("<i>price</i>")
+        expect(price).to_have_accessible_description(re.compile("'cheap', which is not a number"))
+        field, message = price.bounding_box(), page.locator(".error").bounding_box()
+        assert 0 <= message["y"] - field["y"] - field["height"] < 10
         expect(page.get_by_label("<i>price</i>")).to_be_focused()
         assert page.locator("h2").count() == 0
     page.keyboard.press("Enter")
     expect(page.get_by_role("alert")).to_contain_text("cannot be reached")
+
+
+@pytest.mark.filterwarnings("ignore::textprior.runtime.errors.InputWarning")
+@pytest.mark.parametrize("separator", [";", None], ids=["joined", "lists"])
+def test_a_list_field_shows_its_values_and_suggests_more(page, separator):
+    subjects = [["taxes", "jobs"], ["taxes"], ["health-care", "Bern, Basel"]] * 20 + [["only once"]]
+    cells = [separator.join(own) if separator else own for own in subjects]
+    rows = [{"text": f"claim {row % 5}", "subjects": cell} for row, cell in enumerate(cells)]
+    multi, config = separator and {"subjects": separator}, Linear(penalty="ridge", l2=0.1)
+    model = TextClassifier(meta="subjects", multi=multi, model=config)
+    model.fit(rows, [len(own) for own in subjects])
+    with server_in_thread(model, root_path="/claims") as client:
+        page.goto(f"{client.base_url}/claims")
+        field = page.get_by_label("subjects")
+        expect(field).to_have_attribute("placeholder", re.compile("taxes"))
+        offered = "options => options.map(option => option.value)"
+        assert page.locator("option").evaluate_all(offered)[0] == "taxes"
+        assert page.locator("option").count() == 4
+
+        field.fill("Bern, Basel; jobs")
+        expect(page.locator(".value")).to_have_text(["Bern, Basel", "jobs"])
+        field.fill("taxes, health-care, hea")
+        expect(page.locator(".value")).to_have_text(["taxes", "health-care", "hea (unknown)"])
+        assert "taxes, health-care, jobs" in page.locator("option").evaluate_all(offered)
+        with page.expect_request("**/claims/explain") as sent:
+            field.press("Enter")
+        assert sent.value.post_data_json["rows"][0]["subjects"] == ["taxes", "health-care", "hea"]
+        expect(page.locator("h2")).to_be_visible()
+
+
+def test_a_single_value_keeps_its_comma(reviews_model):
+    with server_in_thread(reviews_model) as client:
+        found = client.get("/field", params={"name": "user", "text": "u1, junior"}).json()
+        assert found["values"] == [{"name": "u1, junior", "seen": False}]
+        assert client.get("/field", params={"name": "text"}).status_code == 422
+
+
+def test_an_answer_says_when_it_is_awaited_or_out_of_date(page, reviews_model):
+    with server_in_thread(reviews_model) as client:
+        page.goto(str(client.base_url))
+        text, state, held = page.get_by_label("text", exact=True), page.locator("#state"), []
+        page.route("**/explain", lambda route: held.append(route))
+        text.fill("It is superb.")
+        with page.expect_request("**/explain"):
+            page.keyboard.press("Control+Enter")
+        expect(state).to_have_text("Predicting…")
+        while not held:
+            page.wait_for_timeout(20)
+        held.pop().continue_()
+        expect(page.locator("h2")).to_be_visible()
+        expect(state).to_be_empty()
+        text.fill("It is awful.")
+        expect(state).to_contain_text("The row has changed")
+        expect(page.locator("#result")).to_have_css("opacity", "0.35")
 
 
 def test_attention_is_not_shown_as_a_cause(page):

@@ -9,6 +9,7 @@ import polars as pl
 import psutil
 import pytest
 import uvicorn
+from fastapi.testclient import TestClient
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -20,7 +21,14 @@ from textprior.serve.run import serve
 from textprior.tasks.demo import synthetic_reviews
 
 ROW = {"text": "The case is superb.", "user": "u1", "product": "lamp-1"}
-GUARDED = ("GET /model", "GET /metrics", "GET /openapi.json")
+GUARDED = (
+    "GET /model",
+    "HEAD /model/",
+    "GET /field?name=user",
+    "GET /metrics",
+    "GET /openapi.json",
+)
+PROXIED = ("--allow-host", "models.example.com:8443", "--root-path", "tickets/")
 WAITS = {"Expect": "100-continue"}
 ROWS = synthetic_reviews(64, seed=1).drop("label").to_dicts()
 
@@ -194,7 +202,9 @@ def test_a_body_past_the_limit_is_refused_before_it_ends(client, header, start):
 
 def test_a_client_that_leaves_halfway_does_no_harm(client):
     with socket.create_connection(("127.0.0.1", client.base_url.port)) as connection:
-        connection.sendall(b"POST /predict HTTP/1.1\r\nHost: a\r\nContent-Length: 99\r\n\r\n{")
+        connection.sendall(
+            b"POST /predict HTTP/1.1\r\nHost: localhost\r\nContent-Length: 99\r\n\r\n{"
+        )
     assert client.get("/health").json() == {"status": "ok"}
 
 
@@ -211,10 +221,25 @@ def test_the_model_and_its_schema_are_described(client):
     assert list(row_of(operation["responses"]["200"])["properties"]) == [*answers(client, [ROW])[0]]
 
 
+@pytest.mark.parametrize("route", ["GET /", "GET /health", "POST /predict", *GUARDED])
+def test_a_web_page_cannot_reach_loopback_under_its_own_name(client, route):
+    for host in ("rebound.example:8000", "localhost.example", "127.0.0.1.example", ""):
+        response = client.request(*route.split(), headers={"Host": host})
+        assert response.status_code == 400
+        assert route.startswith("HEAD") or "allow-host" in response.json()["detail"]
+
+
+@pytest.mark.parametrize("host", ["localhost", "LOCALHOST:80", "127.0.0.1:8000", "[::1]:8000"])
+def test_loopbacks_own_names_are_answered(client, host):
+    assert client.get("/model", headers={"Host": host}).status_code == 200
+
+
 def test_two_workers_with_a_token(client, model, tmp_path):
     log, token = tmp_path / "log", {"TEXTPRIOR_TOKEN": "open-sesame"}
-    started = running_server(model, log, "--workers", "2", environment=token)
+    started = running_server(model, log, "--workers", "2", *PROXIED, environment=token)
     with started as (process, url), connect(url) as guarded:
+        for host, status in (("Models.Example.com", 200), ("other.example.com", 400)):
+            assert guarded.get("/tickets/health", headers={"Host": host}).status_code == status
         assert guarded.get("/health").status_code == 200
         for sent in (b"Bearer", b"Bearer open", b"Basic open-sesame", b"Bearer \xe9", None):
             headers = {} if sent is None else {"Authorization": sent}
@@ -286,6 +311,27 @@ def test_beyond_loopback_without_a_token_gets_a_warning(model, no_socket, monkey
     serve(model, "0.0.0.0")
 
 
+@pytest.mark.filterwarnings("ignore:Listening on")
+@pytest.mark.parametrize(("host", "token"), [("0.0.0.0", None), ("127.0.0.1", "secret")])
+def test_any_host_is_answered_beyond_loopback_or_with_a_token(
+    model, no_socket, monkeypatch, host, token
+):
+    started = {}
+    monkeypatch.setattr(uvicorn, "run", lambda app, **options: started.update(options, app=app))
+    if token:
+        monkeypatch.setenv("TEXTPRIOR_TOKEN", token)
+    serve(model, host)
+    assert TestClient(started["app"], "http://any.example").get("/health").status_code == 200
+    assert started["timeout_keep_alive"] > 60
+
+
+def test_an_address_is_no_host_name_and_no_prefix(model, no_socket):
+    with pytest.raises(InputError, match=r"no host name.*allow_host="):
+        serve(model, allow_host="https://models.example.com")
+    with pytest.raises(InputError, match=r"no path.*root_path="):
+        serve(model, root_path="https://example.com/tickets")
+
+
 def test_an_empty_token_or_a_bad_model_is_refused(model, no_socket, monkeypatch):
     with pytest.raises(InputError, match="not a textprior model"):
         serve(__file__, workers=2)
@@ -295,5 +341,5 @@ def test_an_empty_token_or_a_bad_model_is_refused(model, no_socket, monkeypatch)
 
 
 def test_a_port_in_use_is_refused(client, model):
-    with pytest.raises(InputError, match="Choose another --port"):
+    with pytest.raises(InputError, match="Choose another port="):
         serve(model, "127.0.0.1", client.base_url.port)

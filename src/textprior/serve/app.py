@@ -5,24 +5,27 @@ from functools import partial
 from importlib.metadata import version
 from typing import Any
 
-from fastapi import FastAPI, Request, Response
+from fastapi import FastAPI, HTTPException, Request, Response
 from fastapi.responses import StreamingResponse
 
 from textprior.estimators.classifier import TextClassifier
+from textprior.runtime.display import quoted
 from textprior.serve import limits
 from textprior.serve.admission import Admission
 from textprior.serve.answering import Answerer, to_json
-from textprior.serve.gate import JSON, OPEN_ROUTES, Gate
+from textprior.serve.gate import JSON, OPEN_ROUTES, Access, Gate
 from textprior.serve.metrics import Metrics
 from textprior.serve.page import page
+from textprior.serve.page.fields import describe_field
 from textprior.serve.parsing import parse_top
 from textprior.serve.schema import TOP, answer_body, operation
 
 _BYTES_A_WRITE = 1_000_000
 
 
-def create_app(classifier: TextClassifier, token: str | None = None) -> Gate:
-    """The server for one model. With a token, every route but / and /health asks for it."""
+def create_app(classifier: TextClassifier, access: Access | None = None) -> Gate:
+    """Return the ASGI application that serves one model."""
+    access = access or Access()
     trained = classifier.trained_
     metrics = Metrics(trained)
     answerer, answers = Answerer(trained, metrics), answer_body(trained.target)
@@ -32,8 +35,9 @@ def create_app(classifier: TextClassifier, token: str | None = None) -> Gate:
     app = FastAPI(
         title="textprior",
         version=version("textprior"),
-        docs_url="/docs" if token is None else None,  # that page cannot send a token
+        docs_url="/docs" if access.token is None else None,  # that page cannot send a token
         redoc_url=None,
+        servers=[{"url": access.root_path}] if access.root_path else None,
     )
     app.add_api_route("/", page, include_in_schema=False)
 
@@ -53,6 +57,13 @@ def create_app(classifier: TextClassifier, token: str | None = None) -> Gate:
         """The model's columns, its classes and how it was trained."""
         return Response(to_json(trained.describe()), media_type=JSON)
 
+    @app.get("/field", include_in_schema=False)
+    def field(name: str = "", text: str = "") -> Response:
+        """For the page: how `text` is read in a metadata field, and what else it may hold."""
+        if name not in trained.schema.meta:
+            raise HTTPException(422, f"The model has no metadata field {quoted(name)}.")
+        return Response(to_json(describe_field(trained, name, text)), media_type=JSON)
+
     @app.get("/metrics", response_class=Response)
     def prometheus() -> Response:
         """Requests, latency, predicted classes, confidence, and blank or unseen fields."""
@@ -63,9 +74,9 @@ def create_app(classifier: TextClassifier, token: str | None = None) -> Gate:
         """Answers once the model is loaded."""
         return Response(to_json({"status": "ok"}), media_type=JSON)
 
-    if token is not None:
+    if access.token is not None:
         _declare_token(app.openapi())
-    return Gate(app, {"/predict": predict, "/explain": explain}, metrics, token)
+    return Gate(app, {"/predict": predict, "/explain": explain}, metrics, access)
 
 
 def _declare_token(document: dict[str, Any]) -> None:

@@ -1,13 +1,16 @@
-"""What every request passes: the token, the metrics, and refusals as JSON."""
+"""What every request passes: its host, its path, the token, the metrics, and refusals as JSON."""
 
 import asyncio
 import secrets
 import time
 from collections.abc import Awaitable, Callable
+from dataclasses import dataclass
 from typing import Any
 
 from fastapi import FastAPI, Request, Response
+from starlette.middleware.trustedhost import TrustedHostMiddleware
 
+from textprior.runtime.display import quoted
 from textprior.runtime.errors import InputError
 from textprior.serve.answering import to_json
 from textprior.serve.metrics import Metrics
@@ -25,6 +28,20 @@ _HEADERS = {
 }
 
 
+@dataclass(frozen=True)
+class Access:
+    """Who may call the server, and under what address.
+
+    token: needed by every route but / and /health, if there is one.
+    hosts: the names that a request's `Host` header may have.
+    root_path: the prefix under which a proxy shows the server, such as `/models/tickets`.
+    """
+
+    token: str | None = None
+    hosts: tuple[str, ...] = ("*",)
+    root_path: str = ""
+
+
 class Gate:
     """The ASGI application around `app`.
 
@@ -32,41 +49,80 @@ class Gate:
     """
 
     def __init__(
-        self, app: FastAPI, posts: dict[str, Handler], metrics: Metrics, token: str | None
+        self, app: FastAPI, posts: dict[str, Handler], metrics: Metrics, access: Access
     ) -> None:
-        self._app, self._posts, self._metrics, self._token = app, posts, metrics, token
+        self._app = app
+        self._posts = posts
+        self._metrics = metrics
+        self._access = access
         self._routes = {getattr(route, "path", None) for route in app.routes}
+        self._trusted_hosts = TrustedHostMiddleware(_do_nothing, access.hosts, www_redirect=False)
 
     async def __call__(self, scope: Any, receive: Any, send: Any) -> None:
         if scope["type"] != "http":
             return await self._app(scope, receive, send)
-        started, status, path = time.perf_counter(), None, scope["path"]
+        started = time.perf_counter()
+        status = None
 
-        def noting(message: Any) -> Any:
+        def send_and_note_status(message: Any) -> Any:
             nonlocal status
             status = message.get("status", status)
             return send(message)
 
+        route = self._route(scope["path"])
+        # uvicorn keeps its own scope, and so still leaves out the body of an answer to HEAD.
+        method = "GET" if scope["method"] == "HEAD" else scope["method"]
+        prefix = self._access.root_path
+        scope = dict(scope, root_path=prefix, path=prefix + route, method=method)
         try:
             request = Request(scope, receive)
-            if self._token is not None and path not in OPEN_ROUTES:
-                _check_token(request, self._token)
-            handler = self._posts.get(path) if scope["method"] == "POST" else None
+            await self._check_host(request)
+            if self._access.token is not None and route not in OPEN_ROUTES:
+                _check_token(request, self._access.token)
+            handler = self._posts.get(route) if method == "POST" else None
             answer = self._app if handler is None else await handler(request)
-            await answer(scope, receive, noting)
+            await answer(scope, receive, send_and_note_status)
         except (Refusal, InputError, asyncio.CancelledError) as error:
             if status is None:
-                await _refused(error)(scope, receive, noting)
+                await _refused(error)(scope, receive, send_and_note_status)
         finally:
-            route = path if path in self._routes else "other"
-            self._metrics.count_request(route, status or 500, time.perf_counter() - started)
+            counted_as = route if route in self._routes else "other"
+            self._metrics.count_request(counted_as, status or 500, time.perf_counter() - started)
+
+    def _route(self, path: str) -> str:
+        """Return the path without a final slash, and without the prefix if a proxy left it on.
+
+        The slash is not redirected, since the server cannot know the address that the client used.
+        """
+        path = path.rstrip("/") or "/"
+        if path in self._routes:
+            return path
+        return path.removeprefix(self._access.root_path) or "/"
+
+    async def _check_host(self, request: Request) -> None:
+        """Refuse a web page that has pointed its own name at this machine (DNS rebinding)."""
+        host = request.headers.get("host")
+        if host is None:  # some health checks send none, but every browser does
+            return
+
+        async def refuse(message: Any) -> None:
+            detail = (
+                f"This server does not answer under the host {quoted(host)}. If that is your "
+                "proxy's name, give it to the server's allow-host option."
+            )
+            raise Refusal(400, detail)
+
+        await self._trusted_hosts(request.scope, request.receive, refuse)
+
+
+async def _do_nothing(scope: Any, receive: Any, send: Any) -> None:
+    pass
 
 
 def _check_token(request: Request, token: str) -> None:
     scheme, _, sent = request.headers.get("authorization", "").partition(" ")
-    if not (
-        scheme.lower() == "bearer" and secrets.compare_digest(sent.strip().encode(), token.encode())
-    ):
+    matches = secrets.compare_digest(sent.strip().encode(), token.encode())
+    if scheme.lower() != "bearer" or not matches:
         raise Refusal(401, "The token is missing or wrong. Send Authorization: Bearer TOKEN.")
 
 

@@ -17,5 +17,6 @@ WAITING_EXPLANATIONS = 64
 
 HEAD_BYTES = 65_536
 STALL_SECONDS = 10
+IDLE_SECONDS = 620  # longer than load balancers hold an idle connection, so that they close it
 SLOWEST_BYTES_A_SECOND = 10_000
 SHUTDOWN_SECONDS = 25

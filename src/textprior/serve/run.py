@@ -2,46 +2,68 @@
 
 import gc
 import ipaddress
+import json
 import multiprocessing
 import os
 import re
 import shutil
 import signal
 import socket
+import sys
 import threading
+from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from textprior.estimators.classifier import TextClassifier, load
 from textprior.inference.acceleration import ACCELERATION
 from textprior.inference.scorer import Scorer
 from textprior.runtime.cores import thread_count
-from textprior.runtime.errors import InputError, require_extra, warn
+from textprior.runtime.display import quoted
+from textprior.runtime.errors import InputError, Parameter, require_extra, warn
 from textprior.runtime.temporary import temporary_folder
-from textprior.serve.limits import SHUTDOWN_SECONDS
+from textprior.serve.limits import IDLE_SECONDS, SHUTDOWN_SECONDS
+
+if TYPE_CHECKING:
+    from textprior.serve.gate import Access
 
 TOKEN_VARIABLE = "TEXTPRIOR_TOKEN"
-_MODEL_VARIABLE = "_TEXTPRIOR_SERVED_MODEL"  # uvicorn's workers take no arguments
+_ARGUMENTS_VARIABLE = "_TEXTPRIOR_SERVE_ARGUMENTS"  # uvicorn's workers take no arguments
 _METRICS_VARIABLE = "PROMETHEUS_MULTIPROC_DIR"  # where they keep their counts
+_LOOPBACK_HOSTS = ("localhost", "*.localhost", "127.0.0.1", "[::1]")
+_HOST_AND_PORT = re.compile(r"(\*|(?:\*\.)?[\w.-]+|\[[0-9a-fA-F:.]+\])(?::\d+)?", re.ASCII)
 
 
 def serve(
-    model_path: str | os.PathLike[str], host: str = "127.0.0.1", port: int = 8000, workers: int = 1
+    model_path: str | os.PathLike[str],
+    host: str = "127.0.0.1",
+    port: int = 8000,
+    workers: int = 1,
+    allow_host: str | Sequence[str] = (),
+    root_path: str = "",
 ) -> None:
-    """Answer requests until the process is told to stop."""
+    """Answer requests until the process is told to stop.
+
+    `allow_host` has the names, besides loopback's, under which the server may be called.
+    `root_path` is the prefix under which a proxy shows it.
+    """
     require_extra("serve", "fastapi", "httptools", "prometheus_client", "uvicorn")
     import uvicorn
 
     from textprior.serve.connection import Connection
+    from textprior.serve.gate import Access
 
     token = _token()
+    access = Access(token, _allowed_hosts(host, allow_host, token), _checked_prefix(root_path))
     classifier = load(model_path)  # a bad model is refused here, once, and not by every worker
     _check_address(host, port)
     if token is None and not _is_loopback(host):
         warn(
             f"Listening on {host!r} with no token: anyone who can reach this machine can use the "
-            f"model. Set {TOKEN_VARIABLE}, or leave out --host."
+            f"model. Set {TOKEN_VARIABLE}, or leave out ",
+            Parameter("host"),
+            ".",
         )
     run = partial(
         uvicorn.run,
@@ -52,12 +74,14 @@ def serve(
         ws="none",
         access_log=False,
         proxy_headers=False,  # nothing here reads the client's address
+        timeout_keep_alive=IDLE_SECONDS,
         timeout_graceful_shutdown=SHUTDOWN_SECONDS,
     )
     if workers == 1:
-        return run(_ready_app(classifier, token))
+        return run(_ready_app(classifier, access))
     del classifier
-    os.environ[_MODEL_VARIABLE] = str(Path(model_path).resolve())
+    arguments = [str(Path(model_path).resolve()), access.hosts, access.root_path]
+    os.environ[_ARGUMENTS_VARIABLE] = json.dumps(arguments)
     for variable in ("POLARS_MAX_THREADS", "OMP_NUM_THREADS"):
         os.environ.setdefault(variable, str(max(1, thread_count() // workers)))
     with temporary_folder() as folder:
@@ -66,19 +90,22 @@ def serve(
 
 
 def _worker_app() -> Any:
+    from textprior.serve.gate import Access
+
     threading.Thread(target=_stop_with_parent, daemon=True).start()
-    return _ready_app(load(os.environ[_MODEL_VARIABLE]), _token())
+    model_path, hosts, root_path = json.loads(os.environ[_ARGUMENTS_VARIABLE])
+    return _ready_app(load(model_path), Access(_token(), tuple(hosts), root_path))
 
 
-def _ready_app(classifier: TextClassifier, token: str | None) -> Any:
-    """What a first request or a large one would have to load is loaded now."""
+def _ready_app(classifier: TextClassifier, access: "Access") -> Any:
+    """Return the application, after loading all that a first or a large request would need."""
     from textprior.serve.app import create_app
 
     trained = classifier.trained_
     if isinstance(trained.model, Scorer):
         ACCELERATION.load()
     trained.probabilities(trained.schema.dataset([dict.fromkeys(trained.schema.columns)]))
-    app = create_app(classifier, token)
+    app = create_app(classifier, access)
     gc.freeze()  # or each full collection would walk every library's objects while clients wait
     return app
 
@@ -103,6 +130,40 @@ def _token() -> str | None:
     return token and token.strip()
 
 
+def _allowed_hosts(
+    host: str, allow_host: str | Sequence[str], token: str | None
+) -> tuple[str, ...]:
+    """Return the names that a request's `Host` header may have.
+
+    On loopback with no token, only this check keeps web pages from reading the model.
+    """
+    if not allow_host and (token is not None or not _is_loopback(host)):
+        return ("*",)
+    hosts = [*_LOOPBACK_HOSTS, f"[{host}]" if ":" in host else host]
+    for name in [allow_host] if isinstance(allow_host, str) else allow_host:
+        found = _HOST_AND_PORT.fullmatch(name)
+        if found is None:
+            raise InputError(
+                f"{quoted(name)} is no host name. Give the name alone, as in ",
+                Parameter("allow_host", "models.example.com"),
+                ".",
+            )
+        hosts.append(found[1])
+    return tuple(hosts)
+
+
+def _checked_prefix(root_path: str) -> str:
+    """Return the prefix with a slash at its start and none at its end, or nothing."""
+    prefix = root_path.strip("/")
+    if not re.fullmatch(r"[\w.~@+/-]*", prefix, re.ASCII):
+        raise InputError(
+            f"{quoted(root_path)} is no path. Give the proxy's prefix alone, as in ",
+            Parameter("root_path", "/models/tickets"),
+            ".",
+        )
+    return f"/{prefix}" if prefix else ""
+
+
 def _is_loopback(host: str) -> bool:
     try:
         return ipaddress.ip_address(host).is_loopback
@@ -114,10 +175,15 @@ def _check_address(host: str, port: int) -> None:
     family = socket.AF_INET6 if ":" in host else socket.AF_INET
     try:
         with socket.socket(family) as probe:
-            probe.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+            if sys.platform != "win32":  # there, the option would hide a port that is in use
+                probe.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
             probe.bind((host, port))
     except (OSError, TypeError, OverflowError) as error:
         raise InputError(
             f"Cannot listen on {host!r}, port {port}: {getattr(error, 'strerror', None) or error}. "
-            "Choose another --port, or a --host that is an address of this machine."
+            "Choose another ",
+            Parameter("port"),
+            ", or a ",
+            Parameter("host"),
+            " that is an address of this machine.",
         ) from error

@@ -2,11 +2,13 @@
 "use strict";
 
 const SHOWN_CLASSES = 8;
+const TYPING_PAUSE = 200; // milliseconds, before a field is looked up
 const FAINTEST_MARK = 0.12; // of the strongest word's weight
 const DATE_HINTS = { iso: "as 2024-03-31", epoch: "in seconds", "epoch-ms": "in milliseconds", sheet: "as a day number" };
 
 const byId = (id) => document.getElementById(id);
 const inputs = new Map(); // column → its control
+const categoryColumns = new Set();
 let token = null;
 let pending = null;
 
@@ -18,14 +20,14 @@ function element(tag, properties, ...children) {
 
 const isolated = (text) => element("bdi", {}, String(text));
 const quiet = (...children) => element("p", { className: "quiet" }, ...children);
-const percent = (share) => `${(100 * share).toFixed(1)}%`;
+const percent = (share) => (share >= 0.9995 && share < 1 ? ">99.9%" : `${(100 * share).toFixed(1)}%`);
 const signed = (weight) => (weight <= -0.005 ? "−" : "+") + Math.abs(weight).toFixed(2);
 
-// Routes are relative, so that the page works under a proxy's prefix.
+// Routes lie below the page's own path, so that it works under a proxy's prefix.
 async function call(route, options) {
   const headers = { "Content-Type": "application/json" };
   if (token !== null) headers.Authorization = `Bearer ${token}`;
-  const response = await fetch(route, { ...options, headers });
+  const response = await fetch(`${location.origin}${location.pathname.replace(/\/+$/, "")}/${route}`, { ...options, headers });
   const body = await response.json().catch(() => null);
   if (response.ok && body) return body;
   throw { status: response.status, detail: `The server answered ${response.status}.`, ...body };
@@ -40,27 +42,88 @@ function fail(problem) {
     byId("token").select();
     byId("token").focus();
   }
-  byId("error").textContent = message.replace(/^In rows\[0\], the/, "The");
-  inputs.get(problem.field)?.setAttribute("aria-invalid", "true");
-  inputs.get(problem.field)?.focus();
+  message = message.replace(/^In rows\[0\], the/, "The");
+  const input = inputs.get(problem.field);
+  if (!input) {
+    byId("error").textContent = message;
+    return;
+  }
+  noteOf(input).replaceChildren(element("span", { className: "error", role: "alert" }, message));
+  input.setAttribute("aria-invalid", "true");
+  input.focus();
+}
+
+const noteOf = (input) => byId(`${input.id}-note`);
+
+function clearError(input) {
+  input.removeAttribute("aria-invalid");
+  noteOf(input).querySelector(".error")?.remove();
+}
+
+// Shows how the model reads a category field and what it may hold. Resolves to the cell to send.
+async function lookUp(column) {
+  const input = inputs.get(column);
+  const text = input.value;
+  const { is_list: isList, values, commonest } = await call(`field?${new URLSearchParams({ name: column, text })}`);
+  const names = values.map(({ name }) => name);
+  if (input.value === text) {
+    const chips = values.map(({ name, seen }) =>
+      element("span", { className: seen ? "value" : "value unknown" }, isolated(name), seen ? "" : " (unknown)"),
+    );
+    const needsNote = isList || values.length > 1 || values.some(({ seen }) => !seen);
+    noteOf(input).replaceChildren(...(needsNote ? chips : []));
+    input.parentElement.classList.toggle("list", isList);
+    suggest(input, commonest, isList ? input.dataset.separator : null, names);
+  }
+  return names.length ? names : null;
+}
+
+// In a list, each suggestion follows the values that are already typed.
+function suggest(input, commonest, separator, typedNames) {
+  let typed = "";
+  if (separator) {
+    typed = input.value.slice(0, 1 + Math.max(input.value.lastIndexOf(separator.trim() || separator), input.value.lastIndexOf(",")));
+    typed += input.value.slice(typed.length).match(/^\s*/)[0];
+  }
+  const offered = separator ? commonest.filter((name) => !typedNames.includes(name)) : commonest;
+  input.list.replaceChildren(...offered.map((name) => element("option", { value: typed + name })));
+  if (commonest.length) input.placeholder = `e.g. ${separator ? commonest.slice(0, 2).join(separator) : commonest[0]}`;
 }
 
 function control(tag, column, hint, properties) {
   const id = `column-${inputs.size}`;
   const input = element(tag, { id, dir: "auto", ...properties });
   inputs.set(column, input);
-  const note = element("span", { className: "quiet" }, hint && ` ${hint}`);
-  return element("div", {}, element("label", { htmlFor: id }, isolated(column), note), input);
+  input.setAttribute("aria-describedby", `${id}-note`);
+  input.addEventListener("input", () => clearError(input));
+  const label = element("label", { htmlFor: id }, isolated(column), element("span", { className: "quiet" }, hint && ` ${hint}`));
+  return element("div", {}, label, input, element("div", { id: `${id}-note`, className: "note" }));
+}
+
+const field = (column, hint) => control("input", column, hint, { autocapitalize: "off", autocomplete: "off", spellcheck: false });
+
+function categoryField(column, separator) {
+  const made = field(column, "");
+  const input = inputs.get(column);
+  made.append(element("datalist", { id: `${input.id}-list` }));
+  input.setAttribute("list", `${input.id}-list`);
+  input.dataset.separator = separator ?? ", ";
+  categoryColumns.add(column);
+  let timer;
+  input.addEventListener("input", () => {
+    clearTimeout(timer);
+    timer = setTimeout(() => lookUp(column).catch(() => {}), TYPING_PAUSE); // Predict reports a failure
+  });
+  return made;
 }
 
 function buildForm({ kind, classes, columns }) {
   const { text, meta } = columns;
   const separators = new Map(Object.entries(columns.multi));
-  const field = (column, hint) => control("input", column, hint, { autocapitalize: "off", spellcheck: false });
   const rows = text.length > 1 ? 3 : 6;
   byId("texts").append(...text.map((column) => control("textarea", column, "", { rows })));
   byId("fields").append(
-    ...meta.map((column) => field(column, separators.has(column) ? `as a${separators.get(column)}b` : "")),
+    ...meta.map((column) => categoryField(column, separators.get(column))),
     ...Object.entries(columns.number ?? {}).map(([column, mark]) => field(column, `as 12${mark}5`)),
     ...Object.entries(columns.date ?? {}).map(([column, form]) => field(column, DATE_HINTS[form] ?? `as ${form}`)),
   );
@@ -76,6 +139,7 @@ async function connect() {
     byId("row").hidden = false;
     byId("error").textContent = "";
     inputs.values().next().value.focus();
+    await Promise.all([...categoryColumns].map(lookUp));
   } catch (problem) {
     fail(problem);
   }
@@ -86,7 +150,7 @@ function bars(rows) {
   const table = element("table", {});
   for (const { name, share, figure, given } of rows) {
     const bar = element("div", { className: share < 0 ? "bar against" : "bar" });
-    bar.style.width = percent(Math.abs(share));
+    bar.style.width = `${100 * Math.abs(share)}%`;
     const cells = [element("th", { scope: "row" }, ...name), element("td", {}, bar), element("td", {}, figure)];
     table.append(element("tr", { className: given ? "given" : "" }, ...cells));
   }
@@ -134,7 +198,7 @@ function reasons(why, label, kind) {
     : quiet("Words speak ", element("mark", {}, "for"), " or ", element("mark", { className: "against" }, "against"), " it.");
 
   const parts = Object.entries(why.fields).map(([column, { values, seen, weight }]) => [
-    column, values.length ? values.join(", ") + (seen ? "" : " (unseen)") : "(blank)", weight,
+    column, values.length ? values.join(", ") + (seen ? "" : " (unknown)") : "(blank)", weight,
   ]);
   if (!attention) {
     const total = (words) => words.reduce((sum, { weight }) => sum + weight, 0);
@@ -170,22 +234,39 @@ function show(answer) {
   if (byId("answer").offsetTop > byId("ask").offsetTop) byId("answer").scrollIntoView(); // on a phone
 }
 
+// The answer is "current", "waiting" for the server, or "stale" since the row was edited.
+function setState(state) {
+  const messages = { current: "", waiting: "Predicting…", stale: "The row has changed. Predict again." };
+  byId("answer").dataset.state = state;
+  byId("result").setAttribute("aria-busy", state === "waiting");
+  byId("state").textContent = messages[state];
+  byId("predict").textContent = state === "waiting" ? "Predicting…" : "Predict";
+}
+
+async function currentRow() {
+  const cells = [...inputs].map(async ([column, { value }]) => [
+    column,
+    value && categoryColumns.has(column) ? await lookUp(column) : value || null,
+  ]);
+  return Object.fromEntries(await Promise.all(cells));
+}
+
 async function predict() {
   pending?.abort();
   const { signal } = (pending = new AbortController());
-  const row = Object.fromEntries([...inputs].map(([column, { value }]) => [column, value || null]));
-  for (const input of inputs.values()) input.removeAttribute("aria-invalid");
+  inputs.forEach(clearError);
   byId("error").textContent = "";
-  byId("answer").setAttribute("aria-busy", "true");
+  setState("waiting");
   try {
-    show((await call("explain", { method: "POST", body: JSON.stringify({ rows: [row] }), signal })).rows[0]);
+    const body = JSON.stringify({ rows: [await currentRow()] });
+    show((await call("explain", { method: "POST", body, signal })).rows[0]);
   } catch (problem) {
     if (signal.aborted) return;
     byId("verdict").replaceChildren(); // an earlier answer must not pass for this row's
     byId("details").replaceChildren();
     fail(problem);
   }
-  byId("answer").removeAttribute("aria-busy");
+  setState("current");
 }
 
 byId("unlock").addEventListener("submit", (event) => {
@@ -197,6 +278,10 @@ byId("unlock").addEventListener("submit", (event) => {
 byId("row").addEventListener("submit", (event) => {
   event.preventDefault();
   predict();
+});
+byId("row").addEventListener("input", () => {
+  pending?.abort(); // its answer would be for the row as it was
+  setState(byId("verdict").hasChildNodes() ? "stale" : "current");
 });
 byId("row").addEventListener("keydown", (event) => {
   if (event.key === "Enter" && (event.ctrlKey || event.metaKey)) {
