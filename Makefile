@@ -25,5 +25,5 @@ $(BIN)/python:
 	touch $@
 
 .venv/.dev: pyproject.toml constraints.txt | $(BIN)/python
-	$(INSTALL) ".[high,neural,transformers,serve,cluster,dev]"
+	$(INSTALL) ".[high,neural,transformers,serve,cluster,lda,dev]"
 	touch $@ .venv/.core

@@ -1,3 +1,5 @@
+import sys
+
 import numpy as np
 import pytest
 from scipy import sparse
@@ -11,6 +13,7 @@ from textprior.groups.network import word_network
 from textprior.groups.sentence import sentence_groups
 from textprior.groups.word_vectors import word_vector_groups
 from textprior.inference.tokens import tokenize
+from textprior.runtime.errors import InputError
 
 THEMES = [{"cat", "dog", "fox", "hen"}, {"oak", "elm", "fir", "ash"}, {"red", "tan", "jet", "sky"}]
 BUILDERS = {
@@ -109,3 +112,9 @@ def test_network_rows_sum_to_one_over_words_that_share_texts():
     np.testing.assert_allclose(network[0], [0, 2 / 3, 1 / 3, 0, 0], rtol=1e-6)
     np.testing.assert_allclose(network.sum(axis=1), 1)
     assert network[4, 4] == 1
+
+
+def test_lda_without_its_extra_gives_the_install_command(monkeypatch):
+    monkeypatch.setitem(sys.modules, "tomotopy", None)
+    with pytest.raises(InputError, match=r"pip install .*\[lda\]"):
+        lda_groups(tokenize(["cat dog"]))

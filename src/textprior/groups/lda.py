@@ -1,12 +1,12 @@
 """One group for each topic of latent Dirichlet allocation."""
 
 import numpy as np
-import tomotopy
 
 from textprior.features.counting import count_matrix
 from textprior.groups.members import WordGroups, from_matrix, highest
 from textprior.inference.tokens import Tokens
 from textprior.runtime.budget import Budget
+from textprior.runtime.errors import require_extra
 
 _MOST_TOKENS = 2_000_000  # sampled, so that time and memory stop growing with the table
 _TOKENS_PER_TOPIC = 20  # at least: a tiny table has no thousand topics
@@ -22,6 +22,9 @@ def lda_groups(
     budget: Budget | None = None,
 ) -> WordGroups:
     """The `size` words most often assigned to each topic, after `sweeps` of Gibbs sampling."""
+    require_extra("lda", "tomotopy")
+    import tomotopy
+
     order = np.random.default_rng(seed).permutation(len(tokens))
     lengths = tokens.lengths[order]
     sample = tokens.take(order[(lengths > 0) & (np.cumsum(lengths) - lengths < _MOST_TOKENS)])
