@@ -73,7 +73,7 @@ def test_rows_of_separators_and_repeated_headers_are_counted(read):
     ],
 )
 def test_a_guessed_encoding_is_announced(read, encoding, text):
-    with pytest.warns(InputWarning, match=f"guess: '{text}.*--encoding"):
+    with pytest.warns(InputWarning, match=f"guess: '{text}.*encoding="):
         assert read(f"text;label\n{text};a\n".encode(encoding))["text"].to_list() == [text]
 
 
@@ -178,7 +178,7 @@ def test_a_style_that_is_not_read_is_named(read, row, style):
 @pytest.mark.parametrize("row", ["hi, there,pos", "short", "hi, there,"])
 def test_a_ragged_row_is_refused_or_counted(read, row):
     content = f'text,label\n"two\nlines",a\n{row}\nlast,b\n'
-    with pytest.raises(InputError, match=rf"data.csv, line 4: '{row}'.*--skip-bad-rows"):
+    with pytest.raises(InputError, match=rf"data.csv, line 4: '{row}'.*skip_bad_rows=True"):
         read(content)
     with pytest.warns(InputWarning, match="skipped 1 bad row, the first at line 4"):
         assert read(content, skip_bad_rows=True)["label"].to_list() == ["a", "b"]
@@ -216,7 +216,7 @@ def test_qualtrics_headers_are_not_responses(read, ids):
 
 def test_a_file_without_a_header(read):
     content = "good one;pos\nbad, very;neg\ntext;neg\n"
-    with pytest.raises(InputError, match="--columns"):
+    with pytest.raises(InputError, match="columns="):
         find_column(read(content).columns, "text")
     assert read(content, columns=["text", "label"]).rows()[:2] == [
         ("good one", "pos"),
@@ -255,3 +255,59 @@ def test_a_quoted_cell_may_hold_tabs_and_line_breaks(read):
 def test_stray_quotes_in_a_tsv_file_with_nothing_to_compare(read):
     with pytest.warns(InputWarning, match="opening quote"):
         assert read('id\ttext\n1\t"open\n2\tshut"\n').rows() == [("1", '"open'), ("2", 'shut"')]
+
+
+@pytest.mark.parametrize("cell", ["1,001", "1.001"])
+def test_semicolons_make_a_lone_group_of_three_digits_ambiguous(read, cell):
+    content = f"text;kg\na;{cell}\nb;7\n"
+    with pytest.raises(InputError, match=r"'kg' holds '1.001'.*number={'kg': ','} for .* or"):
+        read(content, numbers={"kg": None})
+    assert len(read(content, numbers={"kg": ","})) == 2
+    assert len(read(f"{content}c;0{cell[1]}5\n", numbers={"kg": None})) == 3
+    assert len(read(content.replace(";", "\t"), numbers={"kg": None})) == 2
+
+
+HOURS = "".join(f"row {n},{n % 2},{n}\n" for n in range(1, 13))
+
+
+@pytest.mark.parametrize(
+    "last", [",Total,78", ",Grand total:,", "12,Summe,6.5", "TOTAL,6,78", ",,78", ",Celkem,78.0"]
+)
+def test_a_last_row_of_totals_is_left_out(read, last):
+    with pytest.warns(InputWarning, match="last row, at line 14, which holds totals"):
+        assert len(read(f"text,label,hours\n{HOURS}{last}\n\n")) == 12
+
+
+@pytest.mark.parametrize("last", ["total,1,13", ",1,13", ",rare,13", "a text,Total,78"])
+def test_other_last_rows_stay(read, last):
+    assert len(read(f"text,label,hours\n{HOURS}{last}\n")) == 13
+
+
+def test_surveymonkey_headers_are_not_responses(read):
+    content = (
+        "Respondent ID,Mood?,What broke?,,Why?\n"
+        ",Response,Door,Lock,Open-Ended Response\n"
+        "1,bad,,Lock,it jams\n"
+    )
+    for wanted in (["Why?", "Mood?"], ["Why?", "Door", "Lock"]):
+        with pytest.warns(InputWarning, match="1 second header row"):
+            assert read(content, wanted=wanted).to_dicts() == [
+                {
+                    "Respondent ID": "1",
+                    "Mood?": "bad",
+                    "Door": None,
+                    "Lock": "Lock",
+                    "Why?": "it jams",
+                }
+            ]
+
+
+def test_a_row_that_describes_the_columns_is_left_out(read):
+    with pytest.warns(InputWarning, match="1 second header row, the first at line 2"):
+        assert len(read(f"text,label,hours\nWhat happened,Solved?,in hours\n{HOURS}")) == 12
+    assert len(read(f"text,label,hours\nfirst,1,twelve\n{HOURS}")) == 13
+
+
+def test_a_repeated_header_may_be_spelt_otherwise(read):
+    with pytest.warns(InputWarning, match="1 repeated header"):
+        assert len(read("text,label\na,b\n\ufeffText, Label\nc,d\n")) == 2

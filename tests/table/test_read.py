@@ -1,15 +1,21 @@
+import datetime
+import errno
 import gzip
 import io
 import json
 import pickle
 import sys
+import warnings
 import zipfile
+from pathlib import Path
 
 import pandas as pd
 import polars as pl
 import pytest
 import xlsxwriter
 
+from textprior.inference.schema import Schema
+from textprior.runtime import reading
 from textprior.runtime.errors import InputError, InputWarning
 from textprior.table.read import ReadOptions, read_batches, read_table
 
@@ -74,7 +80,7 @@ def test_other_json_layouts(read):
 @pytest.mark.parametrize("line", ['{"text": "b"', "[1]", '{"text": "b", "text": "c"}'])
 def test_a_bad_json_line(read, line):
     content = f'{{"text": "a"}}\n{line}\n{{"text": "c"}}\n'
-    with pytest.raises(InputError, match=r"d.jsonl, line 2: .*--skip-bad-rows"):
+    with pytest.raises(InputError, match=r"d.jsonl, line 2: .*skip_bad_rows=True"):
         read(content, "d.jsonl")
     with pytest.warns(InputWarning, match="1 bad row"):
         assert read(content, "d.jsonl", skip_bad_rows=True)["text"].to_list() == ["a", "c"]
@@ -288,3 +294,95 @@ def test_a_wrong_path_or_format(tmp_path):
         read_table([tmp_path / "absent.csv"])
     with pytest.raises(InputError, match=r"no format 'xml'.*csv, tsv"):
         read_table([tmp_path], ReadOptions(format="xml"))
+
+
+def numbers_in(paths, mark):
+    """The column `kg`, as training would read it."""
+    schema = Schema.of("text", number={"kg": mark})
+    table = read_table(paths, ReadOptions(numbers=schema.number))
+    with warnings.catch_warnings(action="ignore"):
+        schema = schema.settled(table)
+    return schema.dataset(table).numbers["kg"].tolist()
+
+
+def save_cells(path, cells):
+    if path.suffix == ".xlsx":
+        with xlsxwriter.Workbook(path, {"default_date_format": "[h]:mm:ss"}) as book:
+            sheet = book.add_worksheet()
+            sheet.write_column("B1", ["text", *"a" * len(cells)])
+            sheet.write_column("C1", ["kg", *cells])
+    elif path.suffix == ".json":
+        path.write_text(json.dumps({"text": ["a"] * len(cells), "kg": cells}))
+    else:
+        path.write_text("\n".join(json.dumps({"text": "a", "kg": cell}) for cell in cells))
+    return path
+
+
+@pytest.mark.parametrize("name", ["d.xlsx", "d.json", "d.jsonl"])
+def test_a_real_number_is_that_number_under_a_decimal_comma(tmp_path, name):
+    path = tmp_path / name
+    assert numbers_in(save_cells(path, [1.125, 2, 1e-12]), ",") == [1.125, 2, 1e-12]
+    assert numbers_in(save_cells(path, [1.125, "1.125"]), ",") == [1.125, 1125]
+    assert numbers_in(save_cells(path, [1.125, 2.5, "3,5"]), None) == [1.125, 2.5, 3.5]
+    other = save_cells(tmp_path / "other.jsonl", ["3,5"])
+    assert numbers_in([save_cells(path, [1.125]), other], None) == [1.125, 3.5]
+
+
+def test_a_sheet_gives_durations_as_seconds(tmp_path):
+    cells = [datetime.timedelta(minutes=90), datetime.timedelta(hours=50)]
+    assert numbers_in(save_cells(tmp_path / "d.xlsx", cells), None) == [5400, 180_000]
+
+
+def test_an_absent_spacy_key_is_no_negative(read):
+    def labels(*rows):
+        content = "\n".join(json.dumps({"text": "t", "cats": cats}) for cats in rows)
+        return read(content, "d.jsonl", ["text", "cats"], labels="cats")["cats"].to_list()
+
+    assert labels({"a": 1}, {"b": 1, "c": 1}, {}) == [["a"], ["b", "c"], None]
+    with pytest.raises(InputError, match="row 1 has no score for 'c'"):
+        labels({"a": 1, "b": 0}, {"a": 0, "b": 1, "c": 1})
+
+
+def test_a_table_in_hive_partitions(tmp_path):
+    rows = {"text": ["a", "b", "c"], "label": ["R&D / EU", "ops", "ops"], "year": [7, 7, 8]}
+    pd.DataFrame(rows).to_parquet(tmp_path / "d", partition_cols=["label", "year"], index=False)
+    (tmp_path / "d" / "_SUCCESS").touch()
+    for paths in (tmp_path / "d", sorted(tmp_path.glob("d/*/*/*.parquet"))):
+        assert read_table(paths).to_dict(as_series=False) == rows
+
+
+def test_a_partition_may_be_null_or_an_id(tmp_path):
+    for value in ("007", "__HIVE_DEFAULT_PARTITION__"):
+        (tmp_path / f"user={value}").mkdir()
+        TABLE.head(1).write_parquet(tmp_path / f"user={value}" / "000000_0")
+    assert read_table(tmp_path)["user"].to_list() == ["007", None]
+
+
+def test_only_the_parts_of_one_table_are_joined(tmp_path):
+    for number in range(2):
+        TABLE.write_parquet(tmp_path / f"part-0000{number}.snappy.parquet")
+    assert len(read_table(tmp_path)) == 4
+    TABLE.write_parquet(tmp_path / "test.parquet")
+    with pytest.raises(InputError, match="name the files themselves"):
+        read_table(tmp_path)
+
+
+@pytest.mark.parametrize("address", ["s3://bucket/d.csv", Path("https://me:secret@host.invalid/d")])
+def test_an_address_is_not_read(address):
+    with pytest.raises(InputError, match=r"addresses are not read.* \| textprior") as refusal:
+        read_table(address)
+    assert "secret" not in str(refusal.value)
+
+
+@pytest.mark.parametrize("kind", ["csv", "xlsx"])
+def test_a_failing_disk_is_not_taken_for_damage(read, monkeypatch, kind):
+    def fail():
+        raise OSError(errno.EIO, "Input/output error")
+
+    def readinto(self, buffer):
+        return reading.retried(fail, self.name)
+
+    monkeypatch.setattr(reading, "_SECONDS_BEFORE_RETRIES", ())
+    monkeypatch.setattr(reading._RetryingFile, "readinto", readinto)
+    with pytest.raises(reading.ReadFailed):
+        read(FILES[kind], f"d.{kind}")

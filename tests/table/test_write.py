@@ -29,7 +29,7 @@ def test_formulas_stay_text_in_a_spreadsheet(tmp_path, name, separator):
         write_batches(FRAME.iter_slices(3), tmp_path / name, **options)
         return list(csv.reader((tmp_path / name).read_text().splitlines(True), delimiter=separator))
 
-    with pytest.warns(InputWarning, match="before 7 cells of '=name'.*--raw"):
+    with pytest.warns(InputWarning, match="before 7 cells of '=name'.*raw=True"):
         rows = written()
     cells = [f"'{cell}" for cell in RISKY] + HARMLESS
     assert rows == [["'=name", "p"], *([cell, "-0.1"] for cell in cells)]
@@ -176,3 +176,10 @@ def test_a_kill_or_a_full_disk_leaves_the_earlier_file(tmp_path):
     assert run.returncode == -9, run.stderr
     assert run.stdout.count("Cannot write") == 4
     assert list(map(Path.read_text, paths)) == ["earlier"] * 5
+
+
+def test_several_columns_may_be_marked_or_signed(tmp_path):
+    cells = {"a": ["-1.5"], "b": ["-1 200,50 €"], "c": ["@ann"], "d": ["=A1"]}
+    with pytest.warns(InputWarning, match="2 cells of 'c', 'd'"):
+        write_batches([pl.DataFrame(cells)], tmp_path / "d.csv")
+    assert read_table(tmp_path / "d.csv").row(0) == ("-1.5", "-1 200,50 €", "'@ann", "'=A1")

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable, Iterator
 from itertools import chain, islice
 
 from textprior.runtime.display import quoted
-from textprior.runtime.errors import InputError, warn
+from textprior.runtime.errors import InputError, Parameter, Part, warn
 from textprior.table.limits import check_row_length
 
 _SAMPLE_BYTES = 16_384
@@ -15,7 +15,7 @@ _HIGH = re.compile(rb"[\x80-\xff]")
 _WIDE = re.compile(rb".?[\0\xfe\xff]", re.DOTALL)  # how UTF-16 and UTF-32 start
 _SELF_EVIDENT = ("utf-8", "utf-8-sig", "utf-16", "utf-32")
 
-Announcer = Callable[[str, str], object]  # takes a guessed encoding, and the warning about it
+Announcer = Callable[[str, Part], object]  # takes a guessed encoding, and the warning about it
 
 
 def decode(
@@ -24,9 +24,9 @@ def decode(
     encoding: str | None,
     announce: Announcer = lambda _, message: warn(message),
 ) -> Iterator[str]:
-    """Blocks of text. With no `encoding`, it is detected."""
+    """Yield blocks of text. With no `encoding`, it is detected."""
     newlines = io.IncrementalNewlineDecoder(None, translate=True)
-    decoder = None if encoding is None else _decoder(encoding)
+    decoder = None if encoding is None else decoder_of(encoding)
     line, started, blocks = 1, False, filter(None, blocks)
     for block in chain(blocks, [b""]):
         # ASCII fits nearly every encoding, so the choice waits for a block that tells them apart.
@@ -34,14 +34,16 @@ def decode(
         if decoder is None and (wide or not block.isascii()):
             block += next(blocks, b"")  # so that the first letter is not cut in two
             encoding = _detect(block if wide else _sample(block), name, announce)
-            decoder = _decoder(encoding)
+            decoder = decoder_of(encoding)
         try:
             text = block.decode() if decoder is None else decoder.decode(block, final=not block)
         except UnicodeError as error:
             line += block[: getattr(error, "start", 0)].count(b"\n")
             raise InputError(
                 f"{name}, line {line:,}: the bytes are not valid {encoding}. "
-                "Give the file's encoding with --encoding, or save it again as UTF-8."
+                "Give the file's encoding with ",
+                Parameter("encoding"),
+                ", or save it again as UTF-8.",
             ) from error
         text = newlines.decode(text if started else text.lstrip("\ufeff"), final=not block)
         line, started = line + text.count("\n"), True
@@ -49,7 +51,7 @@ def decode(
 
 
 def split_lines(texts: Iterable[str], name: str) -> Iterator[str]:
-    """Lines without their ends."""
+    """Return the lines without their ends."""
 
     def lists() -> Iterator[list[str]]:
         rest, done = "", 0
@@ -61,12 +63,13 @@ def split_lines(texts: Iterable[str], name: str) -> Iterator[str]:
             done += len(lines)
             yield lines
         # Old Windows programs end a file with Ctrl-Z.
-        yield [rest] if (rest := rest.removesuffix("\x1a")) else []
+        rest = rest.removesuffix("\x1a")
+        yield [rest] if rest else []
 
     return chain.from_iterable(lists())
 
 
-def _decoder(encoding: str) -> codecs.IncrementalDecoder:
+def decoder_of(encoding: str) -> codecs.IncrementalDecoder:
     try:
         "".encode(encoding)  # refuses codecs that are not text encodings, such as base64
         return codecs.getincrementaldecoder(encoding)()
@@ -77,7 +80,7 @@ def _decoder(encoding: str) -> codecs.IncrementalDecoder:
 
 
 def _sample(block: bytes) -> bytes:
-    """The first line, and those that are not ASCII: many others would hide their language."""
+    """Return the first line and those that are not ASCII. More would hide their language."""
     if b"\0" in block[:32] and not block[:1_000].isascii():  # a binary file has no lines
         return block
     lines = block.splitlines(keepends=True)
@@ -96,18 +99,21 @@ def _detect(sample: bytes, name: str, announce: Announcer) -> str:
         prefer_superset=True,
         compat_names=False,
     )
-    if (encoding := found["encoding"]) is None:
+    encoding = found["encoding"]
+    if encoding is None:
         raise InputError(
             f"{name} is not text, but a binary file ({found['mime_type']}). Save the table as CSV "
-            "or Parquet; or, if it is text, give its encoding with --encoding."
+            "or Parquet; or, if it is text, give its encoding with ",
+            Parameter("encoding"),
+            ".",
         )
     if encoding not in _SELF_EVIDENT:
         lines = sample[:_SAMPLE_BYTES].decode(encoding, "replace").splitlines()
         shown = next((line for line in lines if not line.isascii()), lines[0])
         start = max(0, next((i for i, c in enumerate(shown) if not c.isascii()), 0) - 40)
-        announce(
-            encoding,
+        guess = (
             f"{name} is not UTF-8, so it is read as {encoding}, which is a guess: "
-            f"{quoted(shown[start:], 100)}. If those letters are wrong, give --encoding.",
+            f"{quoted(shown[start:], 100)}. If those letters are wrong, give "
         )
+        announce(encoding, [guess, Parameter("encoding"), "."])
     return encoding

@@ -6,9 +6,20 @@ from pathlib import PurePath
 
 from textprior.runtime.errors import InputError
 
-FORMATS = ("csv", "tsv", "json", "jsonl", "parquet", "arrow", "xlsx", "fasttext", "ss", "folder")
-_ALIASES = {"tab": "tsv", "ndjson": "jsonl", "pq": "parquet", "xlsm": "xlsx", "ft": "fasttext"}
-_ALIASES |= dict.fromkeys(["feather", "ipc", "arrows"], "arrow")
+TABLE_FORMATS = ("csv", "tsv", "json", "jsonl", "parquet", "arrow", "xlsx")
+_FILE_FORMATS = (*TABLE_FORMATS, "fasttext", "ss", "eml", "mbox")
+FORMATS = (*_FILE_FORMATS, "folder")
+_ALIASES = {
+    "tab": "tsv",
+    "ndjson": "jsonl",
+    "pq": "parquet",
+    "feather": "arrow",
+    "ipc": "arrow",
+    "arrows": "arrow",
+    "xlsm": "xlsx",
+    "ft": "fasttext",
+    "mbx": "mbox",
+}
 
 ARROW_FILE = b"ARROW1\0\0"
 _SIGNATURES = {
@@ -20,7 +31,10 @@ _SIGNATURES = {
 }
 _SAVE = "Save the table as CSV or Parquet."
 _UNREAD = {
-    rb"\xd0\xcf\x11\xe0": "an old or password-protected Excel file. Save it as xlsx or CSV.",
+    rb"\xd0\xcf\x11\xe0": (
+        "an old or password-protected Excel file, or an Outlook message. "
+        "Save it as xlsx, CSV or eml."
+    ),
     rb".{257}ustar[\0 ]": "a tar archive. Unpack it, and name the files or the folder.",
     rb"\x80[\x04\x05]\x95|\x80[\x02\x03][c\]}(]": f"a Python pickle. {_SAVE}",
     rb"SQLite format 3\0": f"an SQLite database. {_SAVE}",
@@ -34,6 +48,7 @@ _UNREAD = {
     rb"<stata_dta>": f"a Stata file. {_SAVE}",
     rb"\0{12}\xc2\xea\x81": f"a SAS file. {_SAVE}",
     rb"(?:RDX[23]\n)?X\n\0\0\0": f"an R data file. {_SAVE}",
+    rb"!BDN": "an Outlook data file. Export its mails as mbox or eml.",
     rb"%PDF-": f"a PDF file. {_SAVE}",
 }
 _CLUTTER = {"Thumbs.db", "desktop.ini", "__MACOSX"}
@@ -44,18 +59,18 @@ def is_gzipped(path: str | os.PathLike[str]) -> bool:
 
 
 def is_clutter(name: str) -> bool:
-    """What operating systems leave in folders and zips."""
+    """Return whether an operating system left this in a folder or a zip."""
     return name.startswith(".") or name in _CLUTTER
 
 
 def format_of(path: str | os.PathLike[str]) -> str | None:
-    """The format that a file's extension names, in any case and under a .gz."""
+    """Return the format that a file's extension names, in any case and under a .gz."""
     extension = PurePath(PurePath(path).name.lower().removesuffix(".gz")).suffix[1:]
-    return extension if extension in FORMATS[:-1] else _ALIASES.get(extension)
+    return extension if extension in _FILE_FORMATS else _ALIASES.get(extension)
 
 
 def binary_format(head: bytes, name: str) -> str | None:
-    """The format that a file's first bytes name. One that cannot be read is refused."""
+    """Return the format that a file's first bytes name. One that cannot be read is refused."""
     for signature, advice in _UNREAD.items():
         if re.match(signature, head, re.DOTALL):
             raise InputError(f"{name} is {advice}")

@@ -1,15 +1,16 @@
 """Any kind of frame or column, as polars."""
 
 import datetime
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
 from typing import Any
 
 import numpy as np
 import polars as pl
 
-from textprior.inference.cells import as_text, plain
-from textprior.inference.rows import cells_of, fold
+from textprior.inference.cells import as_text, fold, plain
+from textprior.inference.numbers import exact_text
+from textprior.inference.rows import cells_of
 from textprior.runtime.display import quoted
 from textprior.runtime.errors import InputError
 from textprior.table.limits import check_width
@@ -18,7 +19,7 @@ _SIMPLE = {str: pl.String, int: pl.Int64, bool: pl.Boolean, datetime.date: pl.Da
 
 
 def as_frame(data: Mapping | list, text_column: str = "text") -> pl.DataFrame:
-    """A dict of columns, a list of dicts or a list of texts."""
+    """Return a frame from a dict of columns, a list of dicts or a list of texts."""
     if isinstance(data, Mapping):
         return _from_columns([as_series(values, _name(key)) for key, values in data.items()])
     if data and all(isinstance(row, Mapping) for row in data):
@@ -27,7 +28,7 @@ def as_frame(data: Mapping | list, text_column: str = "text") -> pl.DataFrame:
 
 
 def as_series(values: Any, name: str) -> pl.Series:
-    """One column. Values of one type keep it; a mix of types becomes strings."""
+    """Return one column. Values of one type keep it; a mix of types becomes strings."""
     if isinstance(values, pl.Series) and values.dtype != pl.Object:
         return values if values.name == name else values.alias(name)
     dtype = getattr(values, "dtype", None)
@@ -37,7 +38,7 @@ def as_series(values: Any, name: str) -> pl.Series:
 
 
 def from_records(rows: Sequence[Mapping], keys: Sequence | None = None) -> pl.DataFrame:
-    """Rows as dicts, with these keys or all. A key that a row lacks is a missing value."""
+    """Return a frame of these keys, or of all. A key that a row lacks is a missing value."""
     keys = keys or list({key: None for row in rows for key in row})
     check_width(len(keys), "The table")
     spellings: dict[str, list] = {}
@@ -54,7 +55,7 @@ def from_records(rows: Sequence[Mapping], keys: Sequence | None = None) -> pl.Da
 
 
 def common_type(types: Iterable[pl.DataType]) -> pl.DataType:
-    """The type that `as_series` would give to a mix of values of these types."""
+    """Return the type that `as_series` would give to a mix of values of these types."""
     kinds = {kind for kind in types if kind != pl.Null}
     if len(kinds) < 2:
         return kinds.pop() if kinds else pl.Null()
@@ -64,7 +65,7 @@ def common_type(types: Iterable[pl.DataType]) -> pl.DataType:
 
 
 def convert(column: pl.Series, kind: pl.DataType) -> pl.Series:
-    """A column as a type that `common_type` chose."""
+    """Return the column as a type that `common_type` chose."""
     if column.dtype == kind:
         return column
     if kind == pl.String:
@@ -73,8 +74,20 @@ def convert(column: pl.Series, kind: pl.DataType) -> pl.Series:
     return _lists(column.to_list(), column.name) if strings else column.cast(kind)
 
 
-def concat(frames: Sequence[pl.DataFrame]) -> pl.DataFrame:
-    """Frames end to end, matched by column name. A column that one lacks is missing there."""
+def with_exact_numbers(cells: list) -> list:
+    """Return cells whose real numbers survive beside texts that have a decimal comma."""
+    if not any(isinstance(cell, str) for cell in cells):
+        return cells
+    return [exact_text(cell) if isinstance(cell, float) else cell for cell in cells]
+
+
+def concat(
+    frames: Sequence[pl.DataFrame], may_have_comma: Callable[[str], bool] = lambda _: False
+) -> pl.DataFrame:
+    """Return the frames end to end, matched by name. A column that one lacks is missing there.
+
+    may_have_comma: whether a column holds numbers that may be read with a decimal comma.
+    """
     names = list({name: None for frame in frames for name in frame.columns})
     columns = []
     for name in names:
@@ -85,8 +98,14 @@ def concat(frames: Sequence[pl.DataFrame]) -> pl.DataFrame:
         kind = common_type(part.dtype for part in parts)
         if kind == pl.Float64 and any(_too_long_for_float(part) for part in parts):
             kind = pl.String()
+        if kind == pl.String and may_have_comma(name):
+            parts = [_exact_texts(part) if part.dtype.is_numeric() else part for part in parts]
         columns.append(pl.concat([convert(part, kind) for part in parts], rechunk=True))
     return pl.DataFrame(columns)
+
+
+def _exact_texts(column: pl.Series) -> pl.Series:
+    return pl.Series(column.name, list(map(exact_text, column)), pl.String)
 
 
 def _name(key: Any) -> str:
@@ -147,7 +166,7 @@ def _lists(values: list, name: str) -> pl.Series:
 
 
 def list_series(name: str, rows: list) -> pl.Series:
-    """A List(String) column. polars' own constructor builds a Series per row, which is slow."""
+    """Return a List(String) column. polars' own way builds a Series per row, which is slow."""
     if len(rows) < 50:
         return pl.Series(name, rows, pl.List(pl.String))
     lengths = np.array([len(row or ()) for row in rows])

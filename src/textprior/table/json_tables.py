@@ -1,4 +1,4 @@
-"""JSON documents and JSON Lines."""
+"""JSON documents and JSON Lines, among them the exports of labelling tools."""
 
 import json
 from collections import Counter
@@ -10,17 +10,22 @@ import polars as pl
 
 from textprior.inference.cells import fold
 from textprior.runtime.display import counted, listed, quoted
-from textprior.runtime.errors import InputError
+from textprior.runtime.errors import InputError, Parameter, RowNumber, about
 from textprior.table.decoding import split_lines
-from textprior.table.exports import plain_row
-from textprior.table.frames import as_frame
+from textprior.table.frames import as_frame, with_exact_numbers
 from textprior.table.limits import MAX_JSON_CHARACTERS
 from textprior.table.lines import BadLine, frame_of, read_lines
 from textprior.table.options import Reading
 
+_REJECTED = (
+    "{count} that Prodigy marks as rejected or ignored, the first at line {first:,}, will count "
+    "as unlabelled. To learn which suggestions were accepted, use "
+)
+
 
 def read_json_lines(lines: Iterable[str], reading: Reading) -> Iterator[pl.DataFrame]:
     decode = _decoder(reading).decode
+    exports = _Exports(reading)
 
     def parse(line: str, number: int) -> dict:
         try:
@@ -31,19 +36,20 @@ def read_json_lines(lines: Iterable[str], reading: Reading) -> Iterator[pl.DataF
         if not isinstance(row, dict):
             raise BadLine(f"{quoted(line)} is not an object", 'Write each row as {"text": "…"}')
         try:
-            return plain_row(row, number, reading)
+            return exports.plain_row(row, number)
         except InputError as error:
-            raise InputError(f"{reading.name}: {error}") from error
+            raise error.after(reading.name) from error
 
     return read_lines(lines, parse, reading)
 
 
 def read_json(texts: Iterable[str], reading: Reading) -> Iterator[pl.DataFrame]:
-    """One JSON document, which is read whole. JSON Lines under this name are read too."""
+    """Read one JSON document, whole. JSON Lines under this name are read too."""
     parts, size = [], 0
     for part in texts:
         parts.append(part)
-        if (size := size + len(part)) > MAX_JSON_CHARACTERS:
+        size += len(part)
+        if size > MAX_JSON_CHARACTERS:
             raise InputError(
                 f"{reading.name} is past the limit of {MAX_JSON_CHARACTERS:,} characters for one "
                 "JSON document. Save it as JSON Lines, which has no limit."
@@ -57,29 +63,30 @@ def read_json(texts: Iterable[str], reading: Reading) -> Iterator[pl.DataFrame]:
             return
         raise InputError(
             f"{reading.name}, line {error.lineno:,}, column {error.colno:,}: not valid JSON "
-            f"({error.msg}). Correct it, or give the file's true format with --format."
+            f"({error.msg}). Correct it, or give the file's true format with ",
+            Parameter("format"),
+            ".",
         ) from error
     except BadLine as error:
         raise InputError(f"{reading.name}: {error.args[0]}. {error.args[1]}.") from error
     except ValueError as error:
         raise InputError(f"{reading.name}: a number is too long. Put it in quotes.") from error
-    try:
+    with about(reading.name):
         frame = _table_in(document, reading)
-    except InputError as error:
-        raise InputError(f"{reading.name}: {error}") from error
     yield from frame.iter_slices(reading.rows) if len(frame) else [frame]
 
 
 def _table_in(document: Any, reading: Reading) -> pl.DataFrame:
-    """A list of rows, bare or under one key; columns by name; or the layouts that pandas writes."""
+    """Read a list of rows, bare or under one key; columns by name; or one of pandas' layouts."""
     if isinstance(document, list):
         if reading.options.columns and all(isinstance(row, list) for row in document):
-            return _zipped(list(reading.options.columns), document)
+            return _zipped(list(reading.options.columns), document, reading)
         if all(isinstance(row, str) for row in document):
             return as_frame(document, reading.wanted[0])
         for number, row in enumerate(document, 1):
             if not isinstance(row, dict):
-                raise InputError(f'item {number:,} is not an object such as {{"text": "…"}}.')
+                problem = ' is not an object such as {"text": "…"}.'
+                raise InputError("item ", RowNumber(number), problem)
         return _of_rows(document, reading)
     if not isinstance(document, dict) or not document:
         raise InputError('it holds no table. Give a list of objects: [{"text": "…"}].')
@@ -88,33 +95,43 @@ def _table_in(document: Any, reading: Reading) -> pl.DataFrame:
     if any(not isinstance(value, list | dict) for value in named):
         return _of_rows([document], reading)
     if not named and all(isinstance(document.get(key), list) for key in ("columns", "data")):
-        return _zipped(document["columns"], document["data"])
+        return _zipped(document["columns"], document["data"], reading)
     tables = [v for v in values if isinstance(v, list) and v and isinstance(v[0], dict)]
     if not named and len(tables) > 1:
         raise InputError("it holds several lists of rows. Save each as a file of its own.")
     if not named and tables:
         return _table_in(tables[0], reading)
     if all(isinstance(value, list) for value in values):
-        return as_frame(document)
+        return _of_columns(document, reading)
     if not all(isinstance(value, dict) for value in values):
         return _of_rows([document], reading)
     if not named and wanted & set(map(fold, values[0])):
         return _of_rows(values, reading)
     index = {key: None for column in values for key in column}
-    return as_frame({name: [cells.get(key) for key in index] for name, cells in document.items()})
+    columns = {name: [cells.get(key) for key in index] for name, cells in document.items()}
+    return _of_columns(columns, reading)
 
 
-def _zipped(names: list, rows: list) -> pl.DataFrame:
+def _zipped(names: list, rows: list, reading: Reading) -> pl.DataFrame:
     for number, row in enumerate(rows, 1):
         if not isinstance(row, list) or len(row) != len(names):
-            raise InputError(f"row {number:,} is not a list of {counted(len(names), 'value')}.")
+            values = counted(len(names), "value")
+            raise InputError("row ", RowNumber(number), f" is not a list of {values}.")
     if len(set(map(str, names))) < len(names):
         raise InputError(f"two of the columns {listed(names)} have one name. Rename one.")
-    return as_frame({str(name): [row[i] for row in rows] for i, name in enumerate(names)})
+    columns = {str(name): [row[i] for row in rows] for i, name in enumerate(names)}
+    return _of_columns(columns, reading)
+
+
+def _of_columns(columns: dict[str, list], reading: Reading) -> pl.DataFrame:
+    for name in filter(reading.options.may_have_comma, columns):
+        columns[name] = with_exact_numbers(columns[name])
+    return as_frame(columns)
 
 
 def _of_rows(rows: list[dict], reading: Reading) -> pl.DataFrame:
-    return frame_of([plain_row(row, n, reading) for n, row in enumerate(rows, 1)], reading)
+    exports = _Exports(reading)
+    return frame_of([exports.plain_row(row, n) for n, row in enumerate(rows, 1)], reading)
 
 
 def _decoder(reading: Reading) -> json.JSONDecoder:
@@ -128,3 +145,60 @@ def _distinct_keys(reading: Reading, pairs: list[tuple[str, Any]]) -> dict:
             if count > 1 and reading.needs(key):
                 raise BadLine(f"an object has the key {quoted(key)} twice", "Rename one")
     return row
+
+
+class _Exports:
+    """Reads one file's rows so that a labelling tool's bookkeeping never becomes a class."""
+
+    def __init__(self, reading: Reading) -> None:
+        self._reading = reading
+        self._scored: dict[frozenset, int] = {}  # each set of spaCy's labels → its first row
+        self._has_negatives = False
+
+    def plain_row(self, row: dict, number: int) -> dict:
+        reading = self._reading
+        nested = "annotations" in row and isinstance(row.get("data"), dict)
+        if nested and not reading.wants("data") and reading.wanted[0] not in row:
+            raise InputError(
+                "this is Label Studio's full JSON export, which nests its texts and labels. "
+                "Export the project as JSON-MIN or CSV instead."
+            )
+        if "_task_hash" in row and row.get("answer") in ("reject", "ignore"):
+            return self._without_rejected_label(row, number)
+        cats = row.get("cats")
+        scored = isinstance(cats, dict) and all(isinstance(s, int | float) for s in cats.values())
+        if scored and "cats" in map(fold, reading.wanted):
+            row["cats"] = self._spacy_labels(row["cats"], number)
+        return row
+
+    def _without_rejected_label(self, row: dict, number: int) -> dict:
+        """Empty the label. The row stays, so that `predict` answers it."""
+        keys = ["label", "accept", "answer"] if row["answer"] == "ignore" else ["label", "accept"]
+        emptied = [key for key in keys if key in row and self._reading.wants(key)]
+        if emptied:
+            self._reading.remark(number, "row", _REJECTED, Parameter("y", "answer"), ".")
+        row.update(dict.fromkeys(emptied))
+        return row
+
+    def _spacy_labels(self, scores: dict[str, float], number: int) -> list[str] | None:
+        if not scores:
+            return None
+        labels = [label for label, score in scores.items() if score >= 0.5]
+        self._has_negatives |= len(labels) < len(scores)
+        # Where only the labels that apply are listed, an absent one is a no.
+        if self._reading.has_several_labels("cats"):
+            self._scored.setdefault(frozenset(scores), number)
+            if self._has_negatives and len(self._scored) > 1:
+                self._refuse_absent_key()
+        return labels
+
+    def _refuse_absent_key(self) -> None:
+        every = frozenset().union(*self._scored)
+        keys = next(keys for keys in self._scored if keys != every)
+        raise InputError(
+            "row ",
+            RowNumber(self._scored[keys]),
+            f" has no score for {listed(sorted(every - keys))} in 'cats', which other rows have. "
+            "To spaCy, an absent key means that nobody looked, so it cannot count as a no. Give "
+            "every row a score for every label, or remove the rows or the label.",
+        )

@@ -1,6 +1,6 @@
 """The limits on users' input. docs/inputs.md lists them."""
 
-from textprior.runtime.errors import InputError
+from textprior.runtime.errors import InputError, RowNumber
 
 MAX_ROW_CHARACTERS = 32_000_000
 MAX_COLUMNS = 20_000
@@ -23,11 +23,14 @@ def check_width(columns: int, name: str) -> None:
         )
 
 
-def check_row_length(length: int, name: str, line: int, unit: str = "line") -> None:
+def check_row_length(length: int, name: str, place: int | RowNumber) -> None:
+    """Refuse a row that is too long. `place` is its line, or its number among the rows."""
     if length > MAX_ROW_CHARACTERS:
         raise InputError(
-            f"{name}, {unit} {line:,}: the row is longer than the limit of "
-            f"{MAX_ROW_CHARACTERS:,} characters. Shorten it, or check the file's format and quotes."
+            f"{name}, ",
+            ["row ", place] if isinstance(place, RowNumber) else f"line {place:,}",
+            f": the row is longer than the limit of {MAX_ROW_CHARACTERS:,} characters. "
+            "Shorten it, or check the file's format and quotes.",
         )
 
 

@@ -8,8 +8,8 @@ from itertools import chain, islice
 import polars as pl
 
 from textprior.runtime.display import counted, listed, quoted
-from textprior.runtime.errors import warn
-from textprior.table.frames import from_records
+from textprior.runtime.errors import Parameter, warn
+from textprior.table.frames import from_records, with_exact_numbers
 from textprior.table.options import BATCH_CHARACTERS, Reading
 
 _LABEL = re.compile(r"(?<!\S)__label__(\S*)")
@@ -27,7 +27,7 @@ class BadLine(Exception):
 def read_lines(
     lines: Iterable[str], parse: Callable[[str, int], dict], reading: Reading
 ) -> Iterator[pl.DataFrame]:
-    """`parse` takes a line and its number."""
+    """Read a row from each line. `parse` takes the line and its number."""
     batch: list[dict] = []
     size = 0
     for number, line in enumerate(lines, 1):
@@ -36,19 +36,39 @@ def read_lines(
                 batch.append(parse(line, number))
             except BadLine as error:
                 reading.bad_row(number, *error.args)
-            if len(batch) >= reading.rows or (size := size + len(line)) > BATCH_CHARACTERS:
+            size += len(line)
+            if len(batch) >= reading.rows or size > BATCH_CHARACTERS:
                 yield frame_of(batch, reading)
                 batch, size = [], 0
     if batch:
         yield frame_of(batch, reading)
 
 
+def batches_of(rows: Iterable[dict], reading: Reading) -> Iterator[pl.DataFrame]:
+    """Gather rows that have a `text` into frames."""
+    batch: list[dict] = []
+    size = 0
+    for row in rows:
+        batch.append(row)
+        size += len(row["text"] or "")
+        if len(batch) >= reading.rows or size > BATCH_CHARACTERS:
+            yield from_records(batch)
+            batch, size = [], 0
+    if batch:
+        yield from_records(batch)
+
+
 def frame_of(rows: list[dict], reading: Reading) -> pl.DataFrame:
-    """An unused key that few rows have is left out: its column would cost a cell in every row."""
+    """Return the frame, without unused keys that few rows have: each costs a cell in every row."""
     uses = Counter(chain.from_iterable(rows))
     keys = [key for key, count in uses.items() if 10 * count >= len(rows) or reading.needs(key)]
     if rows and not keys:  # rows with nothing in them still count
         return from_records(rows, list(uses)[:1] or [reading.wanted[0]])
+    for key in filter(reading.options.may_have_comma, keys):
+        holders = [row for row in rows if key in row]
+        cells = with_exact_numbers([row[key] for row in holders])
+        for row, cell in zip(holders, cells, strict=True):
+            row[key] = cell
     return from_records(rows, keys)
 
 
@@ -65,13 +85,15 @@ def read_fasttext(lines: Iterator[str], reading: Reading) -> Iterator[pl.DataFra
         mark = _COMMA_LABEL
         warn(
             f"{reading.name}: in lines such as {quoted(marked[0])}, the comma or semicolon is "
-            "read as the end of the label. If only a space ends it, pass --format fasttext."
+            "read as the end of the label. If only a space ends it, pass ",
+            Parameter("format", "fasttext"),
+            ".",
         )
 
     def parse(line: str, _: int) -> dict:
         labels = list(dict.fromkeys(filter(None, mark.findall(line))))
         if len(labels) > 1 and not several:
-            fix = "Train with --labels label, or keep one label a line"
+            fix = ["Train with ", Parameter("multilabel", "label"), ", or keep one label a line"]
             raise BadLine(f"it has several labels, {listed(labels)}", fix)
         text = mark.sub("", line).strip()
         return {"label": labels if several else next(iter(labels), None), "text": text or None}

@@ -1,11 +1,12 @@
 """What the user says about a file, and what every reader needs to know."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 
 from textprior.inference.cells import fold
+from textprior.inference.schema import SavedFormat
 from textprior.runtime.display import counted
-from textprior.runtime.errors import InputError, warn
+from textprior.runtime.errors import InputError, Parameter, Part, warn
 
 # A batch ends at this many characters too, so that long texts do not swell it.
 BATCH_CHARACTERS = 16_000_000
@@ -18,6 +19,7 @@ class ReadOptions:
     format, encoding: None detects them.
     columns: the names, for a file with no header.
     labels: the column that holds several labels a row. An empty cell there is "" and not null.
+    numbers: the columns of numbers, each with its decimal mark, or None if that is not settled.
     """
 
     format: str | None = None
@@ -25,6 +27,15 @@ class ReadOptions:
     columns: Sequence[str] | None = None
     skip_bad_rows: bool = False
     labels: str | None = None
+    numbers: Mapping[str, str | None] = field(default_factory=dict)
+
+    def may_have_comma(self, column: str) -> bool:
+        """Return whether these are numbers that may be read with a decimal comma.
+
+        There a real number must not become the text `1.125`, which would mean 1125.
+        """
+        marks = [mark for name, mark in self.numbers.items() if fold(name) == fold(column)]
+        return any(mark != "." or isinstance(mark, SavedFormat) for mark in marks)
 
 
 class Reading:
@@ -33,38 +44,42 @@ class Reading:
     def __init__(
         self, name: str, options: ReadOptions, rows: int, wanted: Sequence[str] | None
     ) -> None:
-        self.name, self.options, self.rows = name, options, rows
-        self.wanted, self._needs_all = wanted or ("text", "label"), not wanted
+        self.name = name
+        self.options = options
+        self.rows = rows
+        self.wanted = wanted or ("text", "label")
+        self.asked = wanted
         self._wanted = set(map(fold, self.wanted))
         self._parents = {w[:i] for w in self._wanted for i, mark in enumerate(w) if mark == "."}
-        self._remarks: dict[tuple[str, str], list[int]] = {}
+        self._remarks: dict[tuple[str, str], list] = {}
 
     def wants(self, column: str) -> bool:
-        """Whether it is wanted, or holds a nested key that is."""
-        return (name := fold(column)) in self._wanted or name in self._parents
+        """Return whether the column is wanted, or holds a nested key that is."""
+        name = fold(column)
+        return name in self._wanted or name in self._parents
 
     def needs(self, column: str) -> bool:
-        return self._needs_all or self.wants(column)
+        return not self.asked or self.wants(column)
 
     def has_several_labels(self, column: str) -> bool:
         return self.options.labels is not None and fold(column) == fold(self.options.labels)
 
-    def bad_row(self, line: int, cause: str, fix: str) -> None:
+    def bad_row(self, line: int, cause: str, fix: Part) -> None:
         """Refuse a row, or count it if the user asked to skip such rows."""
         if not self.options.skip_bad_rows:
-            raise InputError(
-                f"{self.name}, line {line:,}: {cause}. {fix}, or pass --skip-bad-rows."
-            )
+            skip = Parameter("skip_bad_rows", True)
+            raise InputError(f"{self.name}, line {line:,}: {cause}. ", fix, ", or pass ", skip, ".")
         self.leave_out(line, "bad row")
 
     def leave_out(self, line: int, kind: str) -> None:
-        self.remark(line, kind, "skipped {count}, the first at line {line}.")
+        self.remark(line, kind, "skipped {count}, the first at line {first:,}.")
 
-    def remark(self, line: int, noun: str, template: str) -> None:
-        """Count one more for a warning, whose template takes the `count` and the first `line`."""
-        self._remarks.setdefault((noun, template), [line, 0])[1] += 1
+    def remark(self, place: int | str, noun: str, template: str, *advice: Part) -> None:
+        """Count one more for a warning, whose template takes the `count` and the `first` place."""
+        self._remarks.setdefault((noun, template), [0, place, advice])[0] += 1
 
     def report(self) -> None:
-        """No row is dropped or changed in silence."""
-        for (noun, template), (first, count) in self._remarks.items():
-            warn(f"{self.name}: {template.format(count=counted(count, noun), line=f'{first:,}')}")
+        """Give the warnings, so that no row is dropped or changed in silence."""
+        for (noun, template), (count, first, advice) in self._remarks.items():
+            remark = template.format(count=counted(count, noun), first=first)
+            warn(f"{self.name}: {remark}", advice)

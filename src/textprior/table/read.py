@@ -10,17 +10,18 @@ import polars as pl
 
 from textprior.inference.rows import fold, nested_cells, parent_of
 from textprior.runtime.display import listed, quoted
-from textprior.runtime.errors import InputError, warn
+from textprior.runtime.errors import InputError, Parameter, RowNumber, warn
 from textprior.runtime.memory import TooLarge, memory_limit, show_bytes
 from textprior.table.columnar import read_arrow, read_parquet
 from textprior.table.decoding import decode, split_lines
 from textprior.table.delimited import read_delimited
-from textprior.table.folder import read_folder
+from textprior.table.folder import files_in, partition_of, read_folder, table_parts
 from textprior.table.formats import FORMATS, binary_format, format_of
-from textprior.table.frames import as_series, concat
+from textprior.table.frames import as_series, concat, with_exact_numbers
 from textprior.table.json_tables import read_json, read_json_lines
 from textprior.table.limits import MAX_ROW_CHARACTERS, check_row_length
 from textprior.table.lines import is_fasttext, read_fasttext, read_ss
+from textprior.table.mail import mail_format, read_mails
 from textprior.table.options import Reading, ReadOptions
 from textprior.table.source import Source, open_source, source_name
 from textprior.table.zipped import read_zip
@@ -42,12 +43,14 @@ def read_table(
     options: ReadOptions | None = None,
     wanted: Sequence[str] | None = None,
 ) -> pl.DataFrame:
-    """All the rows of all the files, matched by column name. `-` is standard input."""
+    """Return all the rows of all the files, matched by column name. `-` is standard input."""
     files = [paths] if isinstance(paths, str | os.PathLike) else list(paths)
     if not files:
         raise InputError("Give at least one file to read.")
+    options = options or ReadOptions()
     spellings: dict[str, str] = {}
-    frames, size, room = [], 0.0, memory_limit() / 2
+    frames = []
+    size, room = 0.0, memory_limit() / 2
     for path in files:
         batches = []
         for batch in read_batches(path, options, wanted=wanted):
@@ -59,8 +62,8 @@ def read_table(
                     f"{source_name(path)} takes the table past the limit of {show_bytes(room)}, "
                     "half of this machine's memory. Use fewer rows or columns, or a larger machine."
                 )
-        frames.append(concat(batches))
-    table = concat(frames) if len(frames) > 1 else frames[0]
+        frames.append(concat(batches, options.may_have_comma))
+    table = concat(frames, options.may_have_comma) if len(frames) > 1 else frames[0]
     for path, frame in zip(files, frames, strict=True):
         absent = [name for name in table.columns if name not in frame]
         if needed := [name for name in absent if fold(name) in map(fold, wanted or ())]:
@@ -79,7 +82,7 @@ def read_batches(
     rows: int = 20_000,
     wanted: Sequence[str] | None = None,
 ) -> Iterator[pl.DataFrame]:
-    """One file as frames of at most `rows` rows; a header with no rows gives one empty frame.
+    """Yield one file as frames of at most `rows` rows. A header alone gives one empty frame.
 
     Delimited cells are strings, and empty ones null. A batch has every column of those before it.
     `wanted` names every column that the caller will use, the text first. They help to find the
@@ -107,19 +110,21 @@ def read_batches(
         raise InputError(f"{reading.name} is nested too deeply to be a table.") from error
     reading.report()
     if not seen:
-        raise InputError(f"{reading.name} has no rows. Check the path and --format.")
+        raise InputError(
+            f"{reading.name} has no rows. Check the path and ", Parameter("format"), "."
+        )
 
 
 def _check_cells(batch: pl.DataFrame, name: str, rows_before: int) -> None:
-    """Formats without lines have not met the limit on a row's length yet."""
+    """Apply the limit on a row's length, which formats without lines have not met yet."""
     for column in batch:
         if column.dtype == pl.String and column.estimated_size() > MAX_ROW_CHARACTERS:
             row = column.str.len_bytes().arg_max() or 0
-            check_row_length(len(column[row]), name, rows_before + row + 1, "row")
+            check_row_length(len(column[row]), name, RowNumber(rows_before + row + 1))
 
 
 def _respelt(frame: pl.DataFrame, spellings: dict[str, str]) -> pl.DataFrame:
-    """Columns under the spelling that was met first: `Text ` after `text` is `text`."""
+    """Name each column as it was first spelt: `Text ` after `text` is `text`."""
     names, taken = {}, set(frame.columns)
     for name in frame.columns:
         first = spellings.setdefault(fold(name), name)
@@ -132,7 +137,10 @@ def _respelt(frame: pl.DataFrame, spellings: dict[str, str]) -> pl.DataFrame:
 def _with_nested_keys(batch: pl.DataFrame, reading: Reading) -> pl.DataFrame:
     for name in reading.wanted:
         parent = parent_of(batch.columns, name)
-        if parent and (cells := nested_cells(batch[parent].to_list(), parent, name)) is not None:
+        cells = nested_cells(batch[parent].to_list(), parent, name) if parent else None
+        if cells is not None:
+            if reading.options.may_have_comma(name):
+                cells = with_exact_numbers(cells)
             batch = pl.DataFrame([*batch, as_series(cells, name)])
     return batch
 
@@ -141,11 +149,31 @@ def _read(path: FilePath, reading: Reading) -> Iterator[pl.DataFrame]:
     given = _given_format(reading)
     if given and given not in FORMATS:
         raise InputError(f"There is no format {quoted(given)}. Use one of {', '.join(FORMATS)}.")
-    if given == "folder" or (str(path) != "-" and os.path.isdir(path)):  # noqa: PTH112
-        yield from read_folder(Path(path), reading)
+    is_folder = given == "folder" or (str(path) != "-" and os.path.isdir(path))  # noqa: PTH112
+    if not is_folder:
+        yield from _read_file(path, reading)
         return
+    files = files_in(Path(path), reading.name)
+    parts = table_parts(Path(path), files)
+    if not parts:
+        yield from read_folder(Path(path), files, reading, mails=given == "eml")
+    for part in parts:
+        part_reading = Reading(source_name(part), reading.options, reading.rows, reading.asked)
+        yield from _read_file(part, part_reading)
+        part_reading.report()
+
+
+def _read_file(path: FilePath, reading: Reading) -> Iterator[pl.DataFrame]:
+    partition = partition_of(Path(path))
     with open_source(path) as source:
-        yield from _read_source(reading, source, path)
+        for batch in _read_source(reading, source, path):
+            own = set(map(fold, batch.columns))
+            more = [
+                as_series([value] * len(batch), name)
+                for name, value in partition.items()
+                if fold(name) not in own
+            ]
+            yield batch.hstack(more)
 
 
 def _given_format(reading: Reading) -> str | None:
@@ -156,6 +184,7 @@ def _read_source(
     reading: Reading, source: Source, path: FilePath, unpacked: bool = False
 ) -> Iterator[pl.DataFrame]:
     given = _given_format(reading)
+    given = None if given == "folder" else given
     named = given or format_of(path)
     kind = binary_format(source.head, source.name) or named
     if kind in ("zip", "xlsx"):
@@ -163,6 +192,9 @@ def _read_source(
         return read_zip(source, reading, "xlsx workbook" if named == "xlsx" else "zip", member)
     if kind in _BINARY_READERS:
         return _BINARY_READERS[kind](source, reading)
+    mail = kind or mail_format(source.head)
+    if mail in ("eml", "mbox"):
+        return read_mails(source, mail, Path(path), reading)
     return _read_text(source, reading, named, forced=bool(given))
 
 
@@ -182,7 +214,7 @@ def _read_text(
 
 
 def _sniff(head: str, named: str | None) -> str | None:
-    """A name such as .txt says nothing, and .json and .jsonl are often swapped."""
+    """Return the format. A name such as .txt says nothing, and .json and .jsonl get swapped."""
     if named not in (None, "json", "jsonl"):
         return named
     first, _, rest = head.partition("\n")

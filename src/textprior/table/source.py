@@ -3,6 +3,7 @@
 import gzip
 import io
 import os
+import re
 import sys
 import zlib
 from collections.abc import Iterator
@@ -13,11 +14,19 @@ from pathlib import Path
 from typing import IO, Any
 
 from textprior.runtime.display import printable, quoted
-from textprior.runtime.errors import InputError
+from textprior.runtime.errors import InputError, Parameter
+from textprior.runtime.reading import open_for_reading
 from textprior.runtime.temporary import temporary_folder
 from textprior.table.limits import check_expansion
 
 BLOCK_BYTES = 1 << 20
+# A Path keeps only one of an address's two slashes. One letter is a Windows drive.
+_ADDRESS = re.compile(r"([A-Za-z][A-Za-z0-9+]+):[/\\]")
+_FETCHERS = {
+    "s3": "aws s3 cp ADDRESS -",
+    "gs": "gcloud storage cat ADDRESS",
+    "hdfs": "hdfs dfs -cat ADDRESS",
+}
 _OTHER_ARCHIVES = {
     **{b"BZh%d1AY" % level: "bzip2" for level in range(1, 10)},
     b"Rar!\x1a": "rar",
@@ -48,6 +57,24 @@ def source_name(path: str | os.PathLike[str]) -> str:
     return "standard input" if str(path) == "-" else printable(str(path))
 
 
+def check_readable(path: str | os.PathLike[str]) -> None:
+    """Refuse now a path that could not be opened later."""
+    refuse_address(path)
+    if str(path) != "-" and not os.access(path, os.R_OK):
+        raise InputError(f"Cannot read {source_name(path)}. Check the path.")
+
+
+def refuse_address(path: str | os.PathLike[str]) -> None:
+    found = _ADDRESS.match(str(path))
+    if found and not os.path.lexists(path):
+        command = _FETCHERS.get(found[1].lower(), "curl -sL ADDRESS")
+        # The address itself is not shown, since it may hold a password or a signature.
+        raise InputError(
+            f"{found[1]}://… is an address, and addresses are not read. Download the file, or pipe "
+            f"it in and give - as its path: {command} | textprior …"
+        )
+
+
 @contextmanager
 def open_source(path: str | os.PathLike[str]) -> Iterator[Source]:
     """Open a path, or standard input for `-`."""
@@ -55,9 +82,10 @@ def open_source(path: str | os.PathLike[str]) -> Iterator[Source]:
     if str(path) == "-":
         yield source_of(sys.stdin.buffer, name)
         return
+    refuse_address(path)
     with ExitStack() as stack:
         with _as_input_error(name):
-            file = stack.enter_context(Path(path).open("rb"))
+            file = stack.enter_context(open_for_reading(path))
         yield source_of(file, name, Path(path).absolute() if Path(path).is_file() else None)
 
 
@@ -75,7 +103,7 @@ def source_of(file: IO[bytes], name: str, path: Path | None = None) -> Source:
 
 @contextmanager
 def on_disk(source: Source) -> Iterator[Path]:
-    """Some formats keep their index at the end, so a pipe or a .gz is copied out first."""
+    """Give a path to the bytes, for formats that seek. A pipe or a .gz is copied out first."""
     if source.path is not None:
         yield source.path
         return
@@ -87,7 +115,7 @@ def on_disk(source: Source) -> Iterator[Path]:
 
 @contextmanager
 def refusing_damage(name: str, kind: str) -> Iterator[None]:
-    """Damaged files make the libraries that read them raise errors of many types, and panic."""
+    """Refuse the file on any error of its reader, which may be of many types, or a panic."""
     from polars.exceptions import PanicException
 
     try:
@@ -97,7 +125,9 @@ def refusing_damage(name: str, kind: str) -> Iterator[None]:
     except (Exception, PanicException) as error:
         raise InputError(
             f"{name} is not a readable {kind}: {quoted(error, 120)}. "
-            "Copy or save it again, or give its true format with --format."
+            "Copy or save it again, or give its true format with ",
+            Parameter("format"),
+            ".",
         ) from error
 
 

@@ -2,7 +2,9 @@
 
 import gzip
 import io
+import math
 import os
+import shutil
 import sys
 from collections import Counter
 from collections.abc import Iterable, Iterator
@@ -12,9 +14,10 @@ from typing import Any, BinaryIO
 
 import polars as pl
 
+from textprior.inference.cells import as_text
 from textprior.runtime.atomic import atomic_write, check_writable
 from textprior.runtime.display import counted, listed, printable
-from textprior.runtime.errors import InputError, warn
+from textprior.runtime.errors import InputError, Parameter, warn
 from textprior.runtime.temporary import temporary_folder
 from textprior.table.formats import format_of, is_gzipped
 from textprior.table.frames import common_type, convert
@@ -24,7 +27,12 @@ FilePath = str | os.PathLike[str]
 _WRITABLE = ("csv", "tsv", "json", "jsonl", "parquet", "xlsx")
 # A formula starts with a sign, and can do nothing without a letter or a digit.
 _FORMULA = r"(?s)^\s*[=+\-@＝＋－＠].*[\p{L}\p{N}]"
-_NUMBER = r"^\s*[+-]\p{Sc}?[0-9.,]*[0-9][0-9.,]*([eE][+-]?[0-9]+)?\s*[%\p{Sc}]?\s*$"
+_NUMBER = (
+    r"^\s*[+-]\s?\p{Sc}?\s?[0-9.,]*[0-9]([\s'’][0-9]{3})*[0-9.,]*([eE][+-]?[0-9]+)?"
+    r"\s*[%\p{Sc}]?\s*$"
+)
+_SHEET_ROWS, _SHEET_COLUMNS, _CELL_CHARACTERS = 1_048_576, 16_384, 32_767
+_EXACT = 10**15  # Excel keeps 15 digits of a number
 
 
 def check_output(path: FilePath | None) -> None:
@@ -54,9 +62,7 @@ def write_batches(
         if kind == "parquet":
             _parquet(batches, file)
         elif kind == "xlsx":
-            from textprior.table.write_workbook import write_workbook
-
-            write_workbook(batches, file)
+            _workbook(batches, file)
         elif kind in ("json", "jsonl"):
             file.writelines(_json(batches) if kind == "json" else map(_json_lines, batches))
         else:
@@ -101,7 +107,9 @@ def _delimited(batches: Iterable[pl.DataFrame], separator: str, raw: bool) -> It
         names = listed([batch.columns[int(place)] for place in marked])
         warn(
             f"Put a ' before {counted(marked.total(), 'cell')} of {names} that a "
-            "spreadsheet would run as a formula. For exact cells, pass --raw, or write .xlsx."
+            "spreadsheet would run as a formula. For exact cells, pass ",
+            Parameter("raw", True),
+            ", or write .xlsx.",
         )
 
 
@@ -112,12 +120,16 @@ def _flat(column: pl.Series) -> pl.Series:
 
 
 def _inert(column: pl.Series, marked: Counter[str]) -> pl.Series:
-    """Cells that a spreadsheet shows as they are: a leading ' keeps a formula from running."""
-    if column.dtype != pl.String or not (formula := column.str.contains(_FORMULA)).any():
+    """Put a ' before each cell that a spreadsheet would run, and count them in `marked`."""
+    if column.dtype != pl.String:
         return column
-    formula = (formula & ~column.str.contains(_NUMBER)).fill_null(False)
-    marked += Counter({column.name: int(formula.sum())})
-    return ("'" + column).zip_with(formula, column)
+    formula = column.str.contains(_FORMULA).fill_null(False)
+    if formula.any():
+        formula &= ~column.str.contains(_NUMBER).fill_null(False)
+    if not formula.any():
+        return column
+    marked[column.name] += int(formula.sum())
+    return ("'" + column).zip_with(formula, column).alias(column.name)
 
 
 def _json_lines(batch: pl.DataFrame) -> bytes:
@@ -161,3 +173,52 @@ def _spool(frame: pl.DataFrame, path: Path) -> None:
     buffer = io.BytesIO()
     frame.write_parquet(buffer, compression="lz4", statistics=False)
     path.write_bytes(buffer.getvalue())
+
+
+def _workbook(batches: Iterable[pl.DataFrame], file: BinaryIO) -> None:
+    """Write a workbook in which text is only ever text."""
+    import xlsxwriter
+
+    with temporary_folder() as folder:
+        path = Path(folder, "book")
+        options = {"constant_memory": True, "tmpdir": folder, "use_zip64": True}
+        try:
+            with xlsxwriter.Workbook(path, options) as book:
+                _write_sheet(batches, book.add_worksheet(), book.add_format())
+        except xlsxwriter.exceptions.FileCreateError as error:
+            raise error.args[0] from error
+        with path.open("rb") as whole:
+            shutil.copyfileobj(whole, file)
+
+
+def _write_sheet(batches: Iterable[pl.DataFrame], sheet: Any, plain_style: Any) -> None:
+    row = 0
+    for batch in batches:
+        for cells in [*([] if row else [batch.columns]), *batch.rows()]:
+            _check_sheet(row + 1, _SHEET_ROWS, "rows")
+            _check_sheet(len(cells), _SHEET_COLUMNS, "columns")
+            for column, cell in enumerate(cells):
+                _write_cell(sheet, row, column, cell, plain_style)
+            row += 1
+
+
+def _write_cell(sheet: Any, row: int, column: int, cell: Any, plain_style: Any) -> None:
+    is_exact_integer = type(cell) is int and abs(cell) < _EXACT
+    if isinstance(cell, bool):
+        sheet.write_boolean(row, column, cell)
+    elif is_exact_integer or (type(cell) is float and math.isfinite(cell)):
+        sheet.write_number(row, column, cell)
+    elif text := as_text(cell):
+        _check_sheet(len(text), _CELL_CHARACTERS, f"characters in a cell, which row {row:,} passes")
+        if text.startswith("<r>") and text.endswith("</r>"):
+            # The writer would take this for its own markup, and copy it in unescaped.
+            sheet.write_rich_string(row, column, text[0], plain_style, text[1:])
+        else:
+            sheet.write_string(row, column, text)
+
+
+def _check_sheet(count: int, limit: int, what: str) -> None:
+    if count > limit:
+        raise InputError(
+            f"An xlsx sheet has a limit of {limit:,} {what}. Write .csv or .parquet instead."
+        )

@@ -8,11 +8,12 @@ import polars as pl
 
 from textprior.runtime.display import listed, printable
 from textprior.runtime.errors import InputError
+from textprior.runtime.reading import open_for_reading
 from textprior.table.formats import format_of, is_clutter
 from textprior.table.limits import check_expansion
 from textprior.table.options import Reading
 from textprior.table.source import Source, on_disk, refusing_damage, source_of
-from textprior.table.workbook import WORKBOOK, load_sheets, read_workbook
+from textprior.table.workbook import WORKBOOK, read_workbook
 
 _DOCUMENTS = {
     "xl/workbook.bin": "an xlsb workbook",
@@ -27,15 +28,18 @@ MemberReader = Callable[[Source, str], Iterator[pl.DataFrame]]
 def read_zip(
     source: Source, reading: Reading, kind: str, read_member: MemberReader | None
 ) -> Iterator[pl.DataFrame]:
-    """`kind` is what a refusal calls the file. Without `read_member`, it must be a workbook."""
-    with on_disk(source) as path:
+    """Read the one table. `kind` is what a refusal calls the file.
+
+    Without `read_member`, it must be a workbook.
+    """
+    with on_disk(source) as path, open_for_reading(path) as packed:
         with refusing_damage(source.name, kind):
-            archive = zipfile.ZipFile(path)
+            archive = zipfile.ZipFile(packed)
         with archive:
             if WORKBOOK in archive.namelist():
                 with refusing_damage(source.name, "xlsx workbook"):
-                    sheets = load_sheets(path, source.name)
-                yield from read_workbook(sheets, reading)
+                    packed.seek(0)
+                    yield from read_workbook(archive, packed.read(), reading)
                 return
             member = _table_in(archive, source.name)
             if read_member is None:
