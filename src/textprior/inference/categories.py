@@ -1,7 +1,7 @@
 """The categories of one metadata field, as numbers."""
 
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import chain, compress, repeat
 from typing import Any, Self
 
@@ -39,7 +39,7 @@ class Categories:
 
     names: list[str]
     counts: np.ndarray
-    exact_case: bool = False
+    exact_case: bool = field(default=False, kw_only=True)
 
     def __len__(self) -> int:
         return len(self.names)
@@ -109,4 +109,4 @@ class Categories:
 
     @classmethod
     def from_state(cls, state: dict[str, Any]) -> Self:
-        return cls(state["names"], state["counts"], state.get("exact_case", True))
+        return cls(state["names"], state["counts"], exact_case=state.get("exact_case", True))
