@@ -12,8 +12,8 @@ from textprior.features.vocabulary import fit_characters, fit_phrases, fit_words
 from textprior.inference import sparse as sparse_module
 from textprior.inference.categories import Categories
 from textprior.inference.featurizers.category import Category
-from textprior.inference.featurizers.phrases import GappedPairs, Triples
-from textprior.inference.featurizers.spelling import SIZES, gram_hashes, word_hashes
+from textprior.inference.featurizers.spelling import SIZES, gram_hashes, gram_hashes_of_word
+from textprior.inference.featurizers.words import Emphasis, GappedPairs, Triples
 from textprior.inference.keys import KeyIndex, WindowIndex
 from textprior.inference.schema import Schema
 from textprior.inference.sparse import SparseMatrix
@@ -53,12 +53,12 @@ def test_a_words_hashes_are_those_of_its_ngrams():
         for gram in (padded[i : i + n] for n in SIZES for i in range(len(padded) - n + 1)):
             powers = enumerate(reversed(gram), start=1)
             expected.add(sum(ord(c) * 0x9E3779B97F4A7C15**n for n, c in powers) % 2**64 >> 32)
-        assert word_hashes(word) == set(hashes[:, start:end].flat) - {-1} == expected
+        assert gram_hashes_of_word(word) == set(hashes[:, start:end].flat) - {-1} == expected
 
 
 def test_tfidf_equals_scikit_learn():
     train, new = texts(0), texts(1, words=15)
-    train *= 2  # so that every pair is kept
+    train += [f"{text} {text}" for text in train] + [f"{text} w0 {text}" for text in train]
     grams = fit_words("text", tokenize(train), 1000)
     grams = replace(grams, weighting="tfidf", idf=inverse_frequency(grams.counts(tokenize(train))))
     ours = grams.transform(Schema.of("text").dataset(new)).values
@@ -69,8 +69,33 @@ def test_tfidf_equals_scikit_learn():
 
 
 def test_more_words_leave_the_pairs_as_they_were():
-    wider = with_words(fit_words("text", tokenize(["a b c"] * 2), 100), ["z"])
-    assert [wider.name(column) for column in range(len(wider))] == [*"abcz", "a b", "b c"]
+    wider = with_words(fit_words("text", tokenize(["a b c", "c a b c"]), 100), ["z", "a"])
+    names = [wider.name(column) for column in np.flatnonzero(wider.has_name)]
+    assert names == [*"cab", "a b", "b c"]
+    assert wider.counts(tokenize(["z a b"])).toarray().tolist() == [[0, 1, 1, 1, 1, 0]]
+
+
+@pytest.mark.parametrize("repeats", [False, True])
+@pytest.mark.parametrize("opening", [1.0, 2.0])
+def test_emphasis_equals_a_plain_count(repeats, opening):
+    def amounts(text, size):
+        def grams(words):
+            return [" ".join(words[at : at + size]) for at in range(len(words) - size + 1)]
+
+        early = grams(text.strip().split("\n")[0].split()[:20])
+        return {
+            gram: (1 + repeats * np.log(count)) * (opening if gram in early else 1)
+            for gram, count in Counter(grams(text.split())).items()
+        }
+
+    new = [a + " \n"[len(a) % 2] + f"{b} {a}" for a, b in zip(texts(1, 15), texts(2), strict=True)]
+    words = fit_words("text", tokenize(texts(0)), 1000)
+    found = replace(words, emphasis=Emphasis(repeats, opening)).weighted(tokenize(new)).toarray()
+    for text, row in zip(new, found, strict=True):
+        singles = amounts(text, 1)
+        norm, both = np.linalg.norm(list(singles.values())) or 1, singles | amounts(text, 2)
+        expected = [both.get(words.name(column), 0) / norm for column in range(len(words))]
+        np.testing.assert_allclose(row, expected, rtol=1e-5)
 
 
 @pytest.mark.parametrize("kind", [Triples, GappedPairs])
@@ -85,10 +110,12 @@ def test_phrases_equal_a_plain_count(kind):
 
     train, new = texts(0), texts(1, words=15)
     tokens, other = tokenize(train), tokenize(new)
-    index = {word: number for number, word in enumerate(tokens.words)}
-    kept = [phrase for phrase, count in sum(map(found, train), Counter()).items() if count > 1]
+    words = fit_words("text", tokens, 1000)
+    index = {word: number for number, word in enumerate(words.lexicon.named)}
+    holders = Counter(phrase for text in set(train) for phrase in found(text))
+    kept = [phrase for phrase, count in holders.items() if count > 1]
     kept.sort(key=lambda phrase: [index[word] for word in phrase])
-    phrases = fit_phrases(kind, fit_words("text", tokens, 1000), tokens, 10_000)
+    phrases = fit_phrases(kind, words, tokens, 10_000)
     counts = phrases.counts(other)
     assert counts.toarray().tolist() == [[row[p] for p in kept] for row in map(found, new)]
 
@@ -99,7 +126,9 @@ def test_words_share_the_character_ngrams_that_they_have_in_common():
         return {padded[i : i + n] for n in SIZES for i in range(len(padded) - n + 1)}
 
     words = ["banana", "bandana", "a", "naïve", "naive", "________"]
-    presence = to_scipy(fit_characters("text", tokenize(words * 2), 1000).of_words(words))
+    tokens = tokenize(words)
+    characters = fit_characters(fit_words("text", tokens, 100), tokens, 1000)
+    presence = to_scipy(characters.of_words(words))
     shared = [[len(grams(first) & grams(second)) for second in words] for first in words]
     assert (presence @ presence.T).toarray().tolist() == shared
 

@@ -16,9 +16,7 @@ from textprior.inference.fast import text_scorer
 from textprior.inference.feature_table import FeatureTable
 from textprior.inference.featurizers.base import FeatureBlock, Featurizer
 from textprior.inference.featurizers.category import Category
-from textprior.inference.featurizers.length import Length
-from textprior.inference.featurizers.ngrams import Grams
-from textprior.inference.featurizers.phrases import GappedPairs, Triples
+from textprior.inference.featurizers.words import Emphasis, GappedPairs, Grams, Length, Triples
 from textprior.inference.keys import KeyIndex
 from textprior.inference.schema import Schema
 from textprior.inference.scorer import Scorer
@@ -29,18 +27,19 @@ from textprior.runtime.archive import read_archive, write_archive
 SCHEMA = Schema.of(["text", "title"], ["user", "tags"])
 WORDS = ["tea", "teapot", "it's", "!", "好", "Naïve", "banana", "x" * 40, "a", "the", "…", "за́мок"]
 NEW_WORDS = ["teapots", "bananana", "nana", "?", "😀", "x" * 41]
+RARE_WORDS = ["teacup", "bánana好", "tea4two"]  # each in one training text, and so hashed
 
 
 def rows(seed, words, count):
     random = np.random.default_rng(seed)
 
     def text(longest):
-        return " ".join(random.choice(words, random.integers(longest)))
+        return " ".join(random.choice([*words, "\n"], random.integers(longest)))
 
     return SCHEMA.dataset(
         [
             {
-                "text": text(25 if row else 2_000),
+                "text": text(45 if row else 2_000) + " ".join(["", *RARE_WORDS]) * (row == 1),
                 "title": text(4),
                 "user": f"u{random.integers(len(words))}" if row % 7 else None,
                 "tags": text(4).split(),
@@ -50,7 +49,7 @@ def rows(seed, words, count):
     )
 
 
-TRAIN, NEW = rows(0, WORDS, 40), rows(1, WORDS + NEW_WORDS, 40)
+TRAIN, NEW = rows(0, WORDS, 40), rows(1, WORDS + NEW_WORDS + RARE_WORDS, 40)
 CATEGORIES = {name: Categories.fit(column) for name, column in TRAIN.fields.items()}
 
 
@@ -64,13 +63,15 @@ class TagCount(Featurizer):
         return FeatureBlock(np.float32([[len(tags), 1] for tags in data.fields["tags"]]))
 
 
-def random_scorer(width=3, bases=1, sparse=False, weighting="presence", more=(), train=TRAIN):
+def random_scorer(
+    width=3, bases=1, sparse=False, weighting="presence", more=(), train=TRAIN, emphasis=()
+):
     random, featurizers = np.random.default_rng(0), [*more]
     for name in train.texts:
         tokens = train.tokens(name)
-        words = fit_words(name, tokens, 150)
+        words = replace(fit_words(name, tokens, 150), emphasis=Emphasis(*emphasis))
         if weighting == "presence":
-            featurizers += [words, fit_characters(name, tokens, 500), Length(name)]
+            featurizers += [words, fit_characters(words, tokens, 500), Length(name)]
             featurizers += [fit_phrases(k, words, tokens, 100) for k in (Triples, GappedPairs)]
         else:
             idf = None if weighting == "counts" else inverse_frequency(words.counts(tokens))
@@ -129,6 +130,9 @@ def assert_all_ways_agree(scorer, data=NEW):
         {"width": 20, "sparse": True},
         {"bases": 2, "more": [TagCount("tags")]},
         {"sparse": True, "more": [TagCount("tags")]},
+        {"emphasis": (True, 1.0)},
+        {"emphasis": (False, 2.0), "bases": 2},
+        {"emphasis": (True, 2.0), "width": 20, "sparse": True},
         {"weighting": "counts"},
         {"weighting": "tfidf"},
         {"weighting": "binary tfidf", "sparse": True},
@@ -153,7 +157,7 @@ def test_the_first_token_rules_score_as_the_blocks_do():
 
 
 def test_a_saved_or_pickled_scorer_gives_the_very_same_scores(tmp_path):
-    scorer = random_scorer(bases=2)
+    scorer = random_scorer(bases=2, emphasis=(True, 2.0))
     fresh = pickle.dumps(scorer)
     write_archive(tmp_path / "m", scorer.state())
     state = read_archive(tmp_path / "m")
@@ -167,9 +171,9 @@ def test_a_saved_or_pickled_scorer_gives_the_very_same_scores(tmp_path):
 
 
 @pytest.mark.usefixtures("engine")
-@pytest.mark.parametrize("weighting", ["presence", "tfidf"])
-def test_an_explanation_adds_up_to_the_score(weighting):
-    scorer, data = random_scorer(bases=2, weighting=weighting), NEW.take(np.arange(10))
+@pytest.mark.parametrize("kind", [{}, {"weighting": "tfidf"}, {"emphasis": (True, 2.0)}])
+def test_an_explanation_adds_up_to_the_score(kind):
+    scorer, data = random_scorer(bases=2, **kind), NEW.take(np.arange(10))
     directions = np.tile([1.0, -1, 0, 0], (len(data), 1))
     whys = scorer.explain(data, directions)
     totals = [w.base + sum(w.fields.values()) + sum(m.weights.sum() for m in w.marks) for w in whys]

@@ -170,7 +170,7 @@ def test_characters_newer_than_the_rules_do_not_fold():
 
 
 @settings(max_examples=150, derandomize=True, deadline=None)
-@given(st.lists(st.text() | st.text("aZ_'’ .\n\u2028\ufeff\u200b\u0301日Жé…ᄀ\u1161가\u11a8")))
+@given(st.lists(st.text() | st.text("aZ_'’ .\n\r\0\u2028\ufeff\u200b\u0301日Жé…ᄀ\u1161가\u11a8")))
 def test_the_kernel_splits_as_python_does(texts):
     texts = [*texts, "\ufeff\ud83d"]
     for name, many in (("numpy", 1), ("numba", 1), ("numba", 1_000)):
@@ -178,7 +178,19 @@ def test_the_kernel_splits_as_python_does(texts):
             use(patch, name)
             patch.setattr("textprior.inference.alphabet._MANY_TEXTS", many)
             for rules in (1, 2):
-                assert spelled(tokenize(texts, rules)) == [split(text, rules) for text in texts]
+                found = tokenize(texts, rules)
+                assert spelled(found) == [split(text, rules) for text in texts]
+                openings = [tokens_module.opening_length(text, rules) for text in texts]
+                assert found.opening.lengths.tolist() == openings
+
+
+@pytest.mark.parametrize("name", ["numpy", "numba"])
+def test_an_opening_is_the_first_line_or_the_first_twenty_tokens(name, monkeypatch):
+    use(monkeypatch, name)
+    texts = ["Red shoe!\r\nFine", " \n\u200b\nза́мок two \n three", "a " * 30, "a " * 30 + "\nb", ""]
+    openings = [["red", "shoe", "!"], ["замок", "two"], ["a"] * 20, ["a"] * 20, []]
+    assert spelled(tokenize(texts).opening) == openings
+    assert spelled(tokenize(texts).take(np.array([1, 0])).opening) == openings[1::-1]
 
 
 @settings(max_examples=100, derandomize=True, deadline=None)

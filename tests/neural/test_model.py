@@ -201,9 +201,9 @@ def test_pretrained_vectors_start_the_words(recipe, kept, tmp_path):
     rows = pl.concat([flipping_rows(60), TEST[:1].with_columns(text=pl.lit("once"))])
     classifier = small(word_dim="auto", recipe=recipe, learning_rate=1e-9)
     model = fitted(classifier.set_params(vectors=tmp_path / "v.txt"), rows).trained_.model
-    words = model.vocabulary.words
-    assert model.network.words.weight[words.index("sweet")].tolist() == pytest.approx([1, 2, 3])
-    assert ("once" in words) == kept
+    sweet, once = model.vocabulary.lexicon.find(["sweet", "once"])
+    assert model.network.words.weight[sweet].tolist() == pytest.approx([1, 2, 3])
+    assert (once >= 0) == kept
     with pytest.raises(InputError, match="vectors of size 3"):
         fitted(classifier.set_params(model__word_dim=8))
 

@@ -1,63 +1,153 @@
-"""Choosing the words, phrases and character n-grams that a text column's featurizers know."""
+"""Choosing the words, phrases and character n-grams that a text column's featurizers know.
 
-from collections.abc import Iterable
+Model files are handed to others, so what only one training text has is kept out of sight. Copies
+count as one text. Such a word is saved as a hash, and such a phrase is not saved at all.
+"""
+
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
 import numpy as np
 
 from textprior.features.counting import most_frequent
-from textprior.inference.featurizers.phrases import Phrases
 from textprior.inference.featurizers.spelling import Characters, gram_hashes
-from textprior.inference.featurizers.words import Words
+from textprior.inference.featurizers.words import Phrases, Words
 from textprior.inference.keys import KeyIndex
+from textprior.inference.lexicon import Lexicon, word_hashes
 from textprior.inference.tokens import Tokens
 
 _FEW_TOKENS = 10_000  # below this, even a common word may occur only once
-_NO_PAIRS = np.zeros(0, np.int64)
+_DIGITS_OF_A_NUMBER = 4
+_COPIES_OF_A_STOCK_TEXT = 20
+_NO_KEYS = np.zeros(0, np.int64)
 
 
-def fit_words(column: str, tokens: Tokens, limit: int) -> Words:
-    """The most frequent words, up to half of `limit`, then pairs that occur at least twice."""
-    kept = most_frequent(np.bincount(tokens.ids), limit // 2)
-    words = Words(column, [tokens.words[word] for word in kept], _NO_PAIRS)
-    pairs = words.grams.keys(words.numbers(tokens), tokens.pointers)
-    return replace(words, pairs=_repeated(pairs, limit - len(kept)))
+def fit_lexicon(
+    tokens: Tokens, counts: np.ndarray, limit: int, keep_numbers: bool = False
+) -> Lexicon:
+    """Return the `limit` words with the highest `counts`, most frequent first.
+
+    A number of only one text is left out, since trying every number would find its hash. It stays
+    if that is a stock text, or with `keep_numbers`.
+    """
+    shared = shared_words(tokens)
+    if not keep_numbers:
+        sources = _sources(tokens)[tokens.rows]
+        alone = ~_in_several(tokens.ids, sources, len(tokens.words))
+        counts = np.where(_has_digits(tokens.words, alone, _DIGITS_OF_A_NUMBER), 0, counts)
+    kept = most_frequent(counts, limit)
+    # In the order in which they came, the words would spell out the first texts.
+    ranked = sorted((-counts[word], tokens.words[word]) for word in kept[shared[kept]].tolist())
+    hashes = word_hashes([tokens.words[word] for word in kept[~shared[kept]].tolist()])
+    return Lexicon([word for _, word in ranked], np.unique(hashes))
 
 
-def fit_word_counts(column: str, tokens: Tokens, limit: int) -> Words:
-    """No pairs, and no punctuation, whose raw counts would drown the words and fill the topics."""
+def fit_words(column: str, tokens: Tokens, limit: int, keep_numbers: bool = False) -> Words:
+    """Return the most frequent words, up to half of `limit`, and then the most frequent pairs."""
+    lexicon = fit_lexicon(tokens, _counts(tokens), limit // 2, keep_numbers)
+    words = Words(column, lexicon, _NO_KEYS)
+    pairs = words.grams.keys(_named_numbers(lexicon, tokens), tokens.pointers)
+    return replace(words, pairs=_shared_keys(pairs, tokens, limit - len(lexicon)))
+
+
+def fit_word_counts(column: str, tokens: Tokens, limit: int, keep_numbers: bool = False) -> Words:
+    """Return words alone. The raw counts of punctuation would drown them and fill the topics."""
     is_word = np.array([word[:1].isalnum() for word in tokens.words], dtype=bool)
-    kept = most_frequent(np.bincount(tokens.ids, minlength=len(is_word)) * is_word, limit)
-    return Words(column, [tokens.words[word] for word in kept], _NO_PAIRS, "counts")
+    lexicon = fit_lexicon(tokens, _counts(tokens) * is_word, limit, keep_numbers)
+    return Words(column, lexicon, _NO_KEYS, "counts")
 
 
 def with_words(known: Words, more: list[str]) -> Words:
-    """The same pairs, over a vocabulary that has these new words too."""
-    first, second = np.divmod(known.pairs, max(len(known.words), 1))
-    words = known.words + more
-    return replace(known, words=words, pairs=first * len(words) + second)
+    """Return the same pairs, over a lexicon that has these words too.
+
+    They are hashed. If they were named, a gap in a public list would show a word of one text.
+    """
+    new = [word for word, number in zip(more, known.lexicon.find(more), strict=True) if number < 0]
+    lexicon = Lexicon(known.lexicon.named, np.union1d(known.lexicon.hashes, word_hashes(new)))
+    first, second = np.divmod(known.pairs, max(len(known.lexicon), 1))
+    return replace(known, lexicon=lexicon, pairs=first * len(lexicon) + second)
 
 
 def fit_phrases(kind: type[Phrases], words: Words, tokens: Tokens, limit: int) -> Phrases:
-    keys = kind(words.column, words, KeyIndex(_NO_PAIRS)).grams.keys(
-        words.numbers(tokens), tokens.pointers
-    )
-    return kind(words.column, words, KeyIndex(_repeated(keys, limit)))
+    grams = kind(words.column, words, KeyIndex(_NO_KEYS)).grams
+    keys = grams.keys(_named_numbers(words.lexicon, tokens), tokens.pointers)
+    return kind(words.column, words, KeyIndex(_shared_keys(keys, tokens, limit)))
 
 
-def fit_characters(column: str, tokens: Tokens, limit: int) -> Characters:
-    hashes, pointers = gram_hashes(tokens.words)
+def fit_characters(
+    words: Words, tokens: Tokens, limit: int, most_words: int | None = None
+) -> Characters:
+    """Return the most frequent n-grams of the `most_words` most frequent words.
+
+    N-grams overlap, so they can spell a word out. A word of only one text therefore counts once
+    however often it occurs, and not at all if it holds a digit.
+    """
+    counts, alone = _counts(tokens), ~shared_words(tokens)
+    counts[alone] = np.minimum(counts[alone], 1)
+    counts[_has_digits(tokens.words, alone, 1)] = 0
+    spelt = most_frequent(counts, len(counts) if most_words is None else most_words)
+    hashes, pointers = gram_hashes([tokens.words[word] for word in spelt.tolist()])
     sizes, starts = np.nonzero(hashes >= 0)
-    owners = np.repeat(np.arange(len(tokens.words)), np.diff(pointers))[starts]
-    hashes = hashes[sizes, starts].astype(np.uint32)
-    keys, places = np.unique(hashes, return_inverse=True)
-    counts = np.bincount(places, np.bincount(tokens.ids, minlength=len(tokens.words))[owners])
-    least = 1 if len(tokens.ids) < _FEW_TOKENS else 2
-    return Characters(column, KeyIndex(keys[most_frequent(counts, limit, least)]))
+    owners = np.repeat(spelt, np.diff(pointers))[starts]
+    keys, places = np.unique(hashes[sizes, starts].astype(np.uint32), return_inverse=True)
+    is_original = tokens.originals == np.arange(len(tokens))
+    least = 1 if tokens.lengths[is_original].sum() < _FEW_TOKENS else 2
+    kept = most_frequent(np.bincount(places, counts[owners]), limit, least)
+    return Characters(words.column, KeyIndex(keys[kept]), words.emphasis)
 
 
-def _repeated(candidates: Iterable[np.ndarray], limit: int) -> np.ndarray:
-    """The `limit` most frequent keys that occur at least twice, sorted."""
-    keys = np.concatenate([keys[keys >= 0] for keys in candidates])
-    keys, counts = np.unique(keys, return_counts=True)
-    return keys[most_frequent(counts, limit, least=2)]
+def needs_numbers(rows: int, classes: int) -> bool:
+    """Return whether rows are so few that a number of one text may be all that tells a class."""
+    return rows < 2 * classes
+
+
+def shared_words(tokens: Tokens) -> np.ndarray:
+    """Return whether each of `tokens.words` is in two texts that are not copies of each other."""
+    return _in_several(tokens.ids, tokens.originals[tokens.rows], len(tokens.words))
+
+
+def _counts(tokens: Tokens) -> np.ndarray:
+    return np.bincount(tokens.ids, minlength=len(tokens.words))
+
+
+def _named_numbers(lexicon: Lexicon, tokens: Tokens) -> np.ndarray:
+    numbers = lexicon.numbers(tokens)
+    numbers[numbers >= len(lexicon.named)] = -1
+    return numbers
+
+
+def _has_digits(words: Sequence[str], among: np.ndarray, least: int) -> np.ndarray:
+    """Return which words have so many digits, of those that `among` marks."""
+    found = np.zeros(len(words), bool)
+    for place in np.flatnonzero(among).tolist():
+        word = words[place]
+        found[place] = not word.isalpha() and sum(map(str.isdigit, word)) >= least
+    return found
+
+
+def _sources(tokens: Tokens) -> np.ndarray:
+    """Return a code for each text that its copies share, unless it is a stock text."""
+    is_stock = np.bincount(tokens.originals)[tokens.originals] >= _COPIES_OF_A_STOCK_TEXT
+    return np.where(is_stock, np.arange(len(tokens), dtype=np.int32), tokens.originals)
+
+
+def _in_several(items: np.ndarray, sources: np.ndarray, count: int) -> np.ndarray:
+    """Return whether each of `count` items has two sources, from those of its occurrences."""
+    one_source = np.zeros(count, sources.dtype)
+    one_source[items] = sources
+    several = np.zeros(count, bool)
+    several[items[one_source[items] != sources]] = True
+    return several
+
+
+def _shared_keys(by_shape: Iterable[np.ndarray], tokens: Tokens, limit: int) -> np.ndarray:
+    """Return the `limit` most frequent keys that have two sources, sorted."""
+    of_tokens = _sources(tokens)[tokens.rows]
+    parts = [(keys[keys >= 0], of_tokens[keys >= 0]) for keys in by_shape]
+    keys, sources = map(np.concatenate, zip(*parts, strict=True))
+    del parts
+    repeated, counts = np.unique(keys, return_counts=True)
+    repeated, counts = repeated[counts > 1], counts[counts > 1]
+    places = KeyIndex(repeated).find(keys)
+    shared = _in_several(places[places >= 0], sources[places >= 0], len(repeated))
+    return repeated[most_frequent(counts * shared, limit)]

@@ -14,6 +14,7 @@ from textprior.inference.folding import plain_characters
 
 SPACE, SIGN, LETTER, APOSTROPHE, QUOTED = range(5)
 KIND_SHIFT = 24
+LONGEST_OPENING = 20  # tokens
 QUOTE = "\u2028"  # a space, so in no token
 _ASCII = bytes(range(128))
 _MANY_TEXTS = 100
@@ -48,8 +49,11 @@ class Alphabet:
         if is_simple(beyond_ascii):
             return text
         self._meet(set(beyond_ascii) - self._met)
-        chunks = text.split()
-        return " ".join([one if one.isascii() or is_simple(one) else quoted(one) for one in chunks])
+        lines = map(str.split, text.replace("\r", "\n").split("\n"))
+        return "\n".join(
+            " ".join([one if one.isascii() or is_simple(one) else quoted(one) for one in chunks])
+            for chunks in lines
+        )
 
     def _meet(self, characters: set[str]) -> None:
         for character in characters:

@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 
 from textprior.inference.acceleration import ACCELERATION
-from textprior.inference.featurizers.ngrams import Grams
-from textprior.inference.featurizers.spelling import Characters, word_hashes
+from textprior.inference.featurizers.spelling import Characters, gram_hashes_of_word
+from textprior.inference.featurizers.words import Grams
 from textprior.inference.keys import MIXER, WindowIndex
 from textprior.inference.sparse import row_sum
 from textprior.inference.tables import stacked
@@ -62,12 +62,16 @@ class FeatureTable:
             keys = np.concatenate([keys, self._spelling_keys(spelt)])
         return row_sum(self._index.find(keys), self.weights)
 
+    def spelling_sum(self, words: Collection[str]) -> np.ndarray:
+        """Return the weights of these words' n-grams."""
+        return row_sum(self._index.find(self._spelling_keys(words)), self.weights)
+
     def compiled_sum(self, numbers: list[int], spelt: Collection[str]) -> np.ndarray:
         """The same, by the kernel."""
         pointers = np.array([0, len(numbers)], np.int64)
         [sums] = self._compiled(np.array(numbers, np.uint64), pointers, self._digits)
         if spelt:
-            sums += row_sum(self._index.find(self._spelling_keys(spelt)), self.weights)
+            sums += self.spelling_sum(spelt)
         return sums
 
     def compiled_sums(self, numbers: np.ndarray, pointers: np.ndarray) -> np.ndarray:
@@ -90,7 +94,7 @@ class FeatureTable:
         return windows.dot(self._digits).ravel()
 
     def _spelling_keys(self, words: Collection[str]) -> np.ndarray:
-        hashes = [one for word in words for one in word_hashes(word)]
+        hashes = [one for word in words for one in gram_hashes_of_word(word)]
         return np.array(hashes, np.uint64) * self._spelling_mixer
 
 

@@ -8,7 +8,14 @@ from typing import Any
 import numpy as np
 from numba import types
 
-from textprior.inference.alphabet import APOSTROPHE, KIND_SHIFT, LETTER, QUOTED, SPACE
+from textprior.inference.alphabet import (
+    APOSTROPHE,
+    KIND_SHIFT,
+    LETTER,
+    LONGEST_OPENING,
+    QUOTED,
+    SPACE,
+)
 from textprior.inference.compiling import LANES, kernel, match, prefetch
 from textprior.inference.keys import MIXER
 
@@ -28,9 +35,19 @@ _CODES, _INTS, _LONGS = _given(types.uint32), _given(types.int32), _given(types.
 _WIDE, _FLOATS, _OUT = _given(types.uint64), _given(types.float32), types.float64[:, ::1]
 
 
+@kernel(_CODES, types.int64, _CODES)
+def _follows_a_break(codes: Any, at: Any, alphabet: Any) -> Any:
+    """Whether a line ends between this token and the one before it, which must exist."""
+    while alphabet[codes[at - 1]] >> KIND_SHIFT == SPACE:
+        at -= 1
+        if codes[at] == ord("\n") or codes[at] == ord("\r"):
+            return True
+    return False
+
+
 @kernel(_CODES, _LONGS, _CODES)
 def tokenize(codes: Any, starts: Any, alphabet: Any) -> Any:
-    """(ids, pointers, the distinct words with a line feed after each).
+    """(ids, pointers, openings, the distinct words with a line feed after each).
 
     codes: the characters of all rows, as `Alphabet.readable` gives them. Each ends in a space.
     """
@@ -38,6 +55,7 @@ def tokenize(codes: Any, starts: Any, alphabet: Any) -> Any:
     words, hashes = np.empty(2 * len(codes), np.uint32), np.empty(len(codes), np.uint64)
     bounds = np.empty(len(codes) + 1, np.int64)  # of each word in `words`
     slots, shift = np.zeros(2, np.uint32), _u(63)  # a word's number plus one
+    openings = np.zeros(len(starts) - 1, np.int64)
     count = distinct = bounds[0] = 0
     for row in range(len(starts) - 1):
         at, stop = starts[row], starts[row + 1]
@@ -56,6 +74,9 @@ def tokenize(codes: Any, starts: Any, alphabet: Any) -> Any:
             if kind == SPACE:
                 at += 1
                 continue
+            place = count - pointers[row]
+            if place == openings[row] and place < LONGEST_OPENING:
+                openings[row] += place == 0 or not _follows_a_break(codes, at, alphabet)
             # The token is written after the last word, and stays there if it is new.
             start = end = bounds[_u(distinct)]
             at, mixed = at + (kind == QUOTED), _u(0)
@@ -90,7 +111,7 @@ def tokenize(codes: Any, starts: Any, alphabet: Any) -> Any:
             ids[_u(count)] = slots[slot] - 1
             count += 1
         pointers[row + 1] = count
-    return ids[:count], pointers, words[: bounds[distinct]]
+    return ids[:count], pointers, openings, words[: bounds[distinct]]
 
 
 @kernel(_OUT, _WIDE, _LONGS, _given(types.uint64, 2), _WIDE, _WIDE, _given(types.float32, 2))

@@ -85,6 +85,16 @@ class SparseMatrix:
         scale = 1 / np.sqrt(np.maximum(sizes, 1), dtype=np.float32)
         return replace(self, data=np.repeat(scale, self.lengths))
 
+    def divided(self, divisors: np.ndarray) -> Self:
+        """Return the matrix with each row divided by its divisor."""
+        return replace(self, data=self.data / np.repeat(divisors, self.lengths))
+
+    def also_in(self, other: Self) -> np.ndarray:
+        """Return whether `other` stores a value too, for each of the stored values."""
+        own, others = (matrix.rows << 32 | matrix.indices for matrix in (self, other))
+        others = np.append(np.sort(others), -1)
+        return others.take(others[:-1].searchsorted(own)) == own
+
     def toarray(self) -> np.ndarray:
         matrix = np.zeros(self.shape, self.data.dtype)
         matrix[self.rows, self.indices] = self.data
@@ -103,15 +113,11 @@ class SparseMatrix:
         return type(self)(self.data[cells], self.indices[cells], indptr, shape)
 
     def renumbered(self, columns: np.ndarray, width: int) -> Self:
-        """Ones in place of the values, with column j moved to `columns[j]`; -1 drops it."""
+        """Return the matrix with column j moved to `columns[j]`; -1 drops it."""
         moved = columns.take(self.indices)
         kept = np.flatnonzero(moved >= 0)
-        ones, shape = np.ones(len(kept), np.float32), (self.shape[0], width)
-        return type(self)(ones, moved.take(kept), kept.searchsorted(self.indptr), shape)
-
-    def sums(self, table: Any) -> np.ndarray:
-        """The product that there would be if every stored value were one."""
-        return replace(self, data=np.ones(len(self.data), np.float32)) @ table
+        pointers, shape = kept.searchsorted(self.indptr), (self.shape[0], width)
+        return type(self)(self.data.take(kept), moved.take(kept), pointers, shape)
 
     def __rmatmul__(self, matrix: np.ndarray) -> np.ndarray:
         return matrix @ self.toarray()
@@ -119,9 +125,8 @@ class SparseMatrix:
     def __matmul__(self, table: Any) -> np.ndarray:
         """The dense product with a dense or sparse (columns, outputs) table."""
         height, width = self.shape[0], table.shape[1]
-        if (kernels := ACCELERATION.kernels_for(len(self.data))) and table.shape[0] >= self.shape[
-            1
-        ]:
+        kernels = ACCELERATION.kernels_for(len(self.data))
+        if kernels and table.shape[0] >= self.shape[1]:
             out = np.zeros((height, width))
             if isinstance(table, SparseMatrix):
                 kernels.times_sparse(out, *self._arrays(), *table._arrays())

@@ -12,7 +12,7 @@ from typing import Any, Self
 import numpy as np
 
 from textprior.inference.acceleration import ACCELERATION
-from textprior.inference.alphabet import QUOTE, alphabet_of
+from textprior.inference.alphabet import LONGEST_OPENING, QUOTE, alphabet_of
 from textprior.inference.caching import cached
 from textprior.inference.characters import character_classes
 from textprior.inference.folding import composed, first_spelling, plain_characters
@@ -25,6 +25,7 @@ LATEST_RULES = 2
 _TOKEN = re.compile(r"[wm]+(?:'[wm]+)*|[^ ][mn]*", re.IGNORECASE)
 _ASCII_TOKEN = re.compile(r"\w+(?:'\w+)*|[!-~]", re.ASCII)  # the same, where all is ASCII
 _BEYOND_ASCII = re.compile("[^\0-\x7f][^ ]*")  # to the end of its chunk
+_LINE = re.compile("[^\r\n]+")
 _SHORT_TEXT = 40
 _MARKED = re.compile("[mnA-Z]")
 _CHARACTERS_AT_ONCE = 2_000_000  # bounds the memory that their strings take
@@ -32,11 +33,16 @@ _CHARACTERS_AT_ONCE = 2_000_000  # bounds the memory that their strings take
 
 @dataclass(frozen=True)
 class Tokens:
-    """The tokens of many texts: text i is `words[ids[pointers[i] : pointers[i + 1]]]`."""
+    """The tokens of many texts: text i is `words[ids[pointers[i] : pointers[i + 1]]]`.
+
+    A text's opening is its first line that has a token, up to `LONGEST_OPENING` tokens.
+    openings: how many tokens that is for each text, or None where line breaks are not known.
+    """
 
     words: list[str]
     ids: np.ndarray
     pointers: np.ndarray
+    openings: np.ndarray | None = None
 
     def __len__(self) -> int:
         return len(self.pointers) - 1
@@ -58,15 +64,29 @@ class Tokens:
         return SparseMatrix.stack(parts)
 
     @cached
+    def opening(self) -> "Tokens":
+        """The same texts, each cut to its opening."""
+        lengths = self.lengths.clip(max=LONGEST_OPENING) if self.openings is None else self.openings
+        return self._runs(self.pointers[:-1], lengths, None)
+
+    @cached
+    def originals(self) -> np.ndarray:
+        """For each text, the first one that has the same tokens."""
+        texts = (self.ids[start:end].tobytes() for start, end in pairwise(self.pointers.tolist()))
+        hashes = np.fromiter(map(hash, texts), np.int64, len(self))
+        _, firsts, places = np.unique(hashes, return_index=True, return_inverse=True)
+        return firsts.astype(np.int32)[places]
+
+    @cached
     def looked_up(self) -> dict[object, np.ndarray]:
-        """For a vocabulary to keep its `lookup` in, which its words and phrases all need."""
+        """Where a lexicon keeps its numbers of `words`, which several featurizers need."""
         return {}
 
     def take(self, rows: np.ndarray) -> Self:
         """These texts. `words` stays whole, so it may hold words that no longer occur."""
         lengths = self.pointers[rows + 1] - self.pointers[rows]
-        ids = self.ids[ranges(self.pointers[rows], lengths)]
-        return type(self)(self.words, ids, pointers_of(lengths))
+        openings = None if self.openings is None else self.openings[rows]
+        return self._runs(self.pointers[rows], lengths, openings)
 
     def sample(self, most_tokens: int) -> Self:
         """Evenly spaced texts, with about this many tokens at most."""
@@ -88,6 +108,12 @@ class Tokens:
     def lookup(self, index: Mapping[str, int]) -> np.ndarray:
         """For each of `words`, its number in another vocabulary, or -1."""
         return np.fromiter(map(index.get, self.words, repeat(-1)), np.int32, len(self.words))
+
+    def _runs(self, starts: np.ndarray, lengths: np.ndarray, openings: np.ndarray | None) -> Self:
+        ids = self.ids[ranges(starts, lengths)]
+        runs = type(self)(self.words, ids, pointers_of(lengths), openings)
+        vars(runs)["looked_up"] = self.looked_up  # the words are the same
+        return runs
 
 
 def tokenize(texts: Iterable[str], rules: int = LATEST_RULES) -> Tokens:
@@ -114,6 +140,14 @@ def split(text: str, rules: int = LATEST_RULES) -> list[str]:
         tokens += split(text[done:start]) + _split_any(text[start : odd.end()], rules)
         done = odd.end()
     return tokens + split(text[done:])
+
+
+def opening_length(text: str, rules: int = LATEST_RULES) -> int:
+    """Return how many tokens the opening of one text has."""
+    for line in _LINE.finditer(text):
+        if tokens := split(line[0], rules):
+            return min(len(tokens), LONGEST_OPENING)
+    return 0
 
 
 def token_spans(text: str, rules: int = LATEST_RULES) -> np.ndarray:
@@ -163,7 +197,16 @@ def _by_chunks(texts: list[str], rules: int) -> Tokens:
     words, numbers = _numbered(chain.from_iterable(parts))
     sizes = np.fromiter(map(len, parts), np.int64, len(parts))
     ids = numbers[ranges(pointers_of(sizes)[codes], sizes[codes])]
-    return Tokens(words, ids, pointers_of(sizes[codes])[pointers_of(list(map(len, rows)))])
+    before, first_chunks = pointers_of(sizes[codes]), pointers_of(list(map(len, rows)))
+    pointers = before[first_chunks]
+    openings = np.diff(pointers)
+    broken = [row for row, text in enumerate(texts) if "\n" in text or "\r" in text]
+    lines = [texts[row].lstrip().partition("\n")[0].partition("\r")[0] for row in broken]
+    line_ends = first_chunks[broken] + np.fromiter(map(len, map(str.split, lines)), np.int64)
+    openings[broken] = before[line_ends] - pointers[broken]
+    for row in np.flatnonzero(openings == 0):  # a line of invisible characters has no token
+        openings[row] = opening_length(texts[row], rules)
+    return Tokens(words, ids, pointers, openings.clip(max=LONGEST_OPENING))
 
 
 def _compiled(texts: list[str], rules: int, kernels: Any) -> Tokens:
@@ -174,18 +217,20 @@ def _compiled(texts: list[str], rules: int, kernels: Any) -> Tokens:
         texts[place] = alphabet.readable(texts[place], quoted)
     starts = pointers_of(np.fromiter(map(len, texts), np.int64, len(texts)) + 1)
     codes = np.frombuffer(" ".join([*texts, ""]).encode("utf-32", "surrogatepass"), np.uint32)
-    ids, pointers, words = kernels.tokenize(codes[1:], starts, alphabet.table)
+    ids, pointers, openings, words = kernels.tokenize(codes[1:], starts, alphabet.table)
     spelt = (codes[:1].tobytes() + words.tobytes()).decode("utf-32", "surrogatepass")
-    return Tokens(spelt.split("\n")[:-1], ids, pointers)
+    return Tokens(spelt.split("\n")[:-1], ids, pointers, openings)
 
 
 def _joined(parts: Iterable[Tokens]) -> Tokens:
     words: dict[str, int] = defaultdict(count().__next__)
-    ids, lengths = [], []
+    ids, lengths, openings = [], [], list[Any]()
     for part in parts:
         ids.append(np.fromiter(map(words.__getitem__, part.words), np.int32)[part.ids])
         lengths.append(part.lengths)
-    return Tokens(list(words), np.concatenate(ids), pointers_of(np.concatenate(lengths)))
+        openings.append(part.openings)
+    pointers = pointers_of(np.concatenate(lengths))
+    return Tokens(list(words), np.concatenate(ids), pointers, np.concatenate(openings))
 
 
 def _numbered(items: Iterable[str]) -> tuple[list[str], np.ndarray]:

@@ -104,8 +104,20 @@ def _name_the_label_kind(state: State) -> None:
     labels["sorts_classes"] = bool(settings.pop("sort_classes", None))
 
 
+def _name_all_words(trained: State) -> None:
+    """No word was hashed, and each feature counted once wherever it stood."""
+    model, no_hashes = trained["model"], np.zeros(0, np.uint32)
+    if trained["kind"] == "bilstm":
+        model["vocabulary"]["hashes"] = no_hashes
+    for kind, _, featurizer in model.get("featurizers", []):
+        if kind == "words":
+            featurizer["hashes"] = no_hashes
+            featurizer["emphasis"] = {"repeats": False, "opening": 1.0}
+
+
 def _to_format_3(state: State) -> State:
     _name_the_label_kind(state)
+    _name_all_words(state["trained"])
     trained = state["trained"]
     trained["fingerprints"] = {"hashes": np.zeros(0, np.uint64), "exact": trained["fingerprints"]}
     return state

@@ -68,7 +68,7 @@ def test_the_top_words_count_what_the_encoder_learnt():
     [(first, weight), *_], [(second, _), *_] = model.describe()["top_words"]
     words = model.featurizers[Key("words", "text")]
     assert (first, second) == ("awful", "superb")
-    assert weight > 2 * np.abs(model.weights[words.key][words.words.index("awful")]).max()
+    assert weight > 2 * np.abs(model.weights[words.key][words.lexicon.find(["awful"])]).max()
 
 
 @pytest.mark.parametrize("labels", ["five", "thirty", "several"])

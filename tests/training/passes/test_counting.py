@@ -44,9 +44,10 @@ def test_the_counts_of_spelling_are_those_of_its_own_block():
     frame = synthetic_reviews(200)
     data, labels = Schema.of("text").dataset(frame), np.eye(6, dtype="f4")[frame["label"]]
     words = fit_words("text", data.tokens("text"), 10_000)
-    chars = fit_characters("text", data.tokens("text"), 10_000)
-    totals = feature_totals(training_block(words, data), labels)[: len(words.words)]
-    given = words, chars, sparse.csr_array(totals), totals.sum(axis=1)
+    chars = fit_characters(words, data.tokens("text"), 10_000)
+    totals = feature_totals(training_block(words, data), labels)[: len(words.lexicon)]
+    spellings = words.lexicon.spellings(data.tokens("text").words)
+    given = spellings, chars, sparse.csr_array(totals), totals.sum(axis=1)
     counts, overall = spelling_counts(*given, np.inf)
     exact = feature_totals(training_block(chars, data), labels)
     np.testing.assert_allclose(counts.toarray(), exact, rtol=1e-4)

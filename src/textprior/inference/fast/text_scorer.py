@@ -8,7 +8,7 @@ import math
 from collections import Counter
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
-from itertools import repeat
+from functools import partial
 from typing import Any, Self
 
 import numpy as np
@@ -17,19 +17,15 @@ from textprior.inference.acceleration import ACCELERATION
 from textprior.inference.caching import cached
 from textprior.inference.feature_table import FeatureTable
 from textprior.inference.featurizers.base import Featurizer, Key
-from textprior.inference.featurizers.length import Length
-from textprior.inference.featurizers.ngrams import Grams
-from textprior.inference.featurizers.phrases import Phrases
 from textprior.inference.featurizers.spelling import Characters
-from textprior.inference.featurizers.words import Words
+from textprior.inference.featurizers.words import Emphasis, Grams, Length, Phrases, Words
 from textprior.inference.sparse import SparseMatrix, dense, row_sum, weighted_sum
 from textprior.inference.tables import stacked
-from textprior.inference.tokens import Tokens, split, tokenize
+from textprior.inference.tokens import Tokens, opening_length, split, tokenize
 
 _LONG_TEXT = 5_000  # characters; a longer text is quicker as a batch
 _WORDS_AT_ONCE = 20_000  # bounds the memory of their n-grams
-# Words come in the order that training met them, so the first are the common ones.
-_MOST_FOLDED_WEIGHTS = 1_000_000
+_MOST_FOLDED_WEIGHTS = 1_000_000  # the first words are the common ones
 
 
 @dataclass(frozen=True)
@@ -54,7 +50,7 @@ class TextScorer:
         saved: np.ndarray | None,
     ) -> Self:
         """saved: `folded_weights`, if the model's file has them."""
-        count, table = len(words.words), weights[words.key]
+        count, table = len(words.lexicon), weights[words.key]
         singles, pairs = table[:count], table[count:]
         keys, grams, spelling = [words.key], [(words.grams, pairs)], None
         folded, length = count, np.zeros(table.shape[1])
@@ -68,7 +64,7 @@ class TextScorer:
                 length = dense(table)[0].astype(float)
             elif type(one) is Characters:
                 if saved is None:
-                    first = words.words[: _MOST_FOLDED_WEIGHTS // len(length)]
+                    first = words.lexicon.named[: _MOST_FOLDED_WEIGHTS // len(length)]
                     saved = dense(singles[: len(first)]) + one.of_words(first) @ table
                 folded = len(saved)
                 singles = stacked([np.asarray(saved, np.float32), singles[folded:]])
@@ -86,18 +82,20 @@ class TextScorer:
         """(texts, contrasts)"""
         if self.words.weighting != "presence":
             return self.words.weighted(tokens) @ self.table
-        numbers, present = tokens.lookup(self.words.index), tokens.distinct
-        totals = present.renumbered(numbers, len(self.words.words)) @ self.singles
+        lexicon, emphasis = self.words.lexicon, self.words.emphasis
+        numbers, amounts = lexicon.of_distinct(tokens), emphasis.words(tokens)
+        totals = amounts.renumbered(numbers, len(lexicon)) @ self.singles
         if self.spelling:
             new = np.flatnonzero((numbers < 0) | (numbers >= self.folded))
             for start in range(0, len(new), _WORDS_AT_ONCE):
-                totals += self._spelt(tokens, new[start : start + _WORDS_AT_ONCE], *self.spelling)
-        if ACCELERATION.kernels_for(len(tokens.ids)) and self._is_dense:
+                some = new[start : start + _WORDS_AT_ONCE]
+                totals += _spelt(tokens.words, amounts, some, *self.spelling)
+        if ACCELERATION.kernels_for(len(tokens.ids)) and self._is_dense and emphasis.is_plain:
             from_one = (numbers + 1).astype(np.uint64).take(tokens.ids)
             totals += self._features.compiled_sums(from_one, tokens.pointers)
         else:
-            totals += np.concatenate([self._phrases(one, numbers) for one in tokens.pieces()])
-        totals /= np.sqrt(np.maximum(present.lengths, 1))[:, None]
+            totals += np.concatenate([self._phrases(piece) for piece in tokens.pieces()])
+        totals /= emphasis.norms(tokens)[:, None]
         if self.length.any():
             totals += np.log1p(tokens.lengths)[:, None] * self.length
         return totals
@@ -110,32 +108,41 @@ class TextScorer:
         if len(text) > _LONG_TEXT:
             return self.score(tokenize([text], rules))[0], 1.0, 0.0
         tokens, features, folded = split(text, rules), self._features, self.folded
-        numbers = [number + 1 for number in map(self.words.index.get, tokens, repeat(-1))]
+        numbers = [number + 1 for number in self.words.lexicon.find_few(tokens)]
         if self.words.weighting != "presence":
             return self._weighted_row(features.occurrences(numbers))
         new: Collection[str] = ()
-        if self.spelling and (0 in numbers or folded < len(self.words.words)):
+        if self.spelling and (0 in numbers or folded < len(self.words.lexicon)):
             new = {word for word, n in zip(tokens, numbers, strict=True) if not 0 < n <= folded}
+        if not self.words.emphasis.is_plain:
+            return self._emphasised_row(tokens, numbers, new, opening_length(text, rules))
         compiled = ACCELERATION.kernels and self._is_dense
         sums = features.compiled_sum(numbers, new) if compiled else features.sum(numbers, new)
         return sums, (len(set(tokens)) or 1) ** -0.5, math.log1p(len(tokens))
 
-    def _spelt(self, tokens: Tokens, words: np.ndarray, characters: Characters, table: Any) -> Any:
-        """(texts, contrasts): the weights of the n-grams of each text's share of these words."""
-        places = np.full(len(tokens.words), -1, np.int32)
-        places[words] = np.arange(len(words))
-        held = tokens.distinct.renumbered(places, len(words))
-        grams = characters.of_words([tokens.words[word] for word in words.tolist()])[held.indices]
-        shape = len(tokens), grams.shape[1]
-        return SparseMatrix(grams.data, grams.indices, grams.indptr[held.indptr], shape) @ table
-
-    def _phrases(self, tokens: Tokens, numbers: np.ndarray) -> np.ndarray:
-        """(texts, contrasts): the weights of each text's distinct phrases."""
-        numbers, totals = numbers.take(tokens.ids), np.zeros((len(tokens), len(self.length)))
+    def _phrases(self, tokens: Tokens) -> np.ndarray:
+        """(texts, contrasts): the weights of each text's phrases."""
+        totals = np.zeros((len(tokens), len(self.length)))
         for grams, table in self.grams:
-            columns = grams.columns(numbers, tokens.pointers)
-            totals += SparseMatrix.of_runs(columns, tokens.pointers, len(grams.index)).sums(table)
+            totals += self.words.emphasis.weigh(partial(self._counts, grams), tokens) @ table
         return totals
+
+    def _counts(self, grams: Grams, tokens: Tokens) -> SparseMatrix:
+        columns = grams.columns(self.words.lexicon.numbers(tokens), tokens.pointers)
+        return SparseMatrix.of_runs(columns, tokens.pointers, len(grams.index))
+
+    def _emphasised_row(
+        self, tokens: list[str], numbers: list[int], new: Collection[str], opening: int
+    ) -> tuple[np.ndarray, float, float]:
+        features, emphasis = self._features, self.words.emphasis
+        found, early = (features.occurrences(one).tolist() for one in (numbers, numbers[:opening]))
+        of_features = _amounts(emphasis, found, early)
+        of_words = _amounts(emphasis, tokens, tokens[:opening])
+        amounts = np.fromiter(of_features.values(), float)
+        sums = weighted_sum(amounts, list(of_features), features.weights)
+        for amount in {of_words[word] for word in new}:
+            sums += amount * features.spelling_sum([w for w in new if of_words[w] == amount])
+        return sums, 1 / (math.hypot(*of_words.values()) or 1), math.log1p(len(tokens))
 
     def _weighted_row(self, found: np.ndarray) -> tuple[np.ndarray, float, float]:
         """Of counts or tf-idf."""
@@ -157,3 +164,26 @@ class TextScorer:
     def _is_dense(self) -> bool:
         tables = [self.singles, *(table for _, table in self.grams), *(self.spelling or ())[1:]]
         return all(isinstance(table, np.ndarray) for table in tables)
+
+
+def _spelt(
+    words: list[str], amounts: SparseMatrix, chosen: np.ndarray, characters: Characters, table: Any
+) -> np.ndarray:
+    """(texts, contrasts): the weights of the n-grams of the `chosen` among the words."""
+    places = np.full(len(words), -1, np.int32)
+    places[chosen] = np.arange(len(chosen))
+    held = amounts.renumbered(places, len(chosen))
+    grams = characters.of_words([words[word] for word in chosen.tolist()])[held.indices]
+    values, shape = held.data.repeat(grams.lengths), (amounts.shape[0], grams.shape[1])
+    return SparseMatrix(values, grams.indices, grams.indptr[held.indptr], shape) @ table
+
+
+def _amounts(emphasis: Emphasis, found: list[Any], in_opening: list[Any]) -> dict[Any, float]:
+    """Return what `Emphasis.weigh` gives each distinct item of one text."""
+    if emphasis.repeats:
+        amounts = {item: 1 + math.log(count) for item, count in Counter(found).items()}
+    else:
+        amounts = dict.fromkeys(found, 1.0)
+    for item in set(in_opening):
+        amounts[item] *= emphasis.opening
+    return amounts

@@ -3,12 +3,10 @@
 from textprior.inference.featurizers import (
     category,
     encoder,
-    length,
     number,
-    phrases,
     spelling,
     trees,
     words,
 )
 
-__all__ = ["category", "encoder", "length", "number", "phrases", "spelling", "trees", "words"]
+__all__ = ["category", "encoder", "number", "spelling", "trees", "words"]

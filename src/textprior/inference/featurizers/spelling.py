@@ -9,6 +9,7 @@ import numpy as np
 
 from textprior.inference.dataset import Dataset
 from textprior.inference.featurizers.base import FeatureBlock, Featurizer, Parts, Saved
+from textprior.inference.featurizers.words import Emphasis, saved_words
 from textprior.inference.keys import MIXER, KeyIndex
 from textprior.inference.model import State
 from textprior.inference.sparse import SparseMatrix, pointers_of
@@ -22,10 +23,14 @@ _HASH_FORMATS = ["<" + "4xI8x" * count for count in _LANES]
 
 @dataclass(frozen=True, eq=False)
 class Characters(Featurizer):
-    """The n-grams of " word ", each known by a 32-bit hash, of a text's distinct words."""
+    """The n-grams of " word ", each known by a 32-bit hash, of a text's distinct words.
+
+    emphasis: that of the column's words. An n-gram counts as much as each word that has it.
+    """
 
     kind = "chars"
     index: KeyIndex
+    emphasis: Emphasis
 
     def of_words(self, words: Sequence[str]) -> SparseMatrix:
         """(words, n-grams) indicators: a run such as "______" must not count many times."""
@@ -37,8 +42,8 @@ class Characters(Featurizer):
 
     def transform(self, data: Dataset) -> FeatureBlock:
         tokens = data.tokens(self.column)
-        present = tokens.distinct.over_root(tokens.distinct.lengths)
-        return FeatureBlock(present, self.of_words(tokens.words))
+        amounts = self.emphasis.words(tokens).divided(self.emphasis.norms(tokens))
+        return FeatureBlock(amounts, self.of_words(tokens.words))
 
     def attribute(self, row: Dataset, block: FeatureBlock, weights: np.ndarray) -> Parts:
         ids = row.tokens(self.column).ids
@@ -50,7 +55,7 @@ class Characters(Featurizer):
 
     @classmethod
     def from_state(cls, column: str, state: State, saved: Saved) -> Self:
-        return cls(column, KeyIndex(state["keys"]))
+        return cls(column, KeyIndex(state["keys"]), saved_words(column, saved).emphasis)
 
 
 def gram_hashes(words: Sequence[str]) -> tuple[np.ndarray, np.ndarray]:
@@ -71,7 +76,7 @@ def gram_hashes(words: Sequence[str]) -> tuple[np.ndarray, np.ndarray]:
     return hashes, pointers
 
 
-def word_hashes(word: str) -> set[int]:
+def gram_hashes_of_word(word: str) -> set[int]:
     """The same hashes for one word, rolled side by side in the 128-bit lanes of one integer."""
     padded = f" {word[:LONGEST_WORD]} "
     letters = int.from_bytes("\0\0\0".join(padded).encode("utf-32-le"), "little")

@@ -4,6 +4,7 @@ import numpy as np
 import torch
 
 from textprior.features.vectors import read_vectors
+from textprior.features.vocabulary import needs_numbers
 from textprior.inference.dataset import Dataset
 from textprior.inference.model import Model
 from textprior.inference.tokens import Tokens
@@ -73,16 +74,17 @@ class _Builder:
     def __call__(self, rows: np.ndarray, bases: int) -> tuple[BiLSTMModel, Tokens, Tokens | None]:
         config, vectors = self.config, self.vectors
         known = vectors.found if vectors and config.recipe == "default" else None
-        words = frequent_words(self.texts.take(rows), config.min_count, known)
-        spellings = [self.texts.words[word] for word in words]
-        vocabulary = Vocabulary(spellings, self.columns, int(config.max_length))
+        keep_numbers = needs_numbers(len(rows), self.task.n_classes)
+        words = frequent_words(self.texts.take(rows), config.min_count, known, keep_numbers)
+        vocabulary = Vocabulary(words, self.columns, int(config.max_length))
         fields = used_fields(config, self.train.take(rows))
         sizes = Sizes(len(words), self.word_dim, int(config.hidden), self.task.n_classes)
         network = BiLSTMNetwork(sizes, customization(config, fields, bases), config.dropout)
         if vectors:
-            found = vectors.found[words]
-            pretrained = torch.from_numpy(vectors.matrix[words[found]])
-            network.words.weight.data[torch.from_numpy(found)] = pretrained
+            numbers = words.find(self.texts.words).astype(np.int64)
+            found = vectors.found & (numbers >= 0)
+            pretrained = torch.from_numpy(vectors.matrix[found])
+            network.words.weight.data[torch.from_numpy(numbers[found])] = pretrained
         dev_texts = None if self.dev_texts is None else vocabulary.renumber(self.dev_texts)
         model = BiLSTMModel(network, vocabulary, fields, config.device)
         return model, vocabulary.renumber(self.texts), dev_texts

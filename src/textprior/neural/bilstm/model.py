@@ -66,9 +66,9 @@ class BiLSTMModel(AttentiveModel):
             "settings": settings | self.chosen,
             "parameters": sum(value.numel() for value in network.parameters()),
         }
-        words = self.vocabulary.words[len(RESERVED) :][:_PROBED_WORDS]
+        words = self.vocabulary.lexicon.named[len(RESERVED) :][:_PROBED_WORDS]
         ids = len(RESERVED) + np.arange(len(words))
-        alone = Tokens(self.vocabulary.words, ids, np.arange(len(words) + 1))
+        alone = Tokens([], ids, np.arange(len(words) + 1))
         return described | self._describe_words(words, alone)
 
     def state(self) -> State:
@@ -76,7 +76,7 @@ class BiLSTMModel(AttentiveModel):
             "sizes": asdict(self.network.sizes),
             "customization": asdict(self.network.customizer.plan),
             "weights": self.network.arrays(),
-            "vocabulary": asdict(self.vocabulary),
+            "vocabulary": self.vocabulary.state(),
             "device": self.device,
         } | self._shared_state()
 
@@ -91,7 +91,7 @@ class BiLSTMModel(AttentiveModel):
         network.load_state_dict(weights, assign=True)
         network.to(device_to_predict(state["device"]))
         fields = fields_from_state(state["fields"])
-        model = cls(network, Vocabulary(**state["vocabulary"]), fields, state["device"])
+        model = cls(network, Vocabulary.from_state(state["vocabulary"]), fields, state["device"])
         return model._restored(state)
 
     def __reduce__(self) -> tuple[Any, tuple[State]]:

@@ -1,11 +1,14 @@
 """The text columns of each row as one sequence of word numbers."""
 
 from dataclasses import dataclass
-from functools import cached_property
+from typing import Self
 
 import numpy as np
 
+from textprior.features.vocabulary import fit_lexicon
 from textprior.inference.dataset import Dataset
+from textprior.inference.lexicon import Lexicon
+from textprior.inference.model import State
 from textprior.inference.tokens import Tokens
 from textprior.runtime.errors import warn
 
@@ -47,33 +50,45 @@ def read_texts(data: Dataset, columns: list[str], max_length: int, report: bool 
     return Tokens(list(index), np.concatenate(ids)[np.argsort(all_rows, kind="stable")], pointers)
 
 
-def frequent_words(texts: Tokens, min_count: int, known: np.ndarray | None = None) -> np.ndarray:
-    """The numbers of the reserved words and then, most frequent first, of those worth a vector.
+def frequent_words(
+    texts: Tokens, min_count: int, known: np.ndarray | None = None, keep_numbers: bool = False
+) -> Lexicon:
+    """Return the reserved words and then, most frequent first, those that are worth a vector.
 
     known: (words,) marks the words that are worth one after a single occurrence.
     """
     counts = np.bincount(texts.ids, minlength=len(texts.words))
     least = min_count if known is None else np.where(known, 1, min_count)
-    words = np.flatnonzero(counts >= least)
-    words = words[words >= len(RESERVED)]
-    return np.concatenate([[UNKNOWN, SEPARATOR], words[np.argsort(-counts[words], kind="stable")]])
+    counts[counts < least] = 0
+    counts[: len(RESERVED)] = 0
+    lexicon = fit_lexicon(texts, counts, len(counts), keep_numbers)
+    return Lexicon(RESERVED + lexicon.named, lexicon.hashes)
 
 
 @dataclass(frozen=True)
 class Vocabulary:
     """The words that have vectors, and how texts are read."""
 
-    words: list[str]
+    lexicon: Lexicon
     columns: list[str]
     max_length: int
-
-    @cached_property
-    def _index(self) -> dict[str, int]:
-        return {word: number for number, word in enumerate(self.words)}
 
     def encode(self, data: Dataset) -> Tokens:
         return self.renumber(read_texts(data, self.columns, self.max_length))
 
     def renumber(self, texts: Tokens) -> Tokens:
-        numbers = np.maximum(texts.lookup(self._index), UNKNOWN)
-        return Tokens(self.words, numbers[texts.ids], texts.pointers)
+        numbers = np.maximum(self.lexicon.find(texts.words), UNKNOWN)
+        return Tokens([], numbers[texts.ids], texts.pointers)
+
+    def state(self) -> State:
+        return {
+            "words": self.lexicon.named,
+            "hashes": self.lexicon.hashes,
+            "columns": self.columns,
+            "max_length": self.max_length,
+        }
+
+    @classmethod
+    def from_state(cls, state: State) -> Self:
+        lexicon = Lexicon(state["words"], state["hashes"])
+        return cls(lexicon, state["columns"], state["max_length"])

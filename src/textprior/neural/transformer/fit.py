@@ -2,10 +2,12 @@
 
 import math
 import os
+from collections import Counter
 from functools import partial
 
 import numpy as np
 
+from textprior.features.vocabulary import shared_words
 from textprior.inference.dataset import Dataset
 from textprior.inference.model import Model
 from textprior.inference.tokens import Tokens, tokenize
@@ -120,9 +122,13 @@ def _affordable(
 
 
 def _common_words(train: Dataset) -> list[str]:
+    """Return the most frequent words of letters. They are saved, so none is of only one text."""
     step = -(-len(train) // _ROWS_FOR_WORDS)
-    tokens = tokenize(
-        [text for own in train.texts.values() for text in own[::step]], train.token_rules
-    )
-    order = np.argsort(-np.bincount(tokens.ids, minlength=len(tokens.words)), kind="stable")
-    return [tokens.words[word] for word in order if tokens.words[word].isalpha()][:_PROBED_WORDS]
+    counts: Counter[str] = Counter()
+    for texts in train.texts.values():
+        tokens = tokenize(texts[::step], train.token_rules)
+        occurrences = np.bincount(tokens.ids).tolist()
+        for word in np.flatnonzero(shared_words(tokens)).tolist():
+            counts[tokens.words[word]] += occurrences[word]
+    words = sorted(filter(str.isalpha, counts), key=lambda word: (-counts[word], word))
+    return words[:_PROBED_WORDS]

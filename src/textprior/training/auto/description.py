@@ -21,13 +21,12 @@ def describe_words(scorer: Scorer, blocks: Blocks, most: int = _COMMON_WORDS) ->
     names, tables = [], []
     vocabularies = [one for one in scorer.featurizers.values() if isinstance(one, Words)]
     for words in vocabularies:
-        common = most_frequent(
-            np.bincount(blocks[words.key].values.indices), min(most, _COMMON_WORDS)
-        )
+        rows = np.bincount(blocks[words.key].values.indices, minlength=len(words))
+        common = most_frequent(rows * words.has_name, min(most, _COMMON_WORDS))
         table = dense(scorer.weights[words.key][common])
         chars = scorer.featurizers.get(Key(Characters.kind, words.column))
         if isinstance(chars, Characters) and chars.key in scorer.weights:
-            single = [words.words[word] for word in common[common < len(words.words)]]
+            single = [words.name(word) for word in common[common < len(words.lexicon)]]
             table[: len(single)] += chars.of_words(single) @ scorer.weights[chars.key]
         if (key := Key("encoder", words.column)) in scorer.weights:
             scores = blocks[key].times(scorer.weights[key])

@@ -1,22 +1,28 @@
 """The featurizers of one fit, and the blocks that they make of its rows."""
 
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
+from itertools import chain
 from typing import Any
 
 import numpy as np
 
 from textprior.features.counting import training_block
+from textprior.features.emphasis import choose_emphasis
 from textprior.features.screening import telling_fields
 from textprior.features.vectors import read_vectors
-from textprior.features.vocabulary import fit_characters, fit_phrases, fit_words, with_words
+from textprior.features.vocabulary import (
+    fit_characters,
+    fit_phrases,
+    fit_words,
+    needs_numbers,
+    with_words,
+)
 from textprior.inference.dataset import Dataset
 from textprior.inference.featurizers.base import FeatureBlock, Featurizer, Key
 from textprior.inference.featurizers.category import Category
-from textprior.inference.featurizers.length import Length
-from textprior.inference.featurizers.phrases import GappedPairs, Triples
-from textprior.inference.featurizers.words import Words
+from textprior.inference.featurizers.words import Emphasis, GappedPairs, Length, Triples, Words
 from textprior.runtime.errors import warn
 from textprior.training.auto.config import Auto
 from textprior.training.auto.folds import MANY_CLASSES, Blocks
@@ -95,14 +101,23 @@ def text_features(features: Features) -> None:
     """At most `sizes.features` words and pairs, and half as many of each other kind."""
     train, limit = features.texts, features.sizes.features
     tokens = {name: train.tokens(name).sample(_TOKENS_FOR_VOCABULARY) for name in train.texts}
-    vocabularies = [fit_words(name, found, limit) for name, found in tokens.items()]
+    keep_numbers = needs_numbers(len(features.train), features.task.n_classes)
+    vocabularies = [fit_words(name, found, limit, keep_numbers) for name, found in tokens.items()]
     for words in _with_pretrained(vocabularies, features):
         name = words.column
+        words = replace(words, emphasis=column_emphasis(name, features.train, features.task))
         features.add(words)
         for kind in (Triples, GappedPairs) if features.sizes.phrases else ():
             features.add(fit_phrases(kind, words, tokens[name], limit // 2))
-        features.add(fit_characters(name, tokens[name], limit // 2))
+        features.add(fit_characters(words, tokens[name], limit // 2))
         features.add(Length(name))
+
+
+def column_emphasis(column: str, train: Dataset, task: Task) -> Emphasis:
+    """Return the emphasis that validates best on a text column's rows that have a weight."""
+    rows = np.flatnonzero(train.w)
+    targets = task.labels.indicators(train.y[rows], np.ones(len(rows)))
+    return choose_emphasis(train.tokens(column).take(rows), targets, task.seed)
 
 
 def category_features(features: Features) -> None:
@@ -111,7 +126,7 @@ def category_features(features: Features) -> None:
     fields = {name: Category(name, seen) for name, seen in task.categories.items()}
     blocks = {name: training_block(field, train) for name, field in fields.items()}
     members = {name: block.values.sign()[train.w > 0] for name, block in blocks.items()}
-    labels = task.objective.indicators(train.y, np.ones(len(train)))[train.w > 0]
+    labels = task.labels.indicators(train.y, np.ones(len(train)))[train.w > 0]
     telling = telling_fields(members, labels)
     if len(kept := telling[: features.sizes.fields]) < len(telling):
         warn(
@@ -127,12 +142,14 @@ def _with_pretrained(vocabularies: list[Words], features: Features) -> list[Word
     task = features.task
     if task.vectors is None:
         return vocabularies
-    seen = list(dict.fromkeys(word for one in vocabularies for word in one.words))
+    own = (one.lexicon.spellings(features.texts.tokens(one.column).words) for one in vocabularies)
+    seen = list(dict.fromkeys(chain.from_iterable(own)))
     extra = _UNSEEN_WORDS if task.n_classes < MANY_CLASSES else 0
     vectors = read_vectors(task.vectors, seen, limit=extra)
     task.progress.note(f"Word vectors cover {vectors.found[: len(seen)].mean():.0%} of the words.")
     index = {word: place for place, word in enumerate(vectors.words)}
     widened = [with_words(one, vectors.words[len(seen) :]) for one in vocabularies]
     for one in widened:
-        features.word_vectors[one.column] = vectors.matrix[[index[word] for word in one.words]]
+        spellings = one.lexicon.spellings(vectors.words)
+        features.word_vectors[one.column] = vectors.matrix[[index[word] for word in spellings]]
     return widened

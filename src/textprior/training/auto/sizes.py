@@ -9,7 +9,7 @@ import numpy as np
 from textprior.features.vocabulary import fit_characters, fit_phrases, fit_words
 from textprior.inference.categories import Categories
 from textprior.inference.dataset import Dataset
-from textprior.inference.featurizers.phrases import GappedPairs, Triples
+from textprior.inference.featurizers.words import GappedPairs, Triples
 from textprior.runtime.errors import warn
 from textprior.runtime.jobs import thread_count
 from textprior.runtime.memory import require_memory
@@ -94,7 +94,7 @@ def affordable_rows(train: Dataset, task: Task) -> Dataset:
         phrases = (
             fit_phrases(kind, words, tokens, _MOST_FEATURES) for kind in (Triples, GappedPairs)
         )
-        for featurizer in (words, *phrases, fit_characters(name, tokens, _MOST_FEATURES)):
+        for featurizer in (words, *phrases, fit_characters(words, tokens, _MOST_FEATURES)):
             featurizer.transform(probe)
     for column in probe.fields.values():
         categories = Categories.fit(column)

@@ -10,7 +10,7 @@ from scipy import sparse
 
 from textprior.features.counting import inverse_frequency, to_scipy, training_block
 from textprior.features.numbers import fit_number
-from textprior.features.vocabulary import fit_word_counts, fit_words
+from textprior.features.vocabulary import fit_word_counts, fit_words, needs_numbers
 from textprior.inference.contrasts import ClassContrasts
 from textprior.inference.dataset import Dataset
 from textprior.inference.featurizers.base import Featurizer
@@ -86,6 +86,11 @@ class DesignMatrix:
         blocks = [sparse.csr_array(training_block(one, data).values) for one in self.featurizers]
         return blocks[0] if len(blocks) == 1 else sparse.hstack(blocks, format="csr")
 
+    @cached_property
+    def has_name(self) -> np.ndarray:
+        """Whether each text feature can be shown. A word of only one text cannot."""
+        return np.concatenate([words.has_name for words in self.texts.values()])
+
     def word(self, column: int) -> str:
         """Return a text feature's word or pair, after its column's name if there are several."""
         name, span = next(item for item in self.spans.items() if column < item[1].stop)
@@ -101,9 +106,10 @@ class DesignMatrix:
 
 def _fit_words(data: Dataset, column: str, features: str, n_classes: int) -> Words:
     tokens, room = data.tokens(column), most_features(n_classes) // len(data.texts)
+    keep_numbers = needs_numbers(len(data), n_classes)
     if features == "counts":
-        return fit_word_counts(column, tokens, room)
-    words = fit_words(column, tokens, room)
+        return fit_word_counts(column, tokens, room, keep_numbers)
+    words = fit_words(column, tokens, room, keep_numbers)
     counts = to_scipy(words.counts(tokens))
     idf = inverse_frequency(counts)
     if n_classes > 2 or data.y.ndim == 2:  # what follows gains only with two classes

@@ -38,7 +38,7 @@ def findings(training: LinearProblem, coef: np.ndarray) -> dict[str, Any]:
 
 
 def _top_words(design: DesignMatrix, weights: np.ndarray) -> list[list[Any]]:
-    columns = np.flatnonzero(weights > 0)
+    columns = np.flatnonzero((weights > 0) & design.has_name)
     columns = columns[np.argsort(-weights[columns], kind="stable")]
     telling = (j for j in map(int, columns) if _is_telling(design.word(j).split()))
     return [[design.word(j), float(weights[j])] for j in islice(telling, _TOP_WORDS)]
@@ -53,15 +53,18 @@ def _groups(design: DesignMatrix, members: sparse.csr_array, squares: np.ndarray
     norms = members @ squares
     order = np.argsort(-norms, kind="stable")
     kept = int(np.count_nonzero(norms))
+    can_show = members[:, : design.n_text_features] @ design.has_name.astype(float) > 0
+    strongest, zeroed = (part[can_show[part]] for part in (order[:kept], order[kept:]))
 
     def words(group: int) -> list[str]:
         columns = members.indices[members.indptr[group] : members.indptr[group + 1]]
+        columns = columns[design.has_name[columns]]
         best = columns[np.argsort(-squares[columns], kind="stable")[:_WORDS_OF_A_GROUP]]
         return [design.word(column) for column in best]
 
     return {
         "count": len(norms),
         "kept_count": kept,
-        "kept": [words(group) for group in order[:kept][:_SHOWN_GROUPS]],
-        "zeroed": [words(group) for group in order[kept:][:_SHOWN_GROUPS]],
+        "kept": [words(group) for group in strongest[:_SHOWN_GROUPS]],
+        "zeroed": [words(group) for group in zeroed[:_SHOWN_GROUPS]],
     }

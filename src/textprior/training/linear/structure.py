@@ -129,8 +129,9 @@ def _corpus(design: DesignMatrix, rows: Dataset) -> Tokens:
     index: dict[str, int] = {}
     ids, lengths = [], [np.zeros(1, np.int64)]
     for name, text in design.texts.items():
-        numbers = {word: index.setdefault(word, len(index)) for word in text.words}
         tokens = rows.tokens(name)
+        spellings = text.lexicon.spellings(tokens.words)
+        numbers = {word: index.setdefault(word, len(index)) for word in spellings}
         known = tokens.lookup(numbers)[tokens.ids]
         ids.append(known[known >= 0])
         lengths.append(np.bincount(tokens.rows[known >= 0], minlength=len(tokens)))
@@ -139,11 +140,11 @@ def _corpus(design: DesignMatrix, rows: Dataset) -> Tokens:
 
 def _word_columns(design: DesignMatrix, corpus: Tokens) -> sparse.csr_array:
     """Return (words, features), marking each word in each text column. Pairs join no group."""
-    index = {word: number for number, word in enumerate(corpus.words)}
     words, columns = [], []
-    for name, grams in design.texts.items():
-        words.append(np.array([index[word] for word in grams.words], dtype=np.int64))
-        columns.append(design.spans[name].start + np.arange(len(grams.words)))
+    for name, text in design.texts.items():
+        numbers = text.lexicon.find(corpus.words)
+        words.append(np.flatnonzero(numbers >= 0))
+        columns.append(design.spans[name].start + numbers[numbers >= 0])
     cells = np.concatenate(words), np.concatenate(columns)
     shape = len(corpus.words), design.n_features
     return sparse.csr_array((np.ones(len(cells[0]), np.float32), cells), shape=shape)
@@ -153,7 +154,7 @@ def _network(design: DesignMatrix, rows: Dataset) -> sparse.csr_array:
     """The words of each text column point to their neighbours, and other features to themselves."""
     blocks = []
     for name, text in design.texts.items():
-        words = len(text.words)
+        words = len(text.lexicon)
         blocks.append(word_network(to_scipy(text.counts(rows.tokens(name)))[:, :words]))
         blocks.append(sparse.eye_array(len(text) - words))
     blocks.append(sparse.eye_array(design.n_features - design.n_text_features))

@@ -1,24 +1,24 @@
 """The featurizers of a fit in passes, and where each one's features stand among all."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
 from scipy import sparse
 
-from textprior.features.counting import most_frequent, training_block
+from textprior.features.counting import training_block
 from textprior.features.numbers import fit_number
 from textprior.features.vocabulary import fit_characters, fit_phrases, fit_words
 from textprior.inference.categories import Categories
 from textprior.inference.dataset import Dataset
 from textprior.inference.featurizers.base import Featurizer, Key
 from textprior.inference.featurizers.category import Category
-from textprior.inference.featurizers.length import Length
 from textprior.inference.featurizers.number import CYCLES, Number, calendar
-from textprior.inference.featurizers.phrases import GappedPairs, Triples
-from textprior.inference.featurizers.words import Words
+from textprior.inference.featurizers.words import GappedPairs, Length, Triples, Words
+from textprior.training.auto.features import column_emphasis
 from textprior.training.auto.folds import Blocks
+from textprior.training.base import Task
 from textprior.training.passes.census import Census
 from textprior.training.passes.sizes import MOST_DENSE_CLASSES, Sizes
 
@@ -29,24 +29,29 @@ _ONLY_COUNTED = (Triples.kind, GappedPairs.kind)
 
 @dataclass(frozen=True)
 class Design:
+    """spellings: each text column's words, also those that the model keeps only as hashes."""
+
     featurizers: dict[Key, Featurizer]
     widths: dict[Key, int]
     is_sparse: bool
+    spellings: dict[str, list[str]]
 
     @classmethod
-    def fit(cls, census: Census, sample: Dataset, classes: int, sizes: Sizes) -> Self:
+    def fit(cls, census: Census, sample: Dataset, task: Task, sizes: Sizes) -> Self:
         """It empties the census of its texts and ids, to free their memory."""
         found: list[Featurizer] = []
-        is_sparse = classes > MOST_DENSE_CLASSES
-        limit = sizes.features(classes, len(sample.texts))
+        is_sparse = task.n_classes > MOST_DENSE_CLASSES
+        limit = sizes.features(task.n_classes, len(sample.texts))
+        spellings = {}
         for name in sample.texts:
             tokens = census.texts.pop(name).tokens()
-            found += [words := fit_words(name, tokens, limit), Length(name)]
+            words = fit_words(name, tokens, limit)
+            words = replace(words, emphasis=column_emphasis(name, sample, task))
+            spellings[name] = words.lexicon.spellings(tokens.words)
+            found += [words, Length(name)]
             if not is_sparse:
                 found += [fit_phrases(k, words, tokens, limit // 2) for k in (Triples, GappedPairs)]
-            common = most_frequent(np.bincount(tokens.ids), sizes.spelt_words)
-            spelt = tokens.only([tokens.words[word] for word in common])
-            found.append(fit_characters(name, spelt, limit // 2))
+            found.append(fit_characters(words, tokens, limit // 2, sizes.spelt_words))
         for name in sample.fields:
             counts = census.ids.pop(name)
             names = sorted(sorted(counts), key=counts.__getitem__, reverse=True)
@@ -59,7 +64,7 @@ class Design:
             one.key: hats(one, row).shape[1] if type(one) is Number else one.transform(row).width
             for one in found
         }
-        return cls({one.key: one for one in found}, widths | {BIAS: 1}, is_sparse)
+        return cls({one.key: one for one in found}, widths | {BIAS: 1}, is_sparse, spellings)
 
     @cached_property
     def counted(self) -> dict[Key, slice]:

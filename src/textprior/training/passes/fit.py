@@ -41,7 +41,7 @@ def fit(
     """`factors` are those of the classes' weights, which the plan's own rows have already."""
     task, scratch, sizes = plan.task, table.scratch, table.sizes
     warn_of_leaks(plan.train)
-    design = scratch.once("design", lambda: Design.fit(census, plan.train, task.n_classes, sizes))
+    design = scratch.once("design", lambda: Design.fit(census, plan.train, task, sizes))
     census.texts, census.ids = {}, {}
     release_memory()
     names, held_rows = [chunk.name for chunk in table.chunks], census.rows["held"]

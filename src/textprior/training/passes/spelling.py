@@ -5,21 +5,20 @@ from scipy import sparse
 
 from textprior.features.counting import to_scipy
 from textprior.inference.featurizers.spelling import Characters
-from textprior.inference.featurizers.words import Words
 
 _WORDS_AT_ONCE = 10_000
 
 
 def spelling_counts(
-    words: Words, chars: Characters, totals: sparse.csr_array, overall: np.ndarray, most: float
+    words: list[str], chars: Characters, totals: sparse.csr_array, overall: np.ndarray, most: float
 ) -> tuple[sparse.csr_array, np.ndarray]:
     """(n-grams, classes) and each n-gram's count in all rows, from the same of single words.
 
     Past about `most` counts, the n-grams that the most classes have go: they cost the most, and
     spelling matters for rare words.
     """
-    starts = range(0, max(len(words.words), 1), _WORDS_AT_ONCE)
-    parts = (to_scipy(chars.of_words(words.words[at : at + _WORDS_AT_ONCE])) for at in starts)
+    starts = range(0, max(len(words), 1), _WORDS_AT_ONCE)
+    parts = (to_scipy(chars.of_words(words[at : at + _WORDS_AT_ONCE])) for at in starts)
     holders = sparse.vstack(list(parts), format="csr").T.tocsr()
     # How many classes so many draws would reach, if all were as likely.
     draws, classes = holders @ np.diff(totals.indptr).astype(np.float32), totals.shape[1]

@@ -10,10 +10,9 @@ from scipy import sparse
 from textprior.inference.dataset import Dataset
 from textprior.inference.featurizers.base import Key
 from textprior.inference.featurizers.category import Category
-from textprior.inference.featurizers.length import Length
 from textprior.inference.featurizers.number import Number
 from textprior.inference.featurizers.spelling import Characters
-from textprior.inference.featurizers.words import Words
+from textprior.inference.featurizers.words import Length, Words
 from textprior.training.auto.folds import MANY_CLASSES, Term
 from textprior.training.passes.counts import Counts
 from textprior.training.passes.design import BIAS, Design, hats
@@ -47,10 +46,11 @@ class Views:
         extras = few or not exclusive
         for key, span in self.design.counted.items():
             yield from self._counted(key, table[span], counts.overall[span], counts)
-            if isinstance(words := self.design.featurizers[key], Words):
+            if key.kind == Words.kind:
+                words = self.design.spellings[key.column]
                 chars = self.design.featurizers[Key(Characters.kind, key.column)]
                 assert isinstance(chars, Characters)
-                singles = slice(span.start, span.start + len(words.words))
+                singles = slice(span.start, span.start + len(words))
                 most = self.spelling / len(self.sample.texts) if self.design.is_sparse else np.inf
                 found = spelling_counts(words, chars, table[singles], counts.overall[singles], most)
                 yield from self._counted(chars.key, *found, counts)

@@ -155,9 +155,11 @@ def _unit_rows(features: Features, key: Key) -> tuple[sparse.csr_array, np.ndarr
     frequency = np.bincount(matrix.indices, minlength=block.width)
     idf = np.log((1 + matrix.shape[0]) / (frequency + 0.5), dtype=np.float32)
     if key.kind == "words":
-        words = features.words(key.column).words
+        words = features.words(key.column).lexicon
         idf[len(words) :] *= _PAIR_SCALE
-        idf[: len(words)] *= [1 if word[:1].isalnum() else _PUNCTUATION_SCALE for word in words]
+        spellings = words.spellings(features.texts.tokens(key.column).words)
+        is_mark = [bool(word) and not word[0].isalnum() for word in spellings]
+        idf[np.flatnonzero(is_mark)] *= _PUNCTUATION_SCALE
     matrix = sparse.csr_array(matrix * idf)
     lengths = np.sqrt(matrix.power(2).sum(axis=1))
     rows = sparse.csr_array(matrix / lengths.clip(min=1e-6)[:, None])

@@ -66,12 +66,12 @@ def _vectors(inputs: ViewInputs) -> dict[Key, np.ndarray]:
     plenty = inputs.folds.few_classes and len(features.train) >= _PLENTY_OF_ROWS
     plenty |= bool(features.of("encoder"))  # which knows more of words than a table can teach
     for key in features.of("words"):
-        words, tokens = features.words(key.column).words, features.train.tokens(key.column)
+        words, tokens = features.words(key.column).lexicon, features.train.tokens(key.column)
         if key.column in features.word_vectors:
             found[key] = features.word_vectors[key.column]
         elif len(tokens.ids) >= _FEWEST_TOKENS and not plenty:
             common = np.flatnonzero(_is_common(features, key, 3))
-            only = tokens.sample(_MOST_TOKENS).only([words[word] for word in common])
+            only = tokens.sample(_MOST_TOKENS).only([words.named[word] for word in common])
             learnt = learn_vectors(only, dim=50, seed=features.task.seed)
             found[key] = np.zeros((len(words), learnt.shape[1]), np.float32)
             found[key][common] = learnt
@@ -79,9 +79,11 @@ def _vectors(inputs: ViewInputs) -> dict[Key, np.ndarray]:
 
 
 def _is_common(features: Features, key: Key, least: int) -> np.ndarray:
-    """Whether each word is in `least` rows or more, and among the most frequent."""
-    words = len(features.words(key.column).words)
+    """Whether each word has a name, is in `least` rows or more, and among the most frequent."""
+    lexicon = features.words(key.column).lexicon
+    words = len(lexicon)
     rows = np.bincount(features.blocks[key].values.indices, minlength=words)[:words]
+    rows[len(lexicon.named) :] = 0
     if words > _MOST_WORDS:
         least = max(least, np.sort(rows)[-_MOST_WORDS] + 1)
     return rows >= least
