@@ -18,6 +18,7 @@ from textprior.inference import acceleration
 from textprior.inference.acceleration import Acceleration
 from textprior.runtime.archive import write_archive
 from textprior.runtime.errors import InputWarning
+from textprior.tasks.predict import predict_table
 
 ROOT = Path(__file__).parents[2]
 SAVED = sorted((ROOT / "tests" / "fixtures").glob("*.tprior"))
@@ -61,7 +62,7 @@ def test_a_saved_model_predicts_as_it_did(path):
 @pytest.mark.parametrize(
     ("settings", "labels"),
     [
-        ({}, ["1", "2", "10"]),
+        ({"target_precision": 0.8}, ["1", "2", "10"]),
         ({"metric": "macro_f1"}, ["1", "2", "10"]),
         ({"number": "price", "meta": "user"}, [True, False, False]),
         ({"multilabel": True}, [["a"], ["a", "b"], []]),
@@ -78,6 +79,11 @@ def test_the_answers_are_those_of_load(settings, labels, tmp_path):
     for some in (rows, rows[1:2]):
         assert light.predict(some).tolist() == full.predict(some).tolist()
         np.testing.assert_array_equal(light.predict_proba(some), full.predict_proba(some))
+        for top in (None, 2):
+            assert (
+                light.predict_rows(some, top) == predict_table(full.trained_, some, top).to_dicts()
+            )
+    assert light.predict_rows(pd.DataFrame(rows)[:0]) == []
 
 
 def test_a_list_of_texts_is_the_text_column(tmp_path):

@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from textprior.cli.flags import as_flag
 from textprior.labels.cells import is_empty, matches
 from textprior.labels.kinds import labels_from_state
 from textprior.labels.one_class import OneClass
@@ -113,9 +114,10 @@ def test_a_list_of_one_is_that_label():
 
 
 @pytest.mark.parametrize(
-    ("cell", "option"), [("a;b", "tags=';'"), ("b, a", "tags=','"), ("['a', 'b']", r"tags\.")]
+    ("cell", "option"), [("a;b", "tags=';'."), ("b, a", "tags=,."), ("['a', 'b']", "tags.")]
 )
 def test_cells_that_look_like_sets_point_to_labels(cell, option):
-    with pytest.warns(InputWarning, match=f"--labels {option}"):
+    with pytest.warns(InputWarning, match="use multilabel=") as caught:
         fit([cell, "a"] * 2, column="tags")
+    assert caught[0].message.spelt(as_flag).endswith(f"--labels {option}")
     assert len(fit(["Yes, often", "No, never"] * 2)) == 2

@@ -90,5 +90,5 @@ def test_refusals(values, message):
 
 
 def test_a_forgotten_separator_is_named():
-    with pytest.warns(InputWarning, match="--labels tags=';'"):
+    with pytest.warns(InputWarning, match="multilabel=';'"):
         fit(["a;b", "a"] * 2, column="tags")

@@ -5,9 +5,10 @@ from scipy.stats import binomtest
 from sklearn import metrics
 
 from textprior import InputError, Linear, TextClassifier
+from textprior.labels import tally
 from textprior.runtime.errors import InputWarning
 from textprior.tasks.demo import synthetic_reviews
-from textprior.tasks.evaluate import scoring, tally
+from textprior.tasks.evaluate import scoring
 from textprior.tasks.evaluate.scoring import Evaluation
 from textprior.validation.metrics import calibration_bins, calibration_error
 

@@ -49,7 +49,7 @@ def test_each_slice_scores_as_its_rows_alone_would():
 
 def test_bare_texts_have_no_column_to_slice_by():
     classifier = TextClassifier(model=ridge()).fit(["a", "b"] * 5, [0, 1] * 5)
-    with pytest.raises(InputError, match=r"--by: .*'shop'"):
+    with pytest.raises(InputError, match=r"by=: .*'shop'"):
         classifier.evaluate(["a"], [0], by="shop")
 
 
@@ -78,7 +78,7 @@ def test_dates_are_sliced_by_a_period_that_suits_their_span(hours, unit, first):
 def test_a_date_format_is_settled_once_or_asked_for():
     late = [None] * 70 + ["25/04/2024"] * 70 + ["04/07/2024"] * 60
     assert sizes(sliced(late)) == {"(blank)": 70, "2024-04-25": 70, "2024-07-04": 60}
-    with pytest.raises(InputError, match=r"ambiguous.*--by"):
+    with pytest.raises(InputError, match=r"ambiguous.*by="):
         sliced(["04/07/2024"] * 200)
     assert sizes(sliced(["04/07/2024"] * 200, "by=%m/%d/%Y")) == {"2024-04-07": 200}
     with pytest.raises(InputError, match="Row 200 of column 'by'"):

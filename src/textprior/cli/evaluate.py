@@ -33,7 +33,7 @@ def evaluate(
 
     from textprior.estimators.classifier import load
     from textprior.tasks.evaluate import result
-    from textprior.tasks.evaluate.slice_columns import split_format
+    from textprior.tasks.evaluate.slices import split_format
     from textprior.tasks.labelled import labelled_batches
 
     names = [model] if against is None else [model, against]

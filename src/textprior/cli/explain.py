@@ -51,8 +51,7 @@ def explain(
 
     trained = load(model).trained_
     changes, schema = _combinations(trained, pairs), trained.schema
-    if versus is not None:
-        explaining.find_label(trained, versus)
+    explaining.check_versus(trained, versus)
     batches = read_batches(data, reading.options, wanted=schema.columns)
     if row:
         chosen = _chosen_rows(batches, set(row))

@@ -25,6 +25,10 @@ def as_flag(parameter: Parameter) -> str:
         value = "" if parameter.value is None else f"={_as_argument(parameter.value)}"
         return f"--set {parameter.name}{value}"
     flag = _FLAGS.get(parameter.name, f"--{parameter.name.replace('_', '-')}")
+    if parameter.column is not None:
+        bare = parameter.value is None or parameter.value is True
+        argument = parameter.column if bare else {parameter.column: parameter.value}
+        return f"{flag} {_as_argument(argument)}"
     if parameter.value is None or parameter.value is True:
         return flag
     return f"{flag} {_as_argument(parameter.value)}"

@@ -55,9 +55,7 @@ def _learnt(learnt: dict[str, Any]) -> list[Section]:
         ]
         if more := len(top_words[_MOST_CLASSES:]):
             lines.append(("…", f"and {more:,} more, which --json lists"))
-        sections.append(
-            (f"Top words of each {'label' if learnt['multilabel'] else 'class'}", lines)
-        )
+        sections.append((f"Top words of each {learnt['nouns'][0]}", lines))
     if groups := learnt.get("groups"):
         lines = [
             (state, _words(words))

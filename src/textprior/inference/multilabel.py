@@ -1,7 +1,7 @@
 """The target of a model that gives each row any number of labels."""
 
 from dataclasses import dataclass
-from typing import ClassVar
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -13,7 +13,7 @@ from textprior.inference.targets import Target
 class SeveralLabels(Target):
     """A label's own logit is slope · score + intercept.
 
-    coupling: (5, labels): the weights of the four `rivalry` terms of those logits, and a constant.
+    coupling: (5, labels): weights for the four `coupling_inputs` of those logits, and a constant.
     cutoffs: for each label, the probability from which it is given. Where a `threshold` reaches
     the target precision, that decides instead, and a row with any label is accepted.
     """
@@ -25,23 +25,34 @@ class SeveralLabels(Target):
     cutoffs: np.ndarray | float = 0.5
     coupling: np.ndarray | None = None
 
+    def own_logits(self, scores: np.ndarray) -> np.ndarray:
+        """Return the log odds of each label from its own score alone."""
+        return np.asarray(scores, np.float64) * self.slopes + self.intercepts
+
     def logits(self, scores: np.ndarray) -> np.ndarray:
         """The log odds of each label."""
-        own = np.asarray(scores, np.float64) * self.slopes + self.intercepts
+        own = self.own_logits(scores)
         if self.coupling is None:
             return own
-        return (np.array(rivalry(own)) * self.coupling[:-1, None]).sum(axis=0) + self.coupling[-1]
+        weights, constant = self.coupling[:-1, None], self.coupling[-1]
+        return (np.array(coupling_inputs(own)) * weights).sum(axis=0) + constant
 
     @property
     def _has_threshold(self) -> bool:
         return bool(np.isfinite(self.thresholds).any())
+
+    @property
+    def given_from(self) -> np.ndarray:
+        """The probability from which each label is given; infinite if it never is."""
+        cutoffs = self.thresholds if self._has_threshold else self.cutoffs
+        return np.broadcast_to(cutoffs, len(self.classes))
 
     def probabilities(self, scores: np.ndarray) -> np.ndarray:
         return _sigmoid(self.logits(scores))
 
     def decide(self, probabilities: np.ndarray) -> np.ndarray:
         """(rows, labels): whether each is given."""
-        return probabilities >= (self.thresholds if self._has_threshold else self.cutoffs)
+        return probabilities >= self.given_from
 
     def labels_of(self, decided: np.ndarray) -> np.ndarray:
         """A list of labels for each row, in the order of `classes`."""
@@ -50,6 +61,9 @@ class SeveralLabels(Target):
         for row, label in zip(rows.tolist(), labels.tolist(), strict=True):
             given[row].append(self.classes[label])
         return objects(given)
+
+    def object_types(self) -> dict[str, Any]:
+        return {"prediction": list[type(self.classes[0])]}  # type: ignore[misc]
 
     def confidence(self, probabilities: np.ndarray) -> np.ndarray:
         """The chance that the whole list is right, were the labels independent."""
@@ -67,7 +81,7 @@ class SeveralLabels(Target):
         return (classes[:, None] == np.arange(len(self.classes))) * np.asarray(self.slopes, float)
 
 
-def rivalry(logits: np.ndarray) -> list[np.ndarray]:
+def coupling_inputs(logits: np.ndarray) -> list[np.ndarray]:
     """Each label's logit and probability, and the others' log-sum-exp and summed probability.
 
     Most rows have only a label or two, so a label is likelier where the others are not.

@@ -10,7 +10,7 @@ import numpy as np
 from textprior.inference import multilabel  # noqa: F401  (defines that kind of target)
 from textprior.inference.acceleration import ACCELERATION
 from textprior.inference.categories import Categories
-from textprior.inference.cells import as_text, ids_in
+from textprior.inference.cells import as_text, ids_in, text_in
 from textprior.inference.dataset import Dataset
 from textprior.inference.model import Model, State
 from textprior.inference.schema import Schema
@@ -66,6 +66,14 @@ class Predictor:
         """Calibrated probabilities, (rows, classes)."""
         return self._answers(rows, self._target.probabilities)[:, self._order]
 
+    def predict_rows(self, rows: Any, top: int | None = None) -> list[dict[str, Any]]:
+        """Return a dict for each row, with the columns of `textprior predict`.
+
+        `top` gives the best so many labels in place of every class's probability.
+        """
+        data = self._schema.dataset(rows)
+        return as_rows(predicted_columns(self._scorer, self._target, data, top))
+
     def _answers(self, rows: Any, link: Link) -> np.ndarray:
         if (scores := one_row_scores(self._schema, self._scorer, rows)) is not None:
             return link(scores)
@@ -83,7 +91,7 @@ def one_row_scores(schema: Schema, model: Model, rows: Any) -> np.ndarray | None
     for name in schema.text:
         if type(text := row.get(name)) is not str:
             return None
-        cells[name] = as_text(text)
+        cells[name] = text_in(text)
     for name in schema.meta:
         cell = row.get(name)
         cell = str(cell) if type(cell) is int else cell
@@ -93,19 +101,50 @@ def one_row_scores(schema: Schema, model: Model, rows: Any) -> np.ndarray | None
     return model.row_scorer.score(cells, schema.token_rules)[None]
 
 
+def predicted_columns(
+    model: Model, target: Target, data: Dataset, top: int | None = None, run: Callable = map
+) -> dict[str, np.ndarray]:
+    """Return the columns of `predict`, for the command, the server and Python alike."""
+    if not len(data):
+        return target.columns(np.zeros((0, len(target.classes))), top)
+
+    def columns_of(part: Dataset) -> dict[str, np.ndarray]:
+        return target.columns(target.probabilities(model.score(part)), top)
+
+    parts = _in_parts(model, columns_of, data, run)
+    if len(parts) == 1:
+        return parts[0]
+    return {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
+
+
+def as_rows(columns: dict[str, np.ndarray]) -> list[dict[str, Any]]:
+    """Return a dict of plain values for each row. An empty cell is None."""
+    cells = [column.tolist() for column in columns.values()]
+    return [
+        {name: None if cell != cell else cell for name, cell in zip(columns, row, strict=True)}
+        for row in zip(*cells, strict=True)
+    ]
+
+
 def linked_scores(
     model: Model, link: Link, data: Dataset, classes: int, run: Callable = map
 ) -> np.ndarray:
-    """`link(model.score(data))`. `run` maps a function over the parts of a large table."""
-    if not (count := len(data)):
+    """Return `link(model.score(data))`."""
+    if not len(data):
         return np.zeros((0, classes))
+    parts = _in_parts(model, lambda part: link(model.score(part)), data, run)
+    return parts[0] if len(parts) == 1 else np.concatenate(parts)
+
+
+def _in_parts(model: Model, answer: Callable[[Dataset], Any], data: Dataset, run: Callable) -> list:
+    """Return the answer for each part of a table. `run` maps a function over the parts."""
     if isinstance(model, Scorer):
         for texts in data.texts.values():
             ACCELERATION.predicting(texts)
-    if count <= _ROWS_AT_ONCE:
-        return link(model.score(data))
-    parts = np.array_split(np.arange(count), -(-count // _ROWS_AT_ONCE))
-    return np.concatenate(list(map(link, run(lambda rows: model.score(data.take(rows)), parts))))
+    if len(data) <= _ROWS_AT_ONCE:
+        return [answer(data)]
+    parts = np.array_split(np.arange(len(data)), -(-len(data) // _ROWS_AT_ONCE))
+    return list(run(lambda rows: answer(data.take(rows)), parts))
 
 
 def saved_categories(trained: State, schema: Schema) -> dict[str, Categories]:

@@ -30,6 +30,9 @@ class Target:
     threshold: float | None = None
     class_thresholds: np.ndarray | None = None
 
+    def __init_subclass__(cls) -> None:
+        _KINDS.setdefault(cls.kind, cls)
+
     @property
     def thresholds(self) -> np.ndarray:
         """For each class, the confidence from which it is accepted."""
@@ -82,7 +85,7 @@ class Target:
         return directions / self.temperature
 
     def columns(self, probabilities: np.ndarray, top: int | None = None) -> dict[str, np.ndarray]:
-        """The columns that `predict` writes."""
+        """Return the columns that `predict` writes. An empty cell is None or NaN."""
         columns = self._answers(probabilities)
         if top is None:
             names = (f"p_{label_name(label)}" for label in self.classes)
@@ -91,6 +94,10 @@ class Target:
             columns[f"label_{place}"] = np.array(self.classes)[ranked]
             columns[f"probability_{place}"] = probabilities[np.arange(len(ranked)), ranked]
         return columns
+
+    def object_types(self) -> dict[str, Any]:
+        """Return the Python type of each of the `columns` that is an array of objects."""
+        return {}
 
     def describe(self) -> dict[str, Any]:
         """What is accepted, as plain JSON."""
@@ -116,10 +123,13 @@ class Target:
         return probabilities if self.class_boost is None else probabilities * self.class_boost
 
 
+_KINDS: dict[str, type[Target]] = {Target.kind: Target}
+
+
 def target_from_state(state: State) -> Target:
-    targets: list[type[Target]] = [Target, *Target.__subclasses__()]
-    kinds = {target.kind: target for target in targets}
-    return kinds[state["kind"]](**{name: state[name] for name in state.keys() - {"kind"}})
+    """Restore a target of any kind whose module has been imported."""
+    fields = dict(state)
+    return _KINDS[fields.pop("kind")](**fields)
 
 
 def label_name(label: Any) -> str:

@@ -5,17 +5,19 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, fields, replace
 from functools import cached_property
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 import polars as pl
 from scipy import sparse
 
+from textprior.inference.cells import plain
 from textprior.inference.dataset import Dataset
 from textprior.inference.rows import find_column
 from textprior.inference.targets import Target, label_name
 from textprior.labels.cells import Label, Spellings
-from textprior.runtime.display import quoted
+from textprior.labels.tally import Tally
+from textprior.runtime.display import listed, quoted
 from textprior.runtime.errors import InputError, Parameter
 from textprior.table.limits import MAX_CLASSES
 from textprior.table.options import ReadOptions
@@ -23,6 +25,23 @@ from textprior.validation.thresholds import Claims
 
 _MOST_SPELLINGS = 5 * MAX_CLASSES
 _LOWER_IS_BETTER = ("log_loss", "rmse", "mae")
+
+
+class Question(NamedTuple):
+    """One thing to explain about a row: why `direction @ scores + offset` is what it is.
+
+    name: the answer that it is about, one of the keys of `probabilities`.
+    The fields from `versus` on are those of `explanation.reasons.Reasons`.
+    """
+
+    row: int
+    name: str
+    probabilities: dict[str, float]
+    direction: np.ndarray
+    versus: str | None = None
+    offset: float = 0.0
+    threshold: float | None = None
+    coupling: float = 0.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,6 +60,7 @@ class LabelKind(ABC):
     kind: ClassVar[str]  # its name in a model file
     description: ClassVar[str]  # completes "means nothing with ..."
     parameter: ClassVar[str] = "y"  # the setting that chooses this kind and names its columns
+    nouns: ClassVar[tuple[str, str]] = ("class", "classes")
     metrics: ClassVar[tuple[str, ...]]
     refused_settings: ClassVar[Mapping[str, str]] = {}  # each with what to do instead
     exclusive: ClassVar[bool] = True  # a softmax over the classes, or else a sigmoid for each
@@ -71,6 +91,11 @@ class LabelKind(ABC):
     def __len__(self) -> int:
         return len(self.class_labels)
 
+    @property
+    def is_binary(self) -> bool:
+        """Whether one probability says all."""
+        return self.exclusive and len(self) == 2
+
     @cached_property
     def classes(self) -> np.ndarray:
         """The classes, in the order of the scores' columns."""
@@ -85,6 +110,19 @@ class LabelKind(ABC):
     def spellings(self) -> Spellings:
         """Finds a cell among the classes, and after them among the ignored labels."""
         return Spellings([*self.class_labels, *self.ignored])
+
+    def find(self, label: Any) -> int:
+        """Return the place of a class that the user names, or refuse it."""
+        place = self.spellings.find(plain(label))
+        if not 0 <= place < len(self):
+            raise InputError(
+                f"The model has no label {quoted(label)}. Choose from: {listed(self.names)}."
+            )
+        return place
+
+    def by_name(self, values: np.ndarray) -> dict[str, float]:
+        """Return one number for each class, under its name."""
+        return dict(zip(self.names, values.tolist(), strict=True))
 
     # Reading cells
 
@@ -227,11 +265,37 @@ class LabelKind(ABC):
     def acceptance(self, target: Target, probabilities: np.ndarray, rows: Dataset) -> dict:
         """Return the coverage and precision of the target's thresholds on these rows, as JSON."""
 
+    # What the tasks ask
+
+    @abstractmethod
+    def tally(self, target: Target, class_rows: np.ndarray, rows: int, top: int | None) -> Tally:
+        """Return the empty scores of an evaluation. The rows are training's."""
+
+    @abstractmethod
+    def questions(
+        self, target: Target, scores: np.ndarray, probabilities: np.ndarray, versus: Any = None
+    ) -> list[Question]:
+        """Return what to explain: at least one question a row, with its main one first."""
+
+    @abstractmethod
+    def chances_wrong(self, probabilities: np.ndarray, y: np.ndarray) -> np.ndarray:
+        """Return the chance that each row is mislabelled, from out-of-fold probabilities."""
+
+    @abstractmethod
+    def soft_labels(self, probabilities: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """Return weighted rows that teach these probabilities: their origins, `y` and weights."""
+
     # Saving
 
     def describe(self) -> dict[str, Any]:
         """Return what `inspect` and the preview say of the kind, as JSON."""
-        return {"multilabel": False, "ordered": False}
+        return {
+            "label_kind": self.kind,
+            "nouns": list(self.nouns),
+            "classes_are": self.nouns[1],
+            "multilabel": False,
+            "ordered": False,
+        }
 
     def state(self) -> dict[str, Any]:
         return {"kind": self.kind} | {item.name: getattr(self, item.name) for item in fields(self)}

@@ -116,7 +116,7 @@ def _distinct(values: Any, name: str) -> tuple[list, np.ndarray]:
         raise InputError(
             f"Column {quoted(name)} holds lists or objects, but a row can have only one label. "
             "For several labels a row, use ",
-            Parameter("multilabel", True),
+            Parameter("multilabel", True, name),
             ".",
         )
     if column.dtype == pl.Float32:
@@ -158,19 +158,23 @@ def check_labels(labels: Sequence[Any], column: str) -> None:
 def warn_of_sets(labels: Sequence[Any], column: str) -> None:
     """`['a', 'b']` or `a;b`. Other marks occur in single labels too, so a part must recur."""
     texts = [label for label in labels if isinstance(label, str)]
-    sets = [(text, column) for text in texts if text[0] == "[" and len(ids_in(text)) > 1]
+    sets: list[tuple[str, Any]] = [
+        (text, True) for text in texts if text[0] == "[" and len(ids_in(text)) > 1
+    ]
     for mark in ";|,#":
         parts = {text: ids_in(text, mark) for text in texts}
         uses = Counter(part for own in parts.values() for part in own)
         sets += [
-            (text, f"{column}='{mark}'")
+            (text, mark)
             for text, own in parts.items()
             if len(own) > 1 and (mark == ";" or any(uses[part] > 1 for part in own))
         ]
     if sets:
         warn(
             f"Cells of {quoted(column)} such as {quoted(sets[0][0])} look like sets of labels, but "
-            f"each is read as one label. For several labels a row, use --labels {sets[0][1]}."
+            "each is read as one label. For several labels a row, use ",
+            Parameter("multilabel", sets[0][1], column),
+            ".",
         )
 
 

@@ -12,7 +12,7 @@ from scipy import sparse
 from textprior.inference.cells import plain, tidy
 from textprior.inference.dataset import Dataset
 from textprior.inference.targets import Target
-from textprior.labels.base import LabelKind
+from textprior.labels.base import LabelKind, Question
 from textprior.labels.cells import (
     Label,
     Spellings,
@@ -27,17 +27,43 @@ from textprior.labels.cells import (
     sort_labels,
     warn_of_sets,
 )
+from textprior.labels.tally import (
+    Scored,
+    Tally,
+    class_lines,
+    largest_classes,
+    pair_lines,
+    score_text,
+)
 from textprior.runtime.display import listed, quoted
 from textprior.runtime.errors import InputError, Parameter, warn
+from textprior.runtime.layout import one_line, table
 from textprior.table.frames import as_series
 from textprior.table.limits import MAX_SINGLE_ROW_CLASSES
 from textprior.validation.calibration import fit_class_boost, fit_temperature
 from textprior.validation.copies import evidence, labels_of_texts
-from textprior.validation.metrics import measure
+from textprior.validation.intervals import (
+    Interval,
+    macro_f1_interval,
+    mean_interval,
+    moments,
+    ratio_interval,
+    share_interval,
+)
+from textprior.validation.label_noise import wrong_class_chances
+from textprior.validation.metrics import (
+    calibration_error,
+    macro_f1,
+    measure,
+    row_losses,
+    squared_errors,
+)
 from textprior.validation.thresholds import Claims, acceptance
 
 _SHARE_IN_SETS = 0.2  # of the rows; slips of labelling seldom make so many
 _MOST_ROWS_OF_A_SET = 20
+_MOST_CLASSES_IN_MATRIX, _MOST_CLASSES_IN_TABLE = 1_000, 10
+_MOST_CLASSES_A_ROW, _LEAST_SHARE = 3, 0.15  # of the likeliest class's probability
 
 
 @dataclass(frozen=True, eq=False)
@@ -182,6 +208,40 @@ class OneClass(LabelKind):
         claims = self.claims(target, probabilities, rows)
         return acceptance(target, claims, target.accepted(probabilities))
 
+    def tally(self, target: Target, class_rows: np.ndarray, rows: int, top: int | None) -> Tally:
+        return ClassTally(target, class_rows, rows, top)
+
+    def questions(
+        self, target: Target, scores: np.ndarray, probabilities: np.ndarray, versus: Any = None
+    ) -> list[Question]:
+        """Ask why the predicted class, against the mean of the others or against `versus`."""
+        predicted = target.decide(probabilities)
+        directions = target.directions(predicted)
+        against: list[str | None] = [None] * len(predicted)
+        if versus is not None:
+            place = self.find(versus)
+            # Where that class is the prediction, the question is why not the next.
+            others = np.where(predicted == place, target.rank(probabilities, 2)[:, 1], place)
+            directions = (directions - target.directions(others)) * (1 - 1 / len(self))
+            against = [self.names[other] for other in others]
+        return [
+            Question(row, self.names[k], self.by_name(chances), directions[row], against[row])
+            for row, (k, chances) in enumerate(zip(predicted, probabilities, strict=True))
+        ]
+
+    def chances_wrong(self, probabilities: np.ndarray, y: np.ndarray) -> np.ndarray:
+        return wrong_class_chances(probabilities, y)
+
+    def soft_labels(self, probabilities: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """Give each row once for each of its likely classes, weighted by their probabilities."""
+        ranks = np.argsort(np.argsort(-probabilities, axis=1, kind="stable"), axis=1)
+        likely = probabilities >= _LEAST_SHARE * probabilities.max(axis=1, keepdims=True)
+        kept = likely & (ranks < _MOST_CLASSES_A_ROW)
+        kept[probabilities.argmax(axis=0), np.arange(len(self))] = True  # no class without a row
+        shares = (probabilities + 1e-6) * kept
+        rows, classes = np.nonzero(kept)
+        return rows, classes, (shares / shares.sum(axis=1, keepdims=True))[kept]
+
     def describe(self) -> dict[str, Any]:
         return super().describe() | {"ordered": self.positions is not None}
 
@@ -193,11 +253,154 @@ class OneClass(LabelKind):
         return None if self.order is None else list(map(float, range(len(labels))))
 
 
+class ClassTally(Tally):
+    """The scores of a model that gives each row one class."""
+
+    metric = "accuracy"
+    template = "kind_one_class.html"
+
+    def __init__(self, *arguments: Any) -> None:
+        super().__init__(*arguments)
+        self._errors = np.zeros(3)  # `moments` of the squared errors
+        self._in_top = 0
+        self._accepted = np.zeros((2, self.n_classes))  # rows and right ones, by prediction
+
+    def add(self, scored: Scored) -> None:
+        super().add(scored)
+        y, probabilities, predicted = scored.data.y, scored.probabilities, scored.predicted
+        truth = y.copy()
+        truth[y < 0] = [self._unknown_class(name) for row in scored.unknown for name in row]
+        self.pairs.update(zip(truth.tolist(), predicted.tolist(), strict=True))
+        self._losses += moments(row_losses(probabilities, y))
+        if (values := self.target.values) is not None:
+            self._errors += moments(squared_errors(probabilities, y, values))
+        if self.top is not None:
+            self._in_top += int(np.sum(self.target.rank(probabilities, self.top) == y[:, None]))
+        accepted = self.target.accepted(probabilities)
+        for counts, rows in zip(
+            self._accepted, (accepted, accepted & (predicted == y)), strict=True
+        ):
+            counts += np.bincount(predicted, rows, len(counts))
+
+    def credit(self, scored: Scored) -> tuple[np.ndarray, np.ndarray]:
+        return scored.predicted == scored.data.y, np.ones(len(scored.data))
+
+    def baseline_answers(self, rows: int) -> np.ndarray:
+        return np.full(rows, self.commonest)
+
+    def surest_errors(self, scored: Scored) -> tuple[np.ndarray, np.ndarray]:
+        confidence, right = self._claims(scored)
+        # A class that training never saw is always missed, and there is nothing in that to explain.
+        return scored.predicted, confidence * (~right & (scored.data.y >= 0))
+
+    def to_dict(self) -> dict[str, Any]:
+        """`rmse` is that of the expected value, over the rows of known classes."""
+        counts = self._counts()
+        classes = self._per_class(counts)
+        scores: dict[str, Any] = {
+            "rows": self.rows,
+            "accuracy": self.score,
+            "macro_f1": float(np.mean([one["f1"] for one in classes.values()])),
+            "log_loss": float(self._losses[1] / self.rows),
+        }
+        if self._errors[0]:
+            scores["rmse"] = float(np.sqrt(self._errors[1] / self._errors[0]))
+        if self.top is not None:
+            scores |= {"top": self.top, "top_accuracy": self._in_top / self.rows}
+        scores["calibration_error"] = calibration_error(self.bins)
+        accepted, right = self._accepted.sum(axis=1)
+        scores |= self._acceptance(accepted, accepted, right)
+        if self.target.target_precision is not None:
+            for k in classes.keys() & range(self.n_classes):
+                classes[k]["accepted"] = self._accepted_as(k, counts[2, k])
+        scores["majority"] = float(counts[1, self.commonest] / self.rows)
+        scores["classes"] = list(classes.values())
+        scores["unknown_classes"] = list(self.unknown)
+        scores["most_confused"] = self._most_confused()
+        if self.n_classes <= _MOST_CLASSES_IN_MATRIX:
+            scores["confusion"] = {"labels": self.names, "matrix": self._confusion().tolist()}
+        return scores
+
+    def intervals(self) -> dict[str, Interval | None]:
+        squares = mean_interval(self._errors)
+        return {
+            "accuracy": ratio_interval(self.sums),
+            "top_accuracy": share_interval(self._in_top, self.rows),
+            "macro_f1": macro_f1_interval(self.pairs),
+            "log_loss": mean_interval(self._losses),
+            "rmse": None if squares is None else (squares[0] ** 0.5, squares[1] ** 0.5),
+        }
+
+    def baselines(self) -> dict[str, float]:
+        shares, values = self.class_rows / self.class_rows.sum(), self.target.values
+        # One row stands for each class, weighted by the class's size.
+        rows = self._counts()[1]
+        classes = np.arange(len(rows))
+        y = np.where(classes < len(shares), classes, -1)
+        guesses = np.broadcast_to(shares, (len(y), len(shares)))
+        metrics = ["accuracy", "log_loss", *([] if values is None else ["rmse"])]
+        commonest = np.argsort(-shares, kind="stable")[: self.top or 1]
+        return {metric: measure(metric, guesses, y, values, rows) for metric in metrics} | {
+            "macro_f1": macro_f1(self.baseline_answers(len(y)), classes, rows),
+            "top_accuracy": float(rows[commonest].sum() / self.rows),
+        }
+
+    def titles(self) -> dict[str, str]:
+        return {
+            "accuracy": "Accuracy",
+            "majority": "Majority baseline",
+            "top_accuracy": f"Top-{self.top} accuracy",
+            "macro_f1": "Macro F1",
+            "log_loss": "Log loss",
+            "rmse": "RMSE",
+            "calibration_error": "Calibration error",
+            "target_precision": "Target precision",
+            "precision": "Precision of accepted rows",
+            "coverage": "Coverage",
+        }
+
+    def sections(self, scores: dict[str, Any]) -> list[list[str]]:
+        classes = class_lines(scores["classes"], "Class")
+        return [classes, _accepted_lines(scores), _confusion_lines(scores)]
+
+    def _claims(self, scored: Scored) -> tuple[np.ndarray, np.ndarray]:
+        confidence = scored.probabilities[np.arange(len(scored.data)), scored.predicted]
+        return confidence, scored.predicted == scored.data.y
+
+    def _coverage(self, kept: np.ndarray, right: np.ndarray) -> np.ndarray:
+        return kept / self.rows
+
+    def _counts(self) -> np.ndarray:
+        truth, predicted = np.array(list(self.pairs)).T
+        rows, size = np.array(list(self.pairs.values())), len(self.names)
+        cells = (truth, rows * (truth == predicted)), (truth, rows), (predicted, rows)
+        return np.array([np.bincount(place, weights, size) for place, weights in cells])
+
+    def _accepted_as(self, k: int, predicted_rows: float) -> dict[str, Any]:
+        """Of the rows that were predicted as this class."""
+        (rows, right), threshold = self._accepted[:, k].tolist(), float(self.target.thresholds[k])
+        return {
+            "threshold": threshold if threshold < np.inf else None,
+            "rows": int(rows),
+            "coverage": rows / float(predicted_rows) if predicted_rows else None,
+            "precision": right / rows if rows else None,
+        }
+
+    def _confusion(self) -> np.ndarray:
+        """(`names`, the model's classes): rows by true and predicted class."""
+        matrix = np.zeros((len(self.names), self.n_classes), dtype=np.int64)
+        for pair, count in self.pairs.items():
+            matrix[pair] = count
+        return matrix
+
+
 def check_classes(labels: Sequence[Any], sizes: Sequence[int], column: str) -> None:
     """For one label a row. `sizes` are the classes' numbers of rows."""
     name, rows = quoted(column), sum(sizes)
     if not labels:
-        raise InputError(f"Column {name} has no labels. Choose the label column with --label.")
+        raise InputError(
+            f"Column {name} has no labels. Choose the label column with ", Parameter("y"), "."
+        )
     check_labels(labels, column)
     if len(labels) == 1:
         raise InputError(
@@ -208,17 +411,23 @@ def check_classes(labels: Sequence[Any], sizes: Sequence[int], column: str) -> N
         raise InputError(
             f"Column {name} has a different label on nearly every row ({len(labels):,} in "
             f"{rows:,} rows; the limit is {MAX_SINGLE_ROW_CLASSES}), so it looks like an id, a "
-            "text or a measurement. Choose another with --label, or group its values into classes."
+            "text or a measurement. Choose another with ",
+            Parameter("y"),
+            ", or group its values into classes.",
         )
     if len(labels) == rows:
         warn(
             f"The {rows} classes of {name} have only one row each, so nothing can be validated. "
-            "Add rows; or, if the column is an id, choose another with --label."
+            "Add rows; or, if the column is an id, choose another with ",
+            Parameter("y"),
+            ".",
         )
     elif lonely := [label for label, size in zip(labels, sizes, strict=True) if size == 1]:
         warn(
             f"These classes have only one row each: {listed(lonely)}. They are learnt, but cannot "
-            "be validated. Add rows, or leave them out with --ignore-label."
+            "be validated. Add rows, or leave them out with ",
+            Parameter("ignore_label"),
+            ".",
         )
 
 
@@ -235,3 +444,29 @@ def _in_order(labels: list[Label], order: Sequence[Any]) -> list[Label]:
     if unused := [entry for entry, place in zip(entries, places, strict=True) if place < 0]:
         warn(f"The order names {listed(unused)}, which no training row has.")
     return [labels[place] for place in found]
+
+
+def _accepted_lines(scores: dict[str, Any]) -> list[str]:
+    classes = [one for one in scores["classes"] if "accepted" in one]
+    if not classes or scores["precision"] is None:
+        return []
+    classes, rest = largest_classes(classes)
+    keys = ("threshold", "coverage", "precision")
+    rows = [("Predicted", "Accepted", *map(str.capitalize, keys))]
+    for one in classes:
+        own = one["accepted"]
+        rows.append((one["label"], f"{own['rows']:,}", *(score_text(own[key]) for key in keys)))
+    return ["Accepted rows, by predicted class", *table(rows), *rest]
+
+
+def _confusion_lines(scores: dict[str, Any]) -> list[str]:
+    confusion = scores.get("confusion")
+    if not confusion or len(confusion["labels"]) > _MOST_CLASSES_IN_TABLE:
+        return pair_lines(scores["most_confused"], "True class", "Predicted")
+    labels, matrix = confusion["labels"], confusion["matrix"]
+    header = [one_line(label, 70 // len(labels)) for label in labels[: len(matrix[0])]]
+    if len(set(header)) < len(header):  # cut to the same start: number them instead
+        header = [f"({place})" for place in range(1, len(header) + 1)]
+        labels = [f"({place}) {label}" for place, label in enumerate(labels, start=1)]
+    rows = [[label, *map("{:,}".format, row)] for label, row in zip(labels, matrix, strict=True)]
+    return ["Confusion matrix (true class down, prediction across)", *table([["", *header], *rows])]

@@ -16,9 +16,9 @@ from scipy.special import expit
 
 from textprior.inference.cells import plain, tidy, written_list
 from textprior.inference.dataset import Dataset
-from textprior.inference.multilabel import SeveralLabels, rivalry
+from textprior.inference.multilabel import SeveralLabels, coupling_inputs
 from textprior.inference.targets import Target
-from textprior.labels.base import LabelKind
+from textprior.labels.base import LabelKind, Question
 from textprior.labels.cells import (
     Label,
     Spellings,
@@ -28,12 +28,23 @@ from textprior.labels.cells import (
     sort_labels,
     warn_of_sets,
 )
+from textprior.labels.tally import Scored, Tally, class_lines, pair_lines
 from textprior.runtime.display import counted, listed, quoted
-from textprior.runtime.errors import InputError, Parameter, warn
+from textprior.runtime.errors import InputError, Parameter, RowNumber, warn
 from textprior.table.frames import as_frame, as_series
 from textprior.table.options import ReadOptions
 from textprior.validation.copies import evidence
-from textprior.validation.metrics import LEAST_PROBABILITY, f1_scores
+from textprior.validation.intervals import (
+    Interval,
+    label_f1_interval,
+    mean_interval,
+    moments,
+    ratio_interval,
+    ratio_terms,
+    share_interval,
+)
+from textprior.validation.label_noise import wrong_labels_chances
+from textprior.validation.metrics import LEAST_PROBABILITY, calibration_error, f1_scores
 from textprior.validation.pooled_logistic import binary_loss, fit_pooled
 from textprior.validation.thresholds import Claims, acceptance
 
@@ -43,6 +54,7 @@ _CHOICES = re.compile(r'\{"choices": ?(\[.*\])\}')
 _CUTOFFS = np.linspace(0.02, 0.8, 40)
 _ROWS_TO_TRUST = 10  # of a label, before its own F1 counts as much as the typical one
 _FEWEST_ROWS_TO_COUPLE = 200
+_SOFT_CUTS = (1 / 6, 1 / 2, 5 / 6)
 
 
 @dataclass(frozen=True, eq=False)
@@ -62,6 +74,7 @@ class MultiLabel(LabelKind):
         "class_weight": "Leave it out; to favour rare labels, use the metric macro_f1.",
     }
     exclusive: ClassVar[bool] = False
+    nouns: ClassVar[tuple[str, str]] = ("label", "labels")
     multilabel: ClassVar[bool] = True
     values: ClassVar[None] = None
 
@@ -189,7 +202,7 @@ class MultiLabel(LabelKind):
         [slopes], shift = fit_pooled([scores.T], rows.y, weights, np.ones(1), np.zeros(size))
         target.slopes, target.intercepts = slopes, shift
         if size > 1 and len(rows) >= _FEWEST_ROWS_TO_COUPLE:
-            inputs = [one.T for one in rivalry(target.logits(scores))]
+            inputs = [one.T for one in coupling_inputs(target.logits(scores))]
             prior = np.eye(len(inputs))[0]
             target.coupling = np.vstack(fit_pooled(inputs, rows.y, weights, prior, np.zeros(size)))
         probabilities = target.probabilities(scores)
@@ -207,8 +220,48 @@ class MultiLabel(LabelKind):
         claims = self.claims(target, probabilities, rows)
         return acceptance(target, claims, target.accepted(probabilities), rows.y.sum(axis=0))
 
+    def tally(self, target: Target, class_rows: np.ndarray, rows: int, top: int | None) -> Tally:
+        return MultilabelTally(target, class_rows, rows, top)
+
+    def questions(
+        self, target: Target, scores: np.ndarray, probabilities: np.ndarray, versus: Any = None
+    ) -> list[Question]:
+        """Ask about each label that is given, or else the likeliest, and about `versus`."""
+        assert isinstance(target, SeveralLabels)
+        given, logits = target.decide(probabilities), target.logits(scores)
+        own_logits = target.own_logits(scores)
+        also = [] if versus is None else [self.find(versus)]
+        found = []
+        for row, ranked in enumerate(np.argsort(-probabilities, axis=1, kind="stable")):
+            labels = ranked[given[row, ranked]].tolist() or [int(ranked[0])]
+            labels = list(dict.fromkeys([*labels, *also]))
+            chances = self.by_name(probabilities[row])
+            for label, direction in zip(labels, target.directions(np.array(labels)), strict=True):
+                logit = float(logits[row, label])
+                question = Question(
+                    row,
+                    self.names[label],
+                    chances,
+                    direction,
+                    offset=logit - float(direction @ scores[row]),
+                    threshold=float(target.given_from[label]),
+                    coupling=logit - float(own_logits[row, label]),
+                )
+                found.append(question)
+        return found
+
+    def chances_wrong(self, probabilities: np.ndarray, y: np.ndarray) -> np.ndarray:
+        return wrong_labels_chances(probabilities, y)
+
+    def soft_labels(self, probabilities: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """Give each row the labels that pass each cut, so that a label's mean is its chance."""
+        sets = np.stack([probabilities > cut for cut in _SOFT_CUTS], axis=1)
+        same = (sets[:, :, None] == sets[:, None]).all(axis=3)
+        rows, cuts = np.nonzero(same.argmax(axis=2) == np.arange(len(_SOFT_CUTS)))
+        return rows, sets[rows, cuts], same.mean(axis=2)[rows, cuts]
+
     def describe(self) -> dict[str, Any]:
-        return super().describe() | {"multilabel": True}
+        return super().describe() | {"multilabel": True, "classes_are": "labels, any number a row"}
 
     def _rows(self, values: Any) -> list[list | None]:
         series = label_series(values)
@@ -226,6 +279,148 @@ class MultiLabel(LabelKind):
         rows = [row or [] for row in self._rows(values)]
         distinct = {label for row in rows for label in row}
         return rows, {label: self.spellings.find(label) for label in distinct}
+
+
+class MultilabelTally(Tally):
+    """A label that training never saw is missed. `pairs` are (missed, wrongly given) on one row."""
+
+    metric = "micro_f1"
+    template = "kind_several_labels.html"
+    target: SeveralLabels
+
+    def __init__(self, *arguments: Any) -> None:
+        super().__init__(*arguments)
+        self._known = np.zeros((3, self.n_classes))  # `label_counts`
+        self._unknown_rows: Counter[int] = Counter()
+        self._exact = np.zeros(2)  # the model's rows, and the baseline's
+        self._top = np.zeros((2, 6))  # the `ratio_terms` of precision and recall
+        self._accepted = np.zeros(3)  # rows, their labels, and the right ones
+
+    def add(self, scored: Scored) -> None:
+        super().add(scored)
+        y, probabilities, given = scored.data.y, scored.probabilities, scored.predicted
+        true = _true_labels(scored)
+        self._known += label_counts(given, y, np.ones(len(y)))
+        self._unknown_rows.update(
+            self._unknown_class(name) for row in scored.unknown for name in row
+        )
+        for place, answers in enumerate((given, self.baseline_answers(len(y)))):
+            self._exact[place] += np.sum((answers == y).all(axis=1) & (true == y.sum(axis=1)))
+        self._losses += moments(label_losses(probabilities, y))
+        missed, extra = (sparse.csr_array(cells, dtype=int) for cells in (y & ~given, given & ~y))
+        self.pairs.update(
+            {(int(i), int(j)): int(n) for (i, j), n in (missed.T @ extra).todok().items()}
+        )
+        if self.top is not None:
+            found = np.take_along_axis(y, self.target.rank(probabilities, self.top), axis=1)
+            for sums, among in zip(self._top, (np.full(len(y), found.shape[1]), true), strict=True):
+                sums += ratio_terms(found.sum(axis=1), among).sum(axis=0)
+        accepted = self.target.accepted(probabilities)
+        self._accepted += [accepted.sum(), given[accepted].sum(), (given & y)[accepted].sum()]
+
+    def credit(self, scored: Scored) -> tuple[np.ndarray, np.ndarray]:
+        given = scored.predicted
+        return 2 * (given & scored.data.y).sum(axis=1), _true_labels(scored) + given.sum(axis=1)
+
+    def baseline_answers(self, rows: int) -> np.ndarray:
+        return np.tile(np.arange(self.n_classes) == self.commonest, (rows, 1))
+
+    def surest_errors(self, scored: Scored) -> tuple[np.ndarray, np.ndarray]:
+        wrong = scored.probabilities * (scored.predicted & ~scored.data.y)
+        return wrong.argmax(axis=1), wrong.max(axis=1)
+
+    def to_dict(self) -> dict[str, Any]:
+        counts = self._counts()
+        hits, true, given = counts.sum(axis=1).tolist()
+        scores: dict[str, Any] = {
+            "rows": self.rows,
+            "micro_f1": self.score,
+            "macro_f1": f1_score("macro_f1", counts),
+            "exact_match": float(self._exact[0] / self.rows),
+            "micro_precision": hits / max(given, 1),
+            "micro_recall": hits / max(true, 1),
+            "log_loss": float(self._losses[1] / self.rows),
+        }
+        if self.top is not None:
+            precision, recall = (self._top[:, 1] / np.maximum(self._top[:, 2], 1)).tolist()
+            scores |= {"top": self.top, "top_precision": precision, "top_recall": recall}
+        scores["calibration_error"] = calibration_error(self.bins)
+        scores |= self._acceptance(*self._accepted)
+        scores["majority"] = self.baselines()["micro_f1"]
+        classes, cutoffs = self._per_class(counts), self.target.given_from.tolist()
+        scores["classes"] = [
+            one | {"threshold": cutoffs[k] if k < len(cutoffs) and cutoffs[k] <= 1 else None}
+            for k, one in classes.items()
+        ]
+        scores["unknown_classes"] = list(self.unknown)
+        scores["most_confused"] = self._most_confused()
+        return scores
+
+    def intervals(self) -> dict[str, Interval | None]:
+        return {
+            "micro_f1": ratio_interval(self.sums),
+            "macro_f1": label_f1_interval(self._counts()),
+            "exact_match": share_interval(self._exact[0], self.rows),
+            "log_loss": mean_interval(self._losses),
+            "top_recall": ratio_interval(self._top[1]),
+        }
+
+    def baselines(self) -> dict[str, float]:
+        support = self._counts()[1]
+        answered = np.arange(len(support)) == self.commonest
+        counts = np.array([support * answered, support, self.rows * answered])
+        shares = self.class_rows / self.training_rows
+        present = self._known[1] / self.rows
+        with_it, without = (label_losses(shares[:, None], np.array(y)) for y in (True, False))
+        commonest = np.argsort(-shares, kind="stable")[: self.top or 1]
+        return {
+            "micro_f1": f1_score("micro_f1", counts),
+            "macro_f1": f1_score("macro_f1", counts),
+            "exact_match": float(self._exact[1] / self.rows),
+            "log_loss": float(np.mean(present * with_it + (1 - present) * without)),
+            "top_recall": float(support[commonest].sum() / max(support.sum(), 1)),
+        }
+
+    def titles(self) -> dict[str, str]:
+        return {
+            "micro_f1": "Micro F1",
+            "majority": "Majority baseline",
+            "macro_f1": "Macro F1",
+            "exact_match": "Exact match",
+            "micro_precision": "Micro precision",
+            "micro_recall": "Micro recall",
+            "top_precision": f"Top-{self.top} precision",
+            "top_recall": f"Top-{self.top} recall",
+            "log_loss": "Log loss",
+            "calibration_error": "Calibration error",
+            "target_precision": "Target precision",
+            "precision": "Precision of accepted labels",
+            "coverage": "Coverage",
+        }
+
+    def sections(self, scores: dict[str, Any]) -> list[list[str]]:
+        return [
+            class_lines(scores["classes"], "Label", "threshold"),
+            pair_lines(scores["most_confused"], "Missed", "Given instead"),
+        ]
+
+    def wins_sentence(self, first: object, second: object, wins: int, losses: int) -> str:
+        return f"The F1 of {first} is higher on {counted(wins, 'row')}, and lower on {losses:,}."
+
+    def _claims(self, scored: Scored) -> tuple[np.ndarray, np.ndarray]:
+        return scored.probabilities.ravel(), scored.data.y.ravel()
+
+    def _coverage(self, kept: np.ndarray, right: np.ndarray) -> np.ndarray:
+        """Recall."""
+        return right / max(self._counts()[1].sum(), 1)
+
+    def _counts(self) -> np.ndarray:
+        unknown = [self._unknown_rows[k] for k in self.unknown.values()]
+        return np.hstack([self._known, np.outer([0, 1, 0], unknown)])
+
+
+def _true_labels(scored: Scored) -> np.ndarray:
+    return scored.data.y.sum(axis=1) + np.array(list(map(len, scored.unknown)))
 
 
 def label_series(values: Any, name: str = "label") -> pl.Series:
@@ -280,8 +475,10 @@ def _flags(column: pl.Series) -> np.ndarray:
     if (odd := ~cells.is_in(list(_FLAGS))).any():
         row = odd.arg_max() or 0
         raise InputError(
-            f"Row {row + 1:,} of the label column {quoted(column.name)} holds "
-            f"{quoted(column[row])}. With one column a label, each cell must be 0 or 1."
+            "Row ",
+            RowNumber(row + 1),
+            f" of the label column {quoted(column.name)} holds "
+            f"{quoted(column[row])}. With one column a label, each cell must be 0 or 1.",
         )
     return cells.replace_strict(_FLAGS, return_dtype=pl.Float32).to_numpy()
 
@@ -306,8 +503,10 @@ def _check(sizes: dict[Label, int], bare: int, column: str) -> None:
     name = quoted(column)
     if not any(sizes.values()):
         raise InputError(
-            f"No row has a label in {name}. Check --labels; in 0/1 columns, an empty cell leaves "
-            "its row out, so write 0 where a label does not apply."
+            f"No row has a label in {name}. Check ",
+            Parameter("multilabel"),
+            "; in 0/1 columns, an empty cell leaves its row out,"
+            " so write 0 where a label does not apply.",
         )
     check_labels(list(sizes), column)
     if bare:
@@ -315,7 +514,9 @@ def _check(sizes: dict[Label, int], bare: int, column: str) -> None:
     if rare := [label for label, size in sizes.items() if size < 2]:
         warn(
             f"These labels have at most one row each: {listed(rare)}. They are kept, but will "
-            "seldom be predicted. Add rows, or leave them out with --ignore-label."
+            "seldom be predicted. Add rows, or leave them out with ",
+            Parameter("ignore_label"),
+            ".",
         )
 
 

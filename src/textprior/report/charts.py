@@ -4,7 +4,8 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from textprior.report.results import FREQUENCY_BANDS, Curve, EffectCurves
+from textprior.labels.tally import Curve
+from textprior.report.results import FREQUENCY_BANDS, EffectCurves
 from textprior.validation.intervals import ratio, ratio_interval, share_interval
 
 # One unit is about one pixel on a phone, so that lettering stays legible there.

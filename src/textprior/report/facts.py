@@ -22,7 +22,7 @@ def training_facts(learnt: dict[str, Any]) -> list[tuple[str, str]]:
     if "class_thresholds" in learnt:
         own = [one for one in learnt["class_thresholds"].values() if one is not None]
         accepts = f"{len(own):,} of {len(learnt['classes']):,} classes, each from its own threshold"
-    kinds = "labels, any number a row" if learnt.get("multilabel") else "classes"
+    kinds = learnt["classes_are"]
     target = learnt["target_precision"]
     facts = {
         "Model": learnt["kind"],

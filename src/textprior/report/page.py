@@ -6,11 +6,12 @@ from typing import Any
 import numpy as np
 
 from textprior.explanation.html import templates
+from textprior.labels.tally import Curve
 from textprior.report import charts
 from textprior.report.facts import basis_leanings, training_facts
 from textprior.report.maps import SIZE, FieldMaps, field_maps
-from textprior.report.results import Curve, ModelResults, Report
-from textprior.report.score_lines import score_names, slices_shown
+from textprior.report.results import ModelResults, Report
+from textprior.report.score_lines import slices_shown
 from textprior.runtime.display import counted
 
 _MOST_CLASSES_IN_MATRIX = 10
@@ -21,10 +22,7 @@ _MOST_EFFECTS, _LEAST_SWING = 12, 0.005
 
 def evaluation_page(report: Report) -> str:
     models, scores = report.models, report.models[0].scores
-    several, confusion = report.learnt["multilabel"], scores.get("confusion")
-    own = None if scores.get("precision") is None else (scores["coverage"], scores["precision"])
-    if several:
-        own = scores["micro_recall"], scores["micro_precision"]
+    confusion = scores.get("confusion")
     fits = confusion and len(confusion["labels"]) <= _MOST_CLASSES_IN_MATRIX
     felt = [one for one in report.effects if one.swing >= _LEAST_SWING]
     felt, moving = sorted(felt, key=lambda one: -one.swing), {one.column for one in felt}
@@ -32,18 +30,7 @@ def evaluation_page(report: Report) -> str:
         "evaluation.html",
         **vars(report),
         scores=scores,
-        several=several,
-        titles=score_names(scores),
-        spec=".3f" if several else ".1%",
         confusion=confusion if fits else None,
-        calibration=charts.calibration_chart(
-            [one.bins for one in models], "Probability of a label" if several else "Confidence"
-        ),
-        mean_confidence=float(models[0].bins[1].sum() / scores["rows"]),
-        coverage=charts.coverage_chart(
-            [one.curve for one in models], own, "Recall" if several else "Share of rows kept"
-        ),
-        thresholds=_thresholds(models[0].curve, own[1] if several and own else None),
         frequency_charts={k: charts.frequency_chart(v) for k, v in report.frequencies.items()},
         effect_charts=[(one, charts.effect_chart(one)) for one in felt[:_MOST_EFFECTS]],
         unfelt=list(
@@ -55,7 +42,7 @@ def evaluation_page(report: Report) -> str:
 
 def unscored_page(name: str, learnt: dict[str, Any]) -> str:
     """For a model that nothing could validate."""
-    return _render("unscored.html", name=name, learnt=learnt, several=learnt["multilabel"])
+    return _render("unscored.html", name=name, learnt=learnt)
 
 
 def comparison_page(comparison: Any, source: str) -> str:
@@ -81,13 +68,22 @@ def comparison_page(comparison: Any, source: str) -> str:
     )
 
 
-def _render(template: str, **values: Any) -> str:
-    page = templates(__package__).get_template(template)
-    helpers = {one.__name__: one for one in (basis_leanings, counted, slices_shown, training_facts)}
+def _render(file: str, /, **values: Any) -> str:
+    page = templates(__package__).get_template(file)
+    functions = (
+        basis_leanings,
+        charts.calibration_chart,
+        charts.coverage_chart,
+        counted,
+        slices_shown,
+        threshold_choices,
+        training_facts,
+    )
+    helpers = {function.__name__: function for function in functions}
     return page.render(version=version("textprior"), map_size=SIZE, **helpers, **values)
 
 
-def _thresholds(curve: Curve, precision: float | None) -> list[dict[str, float]]:
+def threshold_choices(curve: Curve, precision: float | None) -> list[dict[str, float]]:
     """The lowest threshold that reaches each of a few precisions above the model's own."""
     found = {}
     for goal in _PRECISIONS:

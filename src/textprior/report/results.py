@@ -8,18 +8,10 @@ import numpy as np
 
 from textprior.explanation.reasons import Reasons
 from textprior.inference.model import CategoryMap
+from textprior.labels.tally import Curve
 from textprior.validation.intervals import Interval
 
 FREQUENCY_BANDS = {"unseen": 0, "1–2": 1, "3–9": 3, "10–29": 10, "30–99": 30, "100+": 100}
-
-
-class Curve(NamedTuple):
-    """What each threshold keeps, surest first. With several labels a row, `coverage` is recall."""
-
-    thresholds: np.ndarray
-    kept: np.ndarray
-    precision: np.ndarray
-    coverage: np.ndarray
 
 
 @dataclass(frozen=True)
@@ -81,7 +73,7 @@ class EffectCurves(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Rows:
+class ScoredRows:
     """The scored rows.
 
     name: follows "on", as in "on test.csv". cautions: what makes the scores mislead.
@@ -99,6 +91,7 @@ class Report:
     """All that the page of an evaluation shows. What names no model is about the first.
 
     metric: the key of the leading score. commonest: the baseline's answer.
+    titles, template: what the kind of label calls its scores, and its part of the page.
     learnt: what `inspect --json` prints.
     sure_errors: rows with a wrong answer of probability `sure` or more.
     weak_slices: as in `scores["by"]`, each with its `column`; `slices_tried` were tested.
@@ -106,8 +99,10 @@ class Report:
     """
 
     models: list[ModelResults]
-    rows: Rows
+    rows: ScoredRows
     metric: str
+    titles: dict[str, str]
+    template: str
     commonest: str
     learnt: dict[str, Any]
     suspects: list[Suspect]

@@ -14,10 +14,14 @@ from typing import Any, Self, TypeAlias
 
 @dataclass(frozen=True)
 class Parameter:
-    """A parameter under its Python name, with a value if the message suggests one."""
+    """A parameter under its Python name, with a value if the message suggests one.
+
+    column: the column that its flag names. In Python, that column's cells are passed as `y`.
+    """
 
     name: str
     value: Any = None
+    column: str | None = None
 
     def __str__(self) -> str:
         return f"{self.name}=" if self.value is None else f"{self.name}={self.value!r}"

@@ -8,13 +8,14 @@ from typing import Any
 
 from pydantic import TypeAdapter
 
-from textprior.inference.dataset import Dataset
+from textprior.inference.predictor import as_rows
 from textprior.serve import limits
 from textprior.serve.batching import Batcher, slices
 from textprior.serve.metrics import Metrics
 from textprior.serve.parsing import Parser
 from textprior.serve.schema import Refusal, Row
 from textprior.tasks.explain import explain
+from textprior.tasks.predict import columns_of
 from textprior.training.trained import Trained
 
 _ROW_COST = 200  # beyond its characters and its classes
@@ -64,28 +65,26 @@ class Answerer:
 
     def _predicted(self, rows: list[Row], top: int | None) -> list[bytes]:
         data = self._trained.schema.dataset(rows)
-        columns = self._columns(data, top)
-        self._metrics.count_rows(data, columns["prediction"], columns["confidence"])
-        return [
-            _encode(dict(zip(columns, row, strict=True)))
-            for row in zip(*columns.values(), strict=True)
-        ]
+        columns = columns_of(self._trained, data, top)
+        predictions, confidences = columns["prediction"].tolist(), columns["confidence"].tolist()
+        self._metrics.count_rows(data, predictions, confidences)
+        return list(map(_encode, as_rows(columns)))
 
     def _explained(self, row: Row, index: int, size: int) -> bytes:
-        data = self._trained.schema.dataset([row])
-        prediction = {name: column[0] for name, column in self._columns(data).items()}
-        labels, most = prediction["prediction"], limits.EXPLAINED_ROW_CHARACTERS
-        if isinstance(labels, list) and len(labels) * size > most:  # each label marks every word
+        trained = self._trained
+        data = trained.schema.dataset([row])
+        scores = trained.model.score(data)
+        probabilities = trained.target.probabilities(scores)
+        count = len(trained.labels.questions(trained.target, scores, probabilities))
+        most = limits.EXPLAINED_ROW_CHARACTERS
+        if count * size > most:  # each explanation marks every word
             detail = (
-                f"rows[{index}] is explained once for each of its {len(labels)} labels, which "
+                f"rows[{index}] is explained once for each of its {count} labels, which "
                 f"takes it past the limit of {most:,} characters. Shorten it."
             )
             raise Refusal(413, detail, index)
-        return to_json(explain(self._trained, data)[0].to_dict() | prediction)
-
-    def _columns(self, data: Dataset, top: int | None = None) -> dict[str, list]:
-        columns = self._trained.target.columns(self._trained.probabilities(data), top)
-        return {name: column.tolist() for name, column in columns.items()}
+        [prediction] = as_rows(columns_of(trained, data))
+        return to_json(explain(trained, data)[0].to_dict() | prediction)
 
     def _in_thread(self, function: Callable, *arguments: Any) -> asyncio.Future:
         return asyncio.get_running_loop().run_in_executor(self._thread, function, *arguments)

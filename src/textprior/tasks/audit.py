@@ -12,7 +12,7 @@ from textprior.inference.rows import fold
 from textprior.tasks.listing import given_columns, listing
 from textprior.training.out_of_fold import out_of_fold
 from textprior.training.plan import Plan
-from textprior.validation.label_noise import alike_classes, chances_wrong
+from textprior.validation.label_noise import alike_classes
 
 
 @dataclass(frozen=True)
@@ -34,14 +34,16 @@ def audit(
     count, data, at = len(given[plan.schema.text[0]]), plan.train, plan.positions
     places = np.arange(count) if places is None else np.asarray(places)
     # Weights and goals would tilt the probabilities, and a time split leaves early rows unscored.
-    own = plan.task.objective
-    objective = type(own)(own.labels)
+    kind = replace(plan.task.labels, metric="")
     plain = data.weights is None and data.times is None  # `replace` would drop the tokens
     rows = data if plain else replace(data, weights=None, times=None)
+    task = replace(plan.task, labels=kind)
+    settings = replace(plan.settings, target_precision=None, per_class=False)
     probabilities, target = out_of_fold(
-        replace(plan, train=rows, dev=None, task=replace(plan.task, objective=objective))
+        replace(plan, train=rows, dev=None, task=task, settings=settings)
     )
-    chances, names = chances_wrong(probabilities, data.y), own.labels.names
+    chances, names = kind.chances_wrong(probabilities, data.y), kind.names
+    has_label = kind.indicators(data.y, np.ones(len(data))).astype(bool).toarray()
     conflicts = _conflicts(data)
     first_copy = np.full(len(data), None)
     for copies in conflicts:
@@ -71,7 +73,7 @@ def audit(
         ],
         "alike_classes": [
             {"labels": [names[first], names[second]], "confused": confused, "auc": auc}
-            for first, second, confused, auc in alike_classes(probabilities, data.y)
+            for first, second, confused, auc in alike_classes(probabilities, has_label)
         ],
     }
     return Audit(listing(places[order], theirs, ours), findings)
@@ -81,7 +83,8 @@ def _conflicts(data: Dataset) -> list[np.ndarray]:
     """The rows of each set of copies that has more than one label, the largest set first."""
     assert data.copies is not None
     _, firsts, codes = np.unique(data.copies, return_index=True, return_inverse=True)
-    differs = (data.y != data.y[firsts[codes]]).reshape(len(data), -1).any(axis=1)
+    labels = data.label_codes()
+    differs = labels != labels[firsts[codes]]
     rows = np.flatnonzero(np.isin(codes, codes[differs]))
     rows = rows[np.argsort(codes[rows], kind="stable")]
     sets = np.split(rows, np.flatnonzero(np.diff(codes[rows])) + 1) if len(rows) else []

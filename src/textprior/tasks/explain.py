@@ -9,14 +9,13 @@ import numpy as np
 from textprior.explanation.marked import MarkedText
 from textprior.explanation.reasons import Basis, FieldEffect
 from textprior.explanation.result import Explanation, Explanations
-from textprior.inference.cells import ids_in, plain
+from textprior.inference.cells import CellError, ids_in, plain
 from textprior.inference.dataset import Dataset, objects
-from textprior.inference.model import Marks
+from textprior.inference.model import Attribution, Marks
 from textprior.inference.rows import fold
-from textprior.labels.cells import Spellings
+from textprior.labels.base import Question
 from textprior.runtime.display import listed, quoted
-from textprior.runtime.errors import InputError, warn
-from textprior.tasks.evaluate.multilabel_tally import label_cutoffs
+from textprior.runtime.errors import InputError, Parameter, Part, warn
 from textprior.training.trained import Trained
 
 WhatIf = Mapping[str, Any] | Sequence[Mapping[str, Any]]
@@ -30,13 +29,13 @@ def explain(
 ) -> Explanations:
     """Explain each row's prediction, and the prediction under each alternative."""
     alternatives = [_read_change(trained, change) for change in _alternatives(what_if)]
-    rival = None if versus is None else find_label(trained, versus)
+    check_versus(trained, versus)
     found = Explanations()
     for start in range(0, len(data), _ROWS_AT_ONCE):
         block = data.take(np.arange(start, min(start + _ROWS_AT_ONCE, len(data))))
-        own = explain_rows(trained, block, versus=rival)
+        own = explain_rows(trained, block, versus=versus)
         for change in alternatives:
-            others = explain_rows(trained, _changed(block, change), versus=rival)
+            others = explain_rows(trained, _changed(block, change), versus=versus)
             for explanation, other in zip(own, others, strict=True):
                 explanation.what_if.append(replace(other, changed=list(change)))
         found += own
@@ -49,120 +48,89 @@ def find_field(trained: Trained, name: object) -> str:
     for field in fields:
         if fold(field) == fold(str(name)):
             return field
-    fix = f"Choose from: {listed(fields)}." if fields else "Train it with --meta to have one."
-    raise InputError(f"The model has no metadata column {quoted(name)}. {fix}")
+    fix: Part = f"Choose from: {listed(fields)}."
+    if not fields:
+        fix = ("Train it with ", Parameter("meta"), " to have one.")
+    raise InputError(f"The model has no metadata column {quoted(name)}. ", fix)
 
 
-def find_label(trained: Trained, label: Any) -> int:
-    place = Spellings(trained.labels.classes.tolist()).find(plain(label))
-    if place < 0:
-        raise InputError(
-            f"The model has no label {quoted(label)}. Choose from: {listed(trained.labels.names)}."
-        )
-    return place
+def check_versus(trained: Trained, versus: Any) -> None:
+    """Refuse a label that the model lacks, even if there are no rows to explain."""
+    no_rows = np.zeros((0, len(trained.labels)))
+    trained.labels.questions(trained.target, no_rows, no_rows, versus)
 
 
 def explain_rows(
-    trained: Trained,
-    data: Dataset,
-    probabilities: np.ndarray | None = None,
-    versus: int | None = None,
+    trained: Trained, data: Dataset, probabilities: np.ndarray | None = None, versus: Any = None
 ) -> list[Explanation]:
     """Explain a few rows. `probabilities`, such as a fold's, choose the class that is explained."""
-    scores = trained.model.score(data)
+    target, scores = trained.target, trained.model.score(data)
     if probabilities is None:
-        probabilities = trained.target.probabilities(scores)
-    how = _several_labels if trained.labels.multilabel else _one_class
-    return how(trained, data, scores, probabilities, versus)
+        probabilities = target.probabilities(scores)
+    predictions = target.predict(probabilities).tolist()
+    confidences = target.confidence(probabilities).tolist()
+    questions = trained.labels.questions(target, scores, probabilities, versus)
+    rows = np.array([question.row for question in questions])
+    directions = np.array([question.direction for question in questions])
+    attributions = trained.model.explain(data.take(rows), directions)
+    found: dict[int, Explanation] = {}
+    for question, why in zip(questions, attributions, strict=True):
+        row = question.row
+        score = float(question.direction @ scores[row])
+        one = _explanation(trained, data, question, why, score, predictions[row], confidences[row])
+        if row in found:
+            found[row].other_labels.append(one)
+        else:
+            found[row] = one
+    return list(found.values())
 
 
-def _one_class(
-    trained: Trained, data: Dataset, scores: np.ndarray, chances: np.ndarray, versus: int | None
-) -> list[Explanation]:
-    target, names = trained.target, trained.labels.names
-    predicted = target.decide(chances)
-    directions = target.directions(predicted)
-    if versus is None:
-        return _explained(trained, data, scores, chances, predicted, directions)
-    # Where that class is the prediction, the question is why not the next.
-    rivals = np.where(predicted == versus, target.rank(chances, 2)[:, 1], versus)
-    directions = (directions - target.directions(rivals)) * (1 - 1 / len(names))
-    found = _explained(trained, data, scores, chances, predicted, directions)
-    return [replace(one, versus=names[rival]) for one, rival in zip(found, rivals, strict=True)]
-
-
-def _several_labels(
-    trained: Trained, data: Dataset, scores: np.ndarray, chances: np.ndarray, versus: int | None
-) -> list[Explanation]:
-    """Each label has an explanation of its own: those given, or else the likeliest; `versus`."""
-    target: Any = trained.target
-    given, names = target.decide(chances), trained.labels.names
-    asked = []
-    for row, ranked in enumerate(np.argsort(-chances, axis=1, kind="stable")):
-        own = ranked[given[row, ranked]].tolist() or [int(ranked[0])]
-        asked.append(own if versus is None or versus in own else [*own, versus])
-    rows, labels = np.arange(len(data)).repeat(list(map(len, asked))), np.concatenate(asked)
-    directions, cutoffs = target.directions(labels), label_cutoffs(trained)
-    shifts = np.broadcast_to(target.intercepts, len(names)).tolist()
-    found = _explained(trained, data.take(rows), scores[rows], chances[rows], labels, directions)
-    logits = target.logits(scores)[rows, labels].tolist()
-    each = (
-        replace(
-            one,
-            score=logit,
-            base=one.base + logit - one.score,
-            coupling=logit - one.score - shifts[label],
-            threshold=cutoffs[label],
-        )
-        for one, label, logit in zip(found, labels, logits, strict=True)
-    )
-    return [replace(next(each), other_labels=[next(each) for _ in own[1:]]) for own in asked]
-
-
-def _explained(
+def _explanation(
     trained: Trained,
     data: Dataset,
-    scores: np.ndarray,
-    chances: np.ndarray,
-    labels: np.ndarray,
-    directions: np.ndarray,
-) -> list[Explanation]:
-    """For each row, why `directions @ scores`, which speaks of `labels`, is what it is."""
-    names, target = trained.labels.names, trained.target
-    predictions, confidence = target.predict(chances).tolist(), target.confidence(chances).tolist()
+    question: Question,
+    why: Attribution,
+    score: float,
+    prediction: Any,
+    confidence: float,
+) -> Explanation:
+    row = question.row
 
-    def marked(row: int, marks: list[Marks]) -> list[MarkedText]:
+    def marked(marks: list[Marks]) -> list[MarkedText]:
         return [
             MarkedText(one.column, data.texts[one.column][row], one.spans, one.weights)
             for one in marks
         ]
 
-    def effect(row: int, name: str, weight: float) -> FieldEffect:
+    def effect(name: str) -> FieldEffect:
+        weight = float(why.fields.get(name, 0.0))
         if name in data.numbers:
             shown = trained.schema.show(name, data.numbers[name][row])
-            return FieldEffect(name, [shown] if shown else [], bool(shown), float(weight))
-        values, known = list(data.fields[name][row]), trained.categories[name].index
-        return FieldEffect(name, values, any(value in known for value in values), float(weight))
+            return FieldEffect(name, [shown] if shown else [], bool(shown), weight)
+        values = list(data.fields[name][row])
+        seen = not trained.categories[name].unseen(data.fields[name][row : row + 1])[0]
+        return FieldEffect(name, values, seen, weight)
 
-    return [
-        Explanation(
-            prediction=predictions[row],
-            confidence=confidence[row],
-            name=names[labels[row]],
-            probabilities=dict(zip(names, chances[row].tolist(), strict=True)),
-            kind=why.kind,
-            score=float(directions[row] @ scores[row]),
-            base=float(why.base),
-            approximate_share=float(why.approximate),
-            texts=marked(row, why.marks),
-            fields=[effect(row, name, why.fields.get(name, 0.0)) for name in data.metadata],
-            bases=[
-                Basis(gamma, marked(row, why.basis_marks[basis]) if why.basis_marks else [])
-                for basis, gamma in enumerate([] if why.gamma is None else why.gamma.tolist())
-            ],
-        )
-        for row, why in enumerate(trained.model.explain(data, directions))
-    ]
+    shares = [] if why.gamma is None else why.gamma.tolist()
+    return Explanation(
+        prediction=prediction,
+        confidence=confidence,
+        name=question.name,
+        probabilities=question.probabilities,
+        kind=why.kind,
+        score=score + question.offset,
+        base=float(why.base) + question.offset,
+        approximate_share=float(why.approximate),
+        texts=marked(why.marks),
+        fields=list(map(effect, data.metadata)),
+        bases=[
+            Basis(share, marked(why.basis_marks[basis]) if why.basis_marks else [])
+            for basis, share in enumerate(shares)
+        ],
+        versus=question.versus,
+        threshold=question.threshold,
+        coupling=question.coupling,
+    )
 
 
 def _alternatives(what_if: Any) -> list[Mapping[str, Any]]:
@@ -183,8 +151,8 @@ def _read_change(trained: Trained, change: Mapping[str, Any]) -> dict[str, np.nd
         if name not in schema.meta:
             try:
                 cells[name] = schema.values(name, [value])
-            except InputError as error:
-                raise InputError(str(error).replace("Row 1 of", "The what-if for", 1)) from None
+            except CellError as error:
+                raise InputError(f"The what-if for column {quoted(name)} ", error.problem) from None
             continue
         ids = ids_in(plain(value), schema.multi.get(name))
         if unseen := [one for one in ids if one not in trained.categories[name].index]:

@@ -8,7 +8,7 @@ from textprior.inference.cells import ids_in
 from textprior.inference.model import CategoryMap
 from textprior.inference.tokens import token_spans
 from textprior.runtime.display import listed, quoted
-from textprior.runtime.errors import InputError
+from textprior.runtime.errors import InputError, Parameter
 from textprior.tasks.explain import find_field
 from textprior.training.trained import Trained, as_json
 
@@ -48,20 +48,28 @@ def inspection(trained: Trained) -> dict[str, Any]:
         for field, found in maps.items()
         if len(found.names) > 1 and np.ptp(found.vectors, axis=0).any()
     ]
-    found = {"multilabel": trained.labels.multilabel, "bases": bases, "nearest": nearest}
-    return as_json(trained.describe() | learnt | found)
+    found = trained.describe() | trained.labels.describe() | learnt
+    return as_json(found | {"bases": bases, "nearest": nearest})
 
 
 def nearest_categories(trained: Trained, column: str, value: str) -> dict[str, Any]:
     """The categories whose vectors lie closest to that of `value`."""
     field = find_field(trained, column)
     if field not in trained.categories:
-        raise InputError(f"{quoted(field)} holds no categories. Give --near a column of --meta.")
+        raise InputError(
+            f"{quoted(field)} holds no categories. Give ",
+            Parameter("near"),
+            " a column of ",
+            Parameter("meta"),
+            ".",
+        )
     found, seen = trained.model.categories().get(field), trained.categories[field]
     if found is None:
         raise InputError(
             f"The model makes no use of {quoted(field)}, so none of its categories is nearer than "
-            "another. `textprior inspect` without --near lists the fields that it uses."
+            "another. Without ",
+            Parameter("near"),
+            ", inspect lists the fields that it uses.",
         )
     ids = ids_in(value)
     if len(ids) != 1 or ids[0] not in found.names:

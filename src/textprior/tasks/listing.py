@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 
 from textprior.inference.rows import cells_by_column, fold
-from textprior.runtime.errors import InputError
+from textprior.runtime.errors import Parameter, about
 from textprior.table.frames import as_series
 
 
@@ -18,11 +18,9 @@ def given_columns(frame: Any, inputs: Sequence[str], keep: Sequence[str]) -> dic
     kept = {fold(name): read.get(fold(name), name) for name in keep}
     columns = dict(zip(inputs, cells_by_column(frame, inputs), strict=True))
     more = [name for name in kept.values() if name not in columns]
-    try:
+    with about(Parameter("keep")):
         # A list of texts would pass for any column that is named first.
         columns |= zip(more, cells_by_column(frame, [inputs[0], *more])[1:], strict=True)
-    except InputError as error:
-        raise InputError(f"--keep: {error}") from None
     return {name: columns[name] for name in (kept | read).values()}
 
 

@@ -3,24 +3,26 @@
 import os
 from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import polars as pl
 
 from textprior.inference.dataset import Dataset
-from textprior.inference.predictor import whole_model
+from textprior.inference.predictor import predicted_columns, whole_model
 from textprior.inference.rows import find_column, fold
 from textprior.runtime.archive import read_archive
 from textprior.runtime.display import quoted
-from textprior.runtime.errors import InputError, warn
-from textprior.runtime.jobs import run_jobs
+from textprior.runtime.errors import InputError, Parameter, about, warn
+from textprior.runtime.jobs import run_in_threads, run_jobs
 from textprior.runtime.progress import Progress
 from textprior.table.read import ReadOptions, read_batches
 from textprior.table.source import source_name
 from textprior.table.write import check_output, write_batches
-from textprior.tasks.drift import Drift
+from textprior.tasks.drift import FEWEST_ROWS, Drift
 from textprior.tasks.labelled import label_names
 from textprior.tasks.models import restore
 from textprior.training.trained import Trained
@@ -63,6 +65,29 @@ def predict_files(
     drift.warn()
 
 
+def predict_table(
+    trained: Trained, rows: Any, top: int | None = None, threshold: float | None = None
+) -> Any:
+    """Return the columns of `predict` as pandas for pandas, and otherwise as polars."""
+    if threshold is not None:
+        trained = replace(trained, target=trained.target.with_threshold(threshold))
+    data = trained.schema.dataset(rows)
+    if len(data) >= FEWEST_ROWS:
+        drift = Drift(trained)
+        drift.add(data)
+        drift.warn()
+    if not hasattr(rows, "iloc"):
+        return _predict(trained, top, data)
+    import pandas as pd
+
+    return pd.DataFrame(columns_of(trained, data, top), index=rows.index)
+
+
+def columns_of(trained: Trained, data: Dataset, top: int | None = None) -> dict[str, np.ndarray]:
+    """Return the columns of `predict` as arrays."""
+    return predicted_columns(trained.model, trained.target, data, top, run_in_threads)
+
+
 def _predictions(
     trained: Trained, batches: Iterable[Batch], top: int | None, drift: Drift
 ) -> Iterator[pl.DataFrame]:
@@ -79,7 +104,15 @@ def _predictions(
 
 
 def _predict(trained: Trained, top: int | None, data: Dataset) -> pl.DataFrame:
-    return trained.predictions(trained.probabilities(data), top)
+    types = trained.target.object_types()  # which a batch of empty cells would not show
+    return pl.DataFrame(
+        [
+            pl.Series(name, cells.tolist(), types[name])
+            if name in types
+            else pl.Series(name, cells, nan_to_null=True)
+            for name, cells in columns_of(trained, data, top).items()
+        ]
+    )
 
 
 def _batches(
@@ -92,11 +125,9 @@ def _batches(
     for path in paths:
         first_row = 1
         for frame in read_batches(path, read, rows, wanted=[*schema.columns, *keep]):
-            try:
+            with about(source_name(path)):
                 data = schema.dataset(frame, first_row)
                 found = {name: find_column(frame.columns, name) for name in keep}
-            except InputError as error:
-                raise InputError(f"{source_name(path)}: {error}") from error
             spellings, first_row = spellings or found, first_row + len(frame)
             yield data, [frame[found[name]].alias(spellings[name]) for name in keep]
 
@@ -109,15 +140,21 @@ def _check_paths(model_path: FilePath, paths: Sequence[FilePath], output: FilePa
     if output is not None and Path(output).is_file():
         for path in [Path(model_path), *files]:
             if path.exists() and path.samefile(output):
-                raise InputError(f"The output would replace {path}. Give -o another name.")
+                raise InputError(
+                    f"The output would replace {path}. Give ", Parameter("output"), " another name."
+                )
 
 
 def _check_kept(keep: Sequence[str], trained: Trained, top: int | None) -> None:
-    written = trained.predictions(np.zeros((0, len(trained.labels))), top).columns
+    written = columns_of(
+        trained, trained.schema.dataset(dict.fromkeys(trained.schema.columns, ())), top
+    )
     taken = set(map(fold, written))
     for name in keep:
         if fold(name) in taken:
             raise InputError(
                 f"Cannot keep {quoted(name)}: the predictions have a column of that name. "
-                "Rename it in the input, or leave it out of --keep."
+                "Rename it in the input, or leave it out of ",
+                Parameter("keep"),
+                ".",
             )

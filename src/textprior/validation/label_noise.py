@@ -32,15 +32,11 @@ class Pair(NamedTuple):
     auc: float
 
 
-def chances_wrong(probabilities: np.ndarray, y: np.ndarray) -> np.ndarray:
-    """For each row. With several labels, it is the chance that any is wrong or missing."""
-    sample = np.random.default_rng(0).permutation(len(y))[: _MOST_CELLS // probabilities.shape[1]]
-    return (_several if y.ndim == 2 else _one_class)(probabilities, y, sample)
+def alike_classes(probabilities: np.ndarray, has: np.ndarray) -> list[Pair]:
+    """Return the pairs that are often confused, and whose rows the odds between them hardly sort.
 
-
-def alike_classes(probabilities: np.ndarray, y: np.ndarray) -> list[Pair]:
-    """Pairs that are often confused, and whose rows the odds between the two hardly sort."""
-    has = y if y.ndim == 2 else y[:, None] == np.arange(probabilities.shape[1])
+    has: (rows, classes) booleans, for whether the row has the label.
+    """
     top = probabilities.argmax(axis=1)
     missed = np.flatnonzero(~has[np.arange(len(top)), top])
     rows, labels = np.nonzero(has[missed])
@@ -60,8 +56,12 @@ def alike_classes(probabilities: np.ndarray, y: np.ndarray) -> list[Pair]:
     return sorted(pairs, key=lambda pair: -pair.confused)
 
 
-def _one_class(probabilities: np.ndarray, y: np.ndarray, sample: np.ndarray) -> np.ndarray:
-    """Parameters: the sharpening, the common rate, and each pair's departure from that rate."""
+def wrong_class_chances(probabilities: np.ndarray, y: np.ndarray) -> np.ndarray:
+    """Return the chance that each row's one class is wrong.
+
+    The parameters are the sharpening, the common rate, and each pair's departure from that rate.
+    """
+    sample = _sample(probabilities)
     logs, classes = np.log(np.maximum(probabilities, 1e-30)), probabilities.shape[1]
     # A slip lands on any class, or more often on a common one.
     lands = np.log((1 / classes + np.bincount(y, minlength=classes) / len(y)) / 2)
@@ -92,8 +92,12 @@ def _one_class(probabilities: np.ndarray, y: np.ndarray, sample: np.ndarray) -> 
     return 1 - joint[np.arange(len(y)), y] / joint.sum(axis=1)
 
 
-def _several(probabilities: np.ndarray, y: np.ndarray, sample: np.ndarray) -> np.ndarray:
-    """Parameters: the sharpening, a shift, and the rates at which labels are missed and added."""
+def wrong_labels_chances(probabilities: np.ndarray, y: np.ndarray) -> np.ndarray:
+    """Return the chance that any of a row's labels is wrong or missing.
+
+    The parameters are the sharpening, a shift, and the rates at which labels are missed and added.
+    """
+    sample = _sample(probabilities)
     logits = logit(probabilities.clip(_LEAST, 1 - _LEAST))
     prior = np.array([_USUAL_SHARPENING, 0, _USUAL_RATE, _USUAL_RATE - np.log(y.shape[1])])
     sample = sample[: max(len(sample) // 5, 5_000)]  # this gradient is found by differences
@@ -111,3 +115,8 @@ def _several(probabilities: np.ndarray, y: np.ndarray, sample: np.ndarray) -> np
 
     true, slip = mixture(minimize(cost, prior, **_SEARCH).x, logits, y)
     return -np.expm1(-np.log1p(slip / true).sum(axis=1))
+
+
+def _sample(probabilities: np.ndarray) -> np.ndarray:
+    rows, classes = probabilities.shape
+    return np.random.default_rng(0).permutation(rows)[: _MOST_CELLS // classes]

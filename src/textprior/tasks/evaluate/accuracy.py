@@ -24,8 +24,7 @@ def accuracy(trained: Trained, rows: Rows) -> float:
 
 
 def right_rows(trained: Trained, probabilities: np.ndarray, labels: pl.Series) -> np.ndarray:
-    """With several labels, a row is right if it gets all of them and no other."""
-    right = trained.target.decide(probabilities) == trained.labels.encode(labels)
-    if trained.labels.multilabel:
-        return right.all(axis=1) & [not unknown for unknown in trained.labels.unknown(labels)]
-    return right
+    """Return which rows get all of their labels and no other."""
+    y = trained.labels.encode(labels)
+    same = (trained.target.decide(probabilities) == y).reshape(len(y), -1).all(axis=1)
+    return same & [not unknown for unknown in trained.labels.unknown(labels)]

@@ -8,9 +8,10 @@ from scipy.special import betainc
 
 from textprior.inference.categories import Categories
 from textprior.inference.dataset import Dataset, objects
+from textprior.labels.tally import Scored
 from textprior.report.results import FREQUENCY_BANDS
+from textprior.tasks.evaluate.scoring import Evaluation
 from textprior.tasks.evaluate.slices import OTHERS, Slices, estimate
-from textprior.tasks.evaluate.tally import Scored, Tally
 from textprior.validation.intervals import ratio
 
 SURE = 0.9
@@ -59,12 +60,12 @@ class Diagnostics:
     own_rows: the scored rows were training rows, and each must not count itself.
     """
 
-    def __init__(self, tallies: list[Tally], own_rows: bool = False) -> None:
-        self.tallies, self.own_rows = tallies, own_rows
-        self.samples = [Sample() for _ in tallies]
+    def __init__(self, evaluation: Evaluation, own_rows: bool = False) -> None:
+        self.tallies, self.own_rows = evaluation.tallies, own_rows
+        self.samples = [Sample() for _ in self.tallies]
         self.mistakes: list[Mistake] = []
         self.sure_errors = 0
-        schema = tallies[0].trained.schema
+        schema = evaluation.trained.schema
         self.slices = [
             *(Slices(name) for name in schema.meta),
             *(Slices(name, "range") for name in schema.number),
@@ -72,7 +73,7 @@ class Diagnostics:
         ]
         self.lengths = Slices("text length", "range")
         # Of a field that both models read, the first one's training decides what is rare.
-        self._seen = {k: v for one in tallies[::-1] for k, v in one.trained.categories.items()}
+        self._seen = {k: v for one in evaluation.models[::-1] for k, v in one.categories.items()}
         self.frequencies = {name: Slices(name) for name in list(self._seen)[:MOST_FIELDS]}
 
     def __call__(self, answers: list[Scored]) -> None:

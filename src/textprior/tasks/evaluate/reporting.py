@@ -10,14 +10,13 @@ import numpy as np
 
 from textprior.inference.dataset import Dataset
 from textprior.inference.dates import DAY, show_date
+from textprior.labels.tally import Scored, Tally
 from textprior.report.page import evaluation_page, unscored_page
-from textprior.report.results import EffectCurves, ModelResults, Report, Rows, Suspect
+from textprior.report.results import EffectCurves, ModelResults, Report, ScoredRows, Suspect
 from textprior.runtime.atomic import atomic_write
-from textprior.tasks.evaluate.category_maps import learnt_categories
 from textprior.tasks.evaluate.diagnostics import MOST_FIELDS, SURE, Diagnostics, Mistake
-from textprior.tasks.evaluate.effects import Effect, number_effects
+from textprior.tasks.evaluate.effects import Effect, learnt_categories, number_effects
 from textprior.tasks.evaluate.scoring import MOST_PROBABILITIES, Evaluation
-from textprior.tasks.evaluate.tally import Scored, Tally
 from textprior.tasks.explain import explain_rows
 from textprior.tasks.inspect import inspection
 from textprior.training.base import Validation
@@ -34,18 +33,22 @@ _POINT_NAMES: dict[str, Callable[[float], str]] = {
 
 
 def report_of(
-    evaluation: Evaluation, diagnostics: Diagnostics, names: Sequence[str], rows: Rows
+    evaluation: Evaluation, diagnostics: Diagnostics, names: Sequence[str], rows: ScoredRows
 ) -> Report:
     """names: the files of the models."""
     trained, tally = evaluation.trained, evaluation.tally
     samples = [one.rows for one in diagnostics.samples if one.rows is not None]
-    models = list(map(_model_results, _model_names(names), evaluation.tallies, samples))
+    models = list(
+        map(_model_results, _model_names(names), evaluation.models, evaluation.tallies, samples)
+    )
     models[0] = replace(models[0], scores=evaluation.to_dict())
     weak, tried = diagnostics.weak_slices()
     return Report(
         models,
         rows,
         tally.metric,
+        tally.titles(),
+        tally.template,
         commonest=trained.labels.names[tally.commonest],
         learnt=inspection(trained),
         suspects=[_suspect(trained, one) for one in diagnostics.mistakes],
@@ -66,7 +69,7 @@ def report_validation(
         write_page(path, unscored_page(name.name, inspection(trained)))
         return
     data, evaluation, target = validation.rows, Evaluation(trained), trained.target
-    diagnostics = Diagnostics(evaluation.tallies, own_rows=not dev)
+    diagnostics = Diagnostics(evaluation, own_rows=not dev)
     evaluation.observers.append(diagnostics)
     if not dev and (data.groups is not None or data.times is not None):
         diagnostics.frequencies = {}  # such a fold saw far less of a category, often nothing
@@ -80,7 +83,7 @@ def report_validation(
     ]
     if np.ptp(data.w):
         cautions.append("Training weighted the rows. Here each row counts once.")
-    scored = Rows(validation.method, cautions, refitted=not dev)
+    scored = ScoredRows(validation.method, cautions, refitted=not dev)
     write_page(path, evaluation_page(report_of(evaluation, diagnostics, [name.name], scored)))
 
 
@@ -95,10 +98,10 @@ def write_page(path: str | os.PathLike[str], page: str) -> None:
         file.write(page.encode())
 
 
-def _model_results(name: str, tally: Tally, sample: Dataset) -> ModelResults:
+def _model_results(name: str, trained: Trained, tally: Tally, sample: Dataset) -> ModelResults:
     categories = {}
-    for field, found in list(tally.trained.model.categories().items())[:MOST_FIELDS]:
-        if learnt := learnt_categories(tally.trained, field, found, sample):
+    for field, found in list(trained.model.categories().items())[:MOST_FIELDS]:
+        if learnt := learnt_categories(trained, field, found, sample):
             categories[field] = learnt
     scores = tally.to_dict(), tally.intervals(), tally.baselines()
     return ModelResults(name, *scores, tally.bins, tally.curve(), categories)
@@ -106,20 +109,19 @@ def _model_results(name: str, tally: Tally, sample: Dataset) -> ModelResults:
 
 def _suspect(trained: Trained, mistake: Mistake) -> Suspect:
     """The wrong answer, explained: against the row's class, or among several labels by itself."""
-    names, several = trained.labels.names, trained.labels.multilabel
-    truth = (np.flatnonzero(mistake.data.y[0]) if several else mistake.data.y).tolist()
-    [row] = explain_rows(
-        trained, mistake.data, mistake.probabilities, None if several else truth[0]
-    )
-    why = next(one for one in (row, *row.other_labels) if one.name == names[mistake.answer])
-    labels = [*(names[k] for k in truth), *mistake.unknown]
-    return Suspect(mistake.position + 1, labels, replace(why, other_labels=[]))
+    kind = trained.labels
+    truth = [kind.names[place] for place in mistake.data.label_pairs()[1] if place >= 0]
+    versus = truth[0] if truth and kind.exclusive else None
+    [row] = explain_rows(trained, mistake.data, mistake.probabilities, versus)
+    others = (one for one in row.other_labels if one.name == kind.names[mistake.answer])
+    why = row if row.name == kind.names[mistake.answer] else next(others, row)
+    return Suspect(mistake.position + 1, [*truth, *mistake.unknown], replace(why, other_labels=[]))
 
 
 def _curves(trained: Trained, effect: Effect) -> EffectCurves:
     names = trained.labels.names
     moved = np.argsort(-np.ptp(effect.probabilities, axis=0), kind="stable")[:_LINES].tolist()
-    shown = [1] if len(names) == 2 and not trained.labels.multilabel else sorted(moved)
+    shown = [1] if trained.labels.is_binary else sorted(moved)
     points = [_POINT_NAMES[effect.along](x) for x in effect.grid.tolist()]
     if effect.along == "date":  # the day, or the time where days would repeat
         days = [point[:10] for point in points]

@@ -7,7 +7,7 @@ from html import escape
 from typing import Any
 
 from textprior.report.page import evaluation_page
-from textprior.report.results import Report, Rows
+from textprior.report.results import Report, ScoredRows
 from textprior.report.score_lines import score_lines
 from textprior.tasks.evaluate.diagnostics import Diagnostics
 from textprior.tasks.evaluate.reporting import report_of, source_name, write_page
@@ -35,12 +35,12 @@ class EvaluationResult:
     def _report(self) -> Report:
         assert self._diagnostics is not None
         source, cautions = self._source, self._evaluation.cautions()
-        rows = Rows(source_name(source), cautions, numbered=source is not None)
+        rows = ScoredRows(source_name(source), cautions, numbered=source is not None)
         return report_of(self._evaluation, self._diagnostics, self._models, rows)
 
     def __repr__(self) -> str:
         noun = "row" if self._source else "held-out row"
-        return "\n".join(score_lines(self.to_dict(), noun, self._models))
+        return "\n".join(score_lines(self._evaluation.tally, self.to_dict(), noun, self._models))
 
     def _repr_html_(self) -> str:
         # These two classes keep a notebook from typesetting $…$ in users' text.
@@ -60,7 +60,7 @@ def evaluate(
     """Score one model, or two side by side, on batches of (rows, labels), and give the warnings."""
     columns: Any = [] if by is None else by if isinstance(by, list | tuple) else [by]
     evaluation = Evaluation(*models, top=top, by=columns)
-    diagnostics = Diagnostics(evaluation.tallies) if for_report else None
+    diagnostics = Diagnostics(evaluation) if for_report else None
     evaluation.observers += [diagnostics] if diagnostics else []
     for rows, labels in batches:
         evaluation.add(rows, labels)

@@ -1,21 +1,17 @@
 """Scoring a model on labelled rows, one batch at a time."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import polars as pl
 
 from textprior.inference.dataset import Dataset
+from textprior.labels.tally import Scored, Tally
 from textprior.runtime.display import counted, listed
-from textprior.runtime.errors import InputError, warn
+from textprior.runtime.errors import InputError, Parameter, warn
 from textprior.tasks.drift import Drift
-from textprior.tasks.evaluate.class_tally import ClassTally
-from textprior.tasks.evaluate.multilabel_tally import MultilabelTally
-from textprior.tasks.evaluate.slice_columns import SliceColumn
-from textprior.tasks.evaluate.tally import Scored, Tally
-from textprior.training.plan import aligned
+from textprior.tasks.evaluate.slices import SliceColumn
 from textprior.training.trained import Trained
 from textprior.validation.significance import sign_test
 
@@ -40,14 +36,15 @@ class Evaluation:
         top: int | None = None,
         by: Sequence[str] = (),
     ) -> None:
-        if against is not None and against.labels.multilabel != trained.labels.multilabel:
+        if against is not None and against.labels.kind != trained.labels.kind:
             raise InputError(
-                "One of the two models gives a row several labels, and the other one class, so "
-                "their scores do not compare. Evaluate each by itself."
+                f"One of the two models gives {trained.labels.description}, and the other "
+                f"{against.labels.description}, so their scores do not compare. Evaluate each by "
+                "itself."
             )
-        kind = MultilabelTally if trained.labels.multilabel else ClassTally
         self.trained = trained
-        self.tallies: list[Tally] = [kind(one, top) for one in (trained, against) if one]
+        self.models = [trained] if against is None else [trained, against]
+        self.tallies = [empty_tally(model, top) for model in self.models]
         self.tally = self.tallies[0]
         self.by = [SliceColumn(given, trained.schema) for given in by]
         self.drift = Drift(trained)
@@ -58,8 +55,13 @@ class Evaluation:
 
     def add(self, frame: Any, labels: Any) -> None:
         known, first_row = self.trained.labels, self._read + 1
-        tables = [tally.trained.schema.dataset(frame, first_row) for tally in self.tallies]
-        labels = aligned(known.as_column(labels), "labels", tables[0])
+        tables = [model.schema.dataset(frame, first_row) for model in self.models]
+        labels = known.as_column(labels)
+        if len(labels) != len(tables[0]):
+            raise InputError(
+                f"There are {len(tables[0]):,} rows but {len(labels):,} labels. "
+                "Give one for each row."
+            )
         columns = [column.read(frame, first_row) for column in self.by]
         empty = known.is_empty(labels)
         ignored = known.is_ignored(labels) & ~empty
@@ -69,13 +71,13 @@ class Evaluation:
         for start in range(0, len(kept), step):
             rows = kept[start : start + step]
             answers = [
-                _score(tally, data.take(rows), labels.gather(rows), self._read + rows)
-                for tally, data in zip(self.tallies, tables, strict=True)
+                scored_rows(model, data.take(rows), labels.gather(rows), self._read + rows)
+                for model, data in zip(self.models, tables, strict=True)
             ]
             self.count(answers, [cells[rows] for cells in columns])
             self.drift.add(answers[0].data)
-            for place, (tally, scored) in enumerate(zip(self.tallies, answers, strict=True)):
-                self.in_training[place] += int(tally.trained.in_training(scored.data).sum())
+            for place, (model, scored) in enumerate(zip(self.models, answers, strict=True)):
+                self.in_training[place] += int(model.in_training(scored.data).sum())
         self._read, self._label = self._read + len(labels), labels.name
 
     def count(self, answers: list[Scored], by: Sequence[np.ndarray] = ()) -> None:
@@ -98,7 +100,9 @@ class Evaluation:
         if not self.tally.rows:
             raise InputError(
                 f"No row has a label to score in column {self._label!r}. Name the label column "
-                "with --label; for rows without labels, use `textprior predict`."
+                "with ",
+                Parameter("y"),
+                "; for rows without labels, use predict.",
             )
         for caution in self.cautions():
             warn(caution)
@@ -149,8 +153,18 @@ class Evaluation:
         }
 
 
-def _score(tally: Tally, data: Dataset, labels: pl.Series, positions: np.ndarray) -> Scored:
-    y, unknown = tally.read(labels)
-    data = replace(data, labels=y)
-    probabilities = tally.trained.probabilities(data)
-    return Scored(positions, data, unknown, probabilities, tally.target.decide(probabilities))
+def empty_tally(trained: Trained, top: int | None = None) -> Tally:
+    """Return a model's scores on no rows."""
+    counts = trained.summary["class_counts"]
+    class_rows = np.array([counts[name] for name in trained.labels.names])
+    return trained.labels.tally(trained.target, class_rows, trained.summary["rows"], top)
+
+
+def scored_rows(
+    trained: Trained, data: Dataset, labels: pl.Series, positions: np.ndarray
+) -> Scored:
+    """Return a model's answers for rows that all have a label."""
+    data = trained.labels.attach(data, labels)
+    probabilities = trained.probabilities(data)
+    predicted = trained.target.decide(probabilities)
+    return Scored(positions, data, trained.labels.unknown(labels), probabilities, predicted)

@@ -1,12 +1,24 @@
 """A score on each slice of the rows: by a column's values, its ranges, or its periods."""
 
+import re
 from collections.abc import Callable, Hashable, Iterable, Sequence
-from datetime import datetime
+from datetime import date, datetime
 from typing import Any, Literal
 
 import numpy as np
 
-from textprior.inference.dates import show_date
+from textprior.inference.cells import plain, tidy
+from textprior.inference.dates import (
+    checked_format,
+    looks_like_dates,
+    read_dates,
+    settle_format,
+    show_date,
+)
+from textprior.inference.numbers import read_numbers
+from textprior.inference.rows import cells_by_column, fold
+from textprior.inference.schema import Schema, read_ids
+from textprior.runtime.errors import InputError, Parameter, about
 from textprior.validation.intervals import ratio, ratio_interval
 
 Kind = Literal["value", "range", "period"]
@@ -23,6 +35,8 @@ _PERIODS: dict[str, Callable[[datetime], str]] = {
     "quarter": lambda at: f"{at.year:04}-Q{(at.month + 2) // 3}",
     "year": lambda at: f"{at.year:04}",
 }
+_DECIMAL = re.compile(r"[-+]?\d*\.?\d+([eE][-+]?\d+)?")
+_FEW_VALUES = 20
 
 
 class Slices:
@@ -84,6 +98,61 @@ class Slices:
         if full and key is not None and key not in self._places:
             key = OTHERS
         return self._places.setdefault(key, len(self._places))
+
+
+class SliceColumn:
+    """Reads the column to slice by, which the model need not know.
+
+    A column of the model is read as the model reads it. Another's first cells decide its kind.
+    """
+
+    def __init__(self, given: str, schema: Schema) -> None:
+        name, format = split_format(given)
+        self._schema, self._format = schema, checked_format(format, name)
+        self.name = next((own for own in schema.columns if fold(own) == fold(name)), name)
+        self._measured = format is None and self.name in (*schema.number, *schema.date)
+        self._settled = format is not None or self.name in schema.columns
+        self.slices = Slices(self.name)
+        if format is not None or self.name in schema.date:
+            self.slices.kind = "period"
+        elif self.name in schema.number:
+            self.slices.kind = "range"
+
+    def read(self, frame: Any, first_row: int) -> np.ndarray:
+        """The cells, as `Slices.add` takes them."""
+        with about(Parameter("by")):
+            # A bare list of texts would be taken for whichever column is named first.
+            _, cells = cells_by_column(frame, [self._schema.text[0], self.name])
+            if not self._settled:
+                self._settle(cells)
+            if self._measured:
+                return self._schema.values(self.name, cells, first_row)
+            if self._format is not None:
+                return read_dates(cells, self.name, self._format, first_row)
+            if self.slices.kind == "range":
+                return read_numbers(cells, self.name, ".", first_row)
+            return read_ids(cells, self._schema.multi.get(self.name))
+
+    def _settle(self, cells: list) -> None:
+        written = {text: cell for cell in map(plain, cells) if (text := tidy(cell))}
+        self._settled = bool(written)
+        if not written:
+            return
+        others = [text for text, cell in written.items() if not isinstance(cell, date)]
+        if not others or looks_like_dates(others):
+            self.slices.kind, self._format = "period", settle_format(cells, self.name, "by")
+        # A few decimals may be versions, and whole numbers may be ids.
+        elif len(written) > _FEW_VALUES and all(map(_DECIMAL.fullmatch, written)):
+            whole = all(float(text).is_integer() for text in written)
+            self.slices.kind = "value" if whole else "range"
+
+
+def split_format(given: object) -> tuple[str, str | None]:
+    """The two parts of `COL` or `COL=FORMAT`."""
+    if not isinstance(given, str) or not given.partition("=")[0].strip():
+        raise InputError(f"by is {given!r}. Give the name of a column, or a list of names.")
+    name, _, format = given.partition("=")
+    return name.strip(), format or None
 
 
 def estimate(metric: str, sums: np.ndarray) -> dict[str, Any]:

@@ -3,18 +3,19 @@
 from abc import ABC, abstractmethod
 from collections import Counter
 from dataclasses import dataclass
-from typing import Any, ClassVar
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
-import polars as pl
 from scipy.special import expit
 
 from textprior.inference.dataset import Dataset
-from textprior.report.results import Curve
-from textprior.training.trained import Trained
+from textprior.inference.targets import Target, label_name
+from textprior.runtime.display import counted
+from textprior.runtime.layout import table
 from textprior.validation.intervals import Interval, ratio, ratio_terms
 from textprior.validation.metrics import CALIBRATION_BINS, calibration_bins, f1_scores
 
+_MOST_CLASSES_SHOWN, _MOST_PAIRS_SHOWN = 30, 10
 _MOST_UNKNOWN_CLASSES = 1_000  # named one by one; any more count as one class
 _MOST_CONFUSED_PAIRS = 20
 # Even in log odds, so that a model whose confidence is mostly above 99% still has a curve.
@@ -36,9 +37,20 @@ class Scored:
     predicted: np.ndarray
 
 
-class Tally(ABC):
-    """One model's results so far. A subclass knows one kind of label.
+class Curve(NamedTuple):
+    """What each threshold keeps, surest first."""
 
+    thresholds: np.ndarray
+    kept: np.ndarray
+    precision: np.ndarray
+    coverage: np.ndarray
+
+
+class Tally(ABC):
+    """One model's results so far. Each kind of label has a subclass.
+
+    class_rows, training_rows: the training rows of each class, and in all.
+    top: also score the best so many labels of each row.
     metric: the leading score. It is Σ earned / Σ possible over rows, so any slice has it too.
     pairs: {(true class, predicted class): rows}. The model's classes come first in `names`, then
         those that it never trained on, which are all errors.
@@ -46,10 +58,15 @@ class Tally(ABC):
     """
 
     metric: ClassVar[str]
+    template: ClassVar[str]  # in report/templates: the sections and the wording of a report
 
-    def __init__(self, trained: Trained, top: int | None = None) -> None:
-        self.trained, self.labels, self.target = trained, trained.labels, trained.target
-        self.top = top
+    def __init__(
+        self, target: Target, class_rows: np.ndarray, training_rows: int, top: int | None = None
+    ) -> None:
+        self.target, self.top = target, top
+        self.class_rows, self.training_rows = class_rows, training_rows
+        self.n_classes = len(target.classes)
+        self.commonest = int(class_rows.argmax())
         self.rows = 0
         self.pairs: Counter[tuple[int, int]] = Counter()
         self.bins = np.zeros((3, CALIBRATION_BINS))
@@ -58,45 +75,46 @@ class Tally(ABC):
         self.sums = np.zeros(6)  # of `terms`
         self._losses = np.zeros(3)  # `moments`
         self._by_confidence = np.zeros((2, len(_CONFIDENCE_EDGES)))
-        counts = trained.summary["class_counts"]
-        self._training_rows = np.array([counts[name] for name in self.labels.names])
-        self.commonest = int(self._training_rows.argmax())
-
-    @abstractmethod
-    def read(self, labels: pl.Series) -> tuple[np.ndarray, list[list[str]]]:
-        """`Dataset.labels`, and `Scored.unknown`."""
 
     @abstractmethod
     def credit(self, scored: Scored) -> tuple[np.ndarray, np.ndarray]:
-        """What each row earned toward `metric`, and the most that it could have."""
+        """Return what each row earned toward `metric`, and the most that it could have."""
 
     @abstractmethod
     def baseline_answers(self, rows: int) -> np.ndarray:
-        """`Scored.predicted` of always answering training's commonest label."""
+        """Return `Scored.predicted` for a model that always gives training's commonest label."""
 
     @abstractmethod
     def surest_errors(self, scored: Scored) -> tuple[np.ndarray, np.ndarray]:
-        """Each row's likeliest wrong answer, and its probability, which is 0 if there is none."""
+        """Return each row's likeliest wrong class, and its probability; 0 if there is none."""
 
     @abstractmethod
     def to_dict(self) -> dict[str, Any]:
-        """Plain JSON."""
+        """Return the scores as plain JSON."""
 
     @abstractmethod
     def intervals(self) -> dict[str, Interval | None]:
-        """Of the headline scores of `to_dict`."""
+        """Return 95% intervals for the headline scores of `to_dict`."""
 
     @abstractmethod
     def baselines(self) -> dict[str, float]:
-        """The headline scores of a model that knows only the sizes of training's classes."""
+        """Return the headline scores of a model that knows only the sizes of the classes."""
+
+    @abstractmethod
+    def titles(self) -> dict[str, str]:
+        """Return what people call each headline score, in the order to show them."""
+
+    @abstractmethod
+    def sections(self, scores: dict[str, Any]) -> list[list[str]]:
+        """Return the terminal's lines below the headline, a list for each section."""
 
     @abstractmethod
     def _claims(self, scored: Scored) -> tuple[np.ndarray, np.ndarray]:
-        """The confidence of each answer that a threshold could pass, and whether it is right."""
+        """Return each answer's confidence, and whether it is right."""
 
     @abstractmethod
     def _coverage(self, kept: np.ndarray, right: np.ndarray) -> np.ndarray:
-        """What a threshold gives in return for its precision."""
+        """Return what each threshold gives in return for its precision."""
 
     def add(self, scored: Scored) -> None:
         self.rows += len(scored.data)
@@ -107,6 +125,10 @@ class Tally(ABC):
         place, size = np.digitize(confidence, _CONFIDENCE_EDGES) - 1, len(_CONFIDENCE_EDGES)
         self._by_confidence += [np.bincount(place, weights, size) for weights in (None, right)]
 
+    def wins_sentence(self, first: object, second: object, wins: int, losses: int) -> str:
+        """Say on how many rows each of two models did better."""
+        return f"Only {first} is right on {counted(wins, 'row')}, and only {second} on {losses:,}."
+
     def terms(self, scored: Scored) -> np.ndarray:
         return ratio_terms(*self.credit(scored))
 
@@ -116,7 +138,7 @@ class Tally(ABC):
 
     @property
     def names(self) -> list[str]:
-        return [*self.labels.names, *self.unknown]
+        return [*map(label_name, self.target.classes), *self.unknown]
 
     def curve(self) -> Curve:
         used = np.flatnonzero(self._by_confidence[0])[::-1]
@@ -132,7 +154,10 @@ class Tally(ABC):
         ]
 
     def _per_class(self, counts: np.ndarray) -> dict[int, dict[str, Any]]:
-        """Of each class that occurs or is predicted. counts: (3, `names`): right, true, said."""
+        """Score each class that occurs or is predicted.
+
+        counts: (3, `names`): the right predictions, true rows and predicted rows of each.
+        """
         names = self.names
         return {
             k: {
@@ -157,4 +182,36 @@ class Tally(ABC):
     def _unknown_class(self, name: str) -> int:
         if name not in self.unknown and len(self.unknown) >= _MOST_UNKNOWN_CLASSES:
             name = "(others)"
-        return self.unknown.setdefault(name, len(self.labels) + len(self.unknown))
+        return self.unknown.setdefault(name, self.n_classes + len(self.unknown))
+
+
+def score_text(value: float | None) -> str:
+    return "-" if value is None else f"{value:.3f}"
+
+
+def class_lines(classes: list[dict[str, Any]], noun: str, *more_keys: str) -> list[str]:
+    """Return a table of each class's rows, precision, recall and F1."""
+    keys = ("precision", "recall", "f1", *more_keys)
+    shown, rest = largest_classes(classes)
+    rows = [
+        (one["label"], f"{one['rows']:,}", *(score_text(one[k]) for k in keys)) for one in shown
+    ]
+    return [*table([(noun, "Rows", *map(str.capitalize, keys)), *rows]), *rest]
+
+
+def pair_lines(pairs: list[dict[str, Any]], first: str, second: str) -> list[str]:
+    """Return a table of the most confused pairs, under these two headings."""
+    rows = [(one["label"], one["predicted"], f"{one['rows']:,}") for one in pairs]
+    if not rows:
+        return []
+    header = (first, second, "Rows")
+    return ["Most confused pairs", *table([header, *rows[:_MOST_PAIRS_SHOWN]], left=2)]
+
+
+def largest_classes(classes: list[dict[str, Any]]) -> tuple[list[dict[str, Any]], list[str]]:
+    """Return the classes to show, and a line about any others."""
+    more = len(classes) - _MOST_CLASSES_SHOWN
+    if more <= 0:
+        return classes, []
+    largest = sorted(classes, key=lambda one: -one["rows"])[:_MOST_CLASSES_SHOWN]
+    return largest, [f"  and {more:,} smaller, which the JSON lists"]
