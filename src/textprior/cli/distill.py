@@ -1,5 +1,6 @@
 """`textprior distill`."""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import Annotated
 
@@ -8,7 +9,7 @@ import typer
 from textprior.cli.options import AsJson, Model, Reading, check_outputs, option
 from textprior.cli.terminal import say, say_json
 from textprior.runtime.display import counted
-from textprior.runtime.errors import InputError
+from textprior.runtime.errors import about
 
 
 def distill(
@@ -33,12 +34,11 @@ def distill(
 
     teacher = load(model).set_params(verbose=True)
     columns, rows = teacher.trained_.schema.columns, []
+    options = replace(reading.options, numbers=teacher.trained_.schema.number)
     for path in pool:
-        for frame in read_batches(path, reading.options, wanted=columns):
-            try:
+        for frame in read_batches(path, options, wanted=columns):
+            with about(source_name(path)):
                 cells = given_columns(frame, columns, [])
-            except InputError as error:
-                raise InputError(f"{source_name(path)}: {error}") from error
             rows += [
                 dict(zip(cells, row, strict=True)) for row in zip(*cells.values(), strict=True)
             ]

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from itertools import product
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -52,7 +53,8 @@ def explain(
     trained = load(model).trained_
     changes, schema = _combinations(trained, pairs), trained.schema
     explaining.check_versus(trained, versus)
-    batches = read_batches(data, reading.options, wanted=schema.columns)
+    options = replace(reading.options, numbers=schema.number)
+    batches = read_batches(data, options, wanted=schema.columns)
     if row:
         chosen = _chosen_rows(batches, set(row))
     else:

@@ -1,13 +1,14 @@
 """`textprior suggest`."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 
 from textprior.cli.options import Model, Raw, Reading, check_outputs, option, split_list
-from textprior.runtime.errors import InputError
+from textprior.runtime.errors import about
 
 
 def suggest(
@@ -43,13 +44,13 @@ def suggest(
     check_outputs([None if str(output) == "-" else output], [model, *pool])
     trained, kept = load(model).trained_, split_list(keep)
     columns = trained.schema.columns
+    options = replace(reading.options, numbers=trained.schema.number)
 
     def frames() -> Iterator[Any]:
         for path in pool:
-            for frame in read_batches(path, reading.options, wanted=[*columns, *kept]):
-                try:
-                    yield given_columns(frame, columns, kept)
-                except InputError as error:
-                    raise InputError(f"{source_name(path)}: {error}") from error
+            for frame in read_batches(path, options, wanted=[*columns, *kept]):
+                with about(source_name(path)):
+                    cells = given_columns(frame, columns, kept)
+                yield cells
 
     write_batches([suggestion.suggest(trained, frames(), n, kept, seed)], output, raw)

@@ -51,9 +51,9 @@ class Metrics:
         for name, texts in data.texts.items():
             self._blank[name].inc(sum(not text or text.isspace() for text in texts))
         for name, cells in data.fields.items():
-            known, filled = self._categories[name].index.keys(), list(filter(None, cells))
+            known, filled = self._categories[name].index, list(filter(None, cells))
             self._blank[name].inc(len(cells) - len(filled))
-            self._unseen[name].inc(sum(map(known.isdisjoint, filled)))
+            self._unseen[name].inc(sum(not any(one in known for one in ids) for ids in filled))
         for name, values in data.numbers.items():
             self._blank[name].inc(int(np.isnan(values).sum()))
 

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 import polars as pl
 
@@ -21,7 +22,7 @@ def labelled_batches(
     """(rows, their labels). `label` names another label column, and `wanted` more to read."""
     names, known = [label] if label else label_names(trained), trained.labels
     columns = [*trained.schema.columns, *(c for name in names for c in known.columns(name))]
-    options = known.read_options(options, names[-1])
+    options = replace(known.read_options(options, names[-1]), numbers=trained.schema.number)
     for frame in read_batches(path, options, wanted=[*columns, *names, *wanted]):
         name = label or first_present(names, frame)
         for column in [label] if label else known.columns(name):

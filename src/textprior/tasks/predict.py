@@ -20,7 +20,7 @@ from textprior.runtime.errors import InputError, Parameter, about, warn
 from textprior.runtime.jobs import run_in_threads, run_jobs
 from textprior.runtime.progress import Progress
 from textprior.table.read import ReadOptions, read_batches
-from textprior.table.source import source_name
+from textprior.table.source import check_readable, source_name
 from textprior.table.write import check_output, write_batches
 from textprior.tasks.drift import FEWEST_ROWS, Drift
 from textprior.tasks.labelled import label_names
@@ -122,6 +122,7 @@ def _batches(
     rows = min(ROWS_A_BATCH, _PROBABILITIES_A_BATCH // len(trained.labels))
     spellings: dict[str, str] = {}  # the first file's, so that every batch has the same header
     read = trained.labels.read_options(read, label_names(trained)[-1])  # it may have labels
+    read = replace(read, numbers=schema.number)
     for path in paths:
         first_row = 1
         for frame in read_batches(path, read, rows, wanted=[*schema.columns, *keep]):
@@ -133,10 +134,9 @@ def _batches(
 
 
 def _check_paths(model_path: FilePath, paths: Sequence[FilePath], output: FilePath | None) -> None:
+    for path in paths:
+        check_readable(path)
     files = [Path(path) for path in paths if str(path) != "-"]
-    for path in files:
-        if not os.access(path, os.R_OK):
-            raise InputError(f"Cannot read {source_name(path)}. Check the path.")
     if output is not None and Path(output).is_file():
         for path in [Path(model_path), *files]:
             if path.exists() and path.samefile(output):
