@@ -18,16 +18,16 @@ from benchmarks.common import print_table
 from textprior import BiLSTM
 from textprior.inference.tokens import Tokens
 from textprior.neural.bilstm.fit import recipe_of
-from textprior.neural.bilstm.network import BiLSTMNetwork, Sizes
+from textprior.neural.bilstm.network import BiLSTMNetwork, BiLSTMSizes
 from textprior.neural.bilstm.vocabulary import RESERVED
 from textprior.neural.config import SITES
 from textprior.neural.devices import World, isolated
 from textprior.neural.fields import FieldCodes
 from textprior.neural.fitted import Inputs
-from textprior.neural.steps import Stepper
+from textprior.neural.training import Stepper
 from textprior.neural.weights import Customization
 
-YELP = Sizes(words=43_000, word_dim=300, hidden=256, classes=5)
+YELP = BiLSTMSizes(words=43_000, word_dim=300, hidden=256, classes=5)
 USERS_AND_PRODUCTS = (1631, 1633)
 MEAN_LENGTH, BATCH = 188, 32
 # Forward and two backward products, two operations each, over both directions' gate weights.

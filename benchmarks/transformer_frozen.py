@@ -19,7 +19,7 @@ from benchmarks.common import METADATA_SETS, MINILM, print_table, read
 from benchmarks.transformer_metadata import accuracy_and_log_loss
 from textprior import TextClassifier, Transformer
 from textprior.inference.tokens import Tokens
-from textprior.neural.transformer.encoder import Encoder
+from textprior.neural.transformer.encoder import TorchEncoder
 from textprior.runtime.errors import InputWarning
 
 ENCODERS = (MINILM, "intfloat/e5-small-v2")
@@ -30,9 +30,9 @@ TRAINING_ROWS, DEV_ROWS, MAX_LENGTH = 3000, 1000, 96
 @contextmanager
 def remembering_states() -> Iterator[None]:
     """Let the fits and predictions of one frozen encoder share its work."""
-    forward, states = Encoder.forward, {}
+    forward, states = TorchEncoder.forward, {}
 
-    def remembering(encoder: Encoder, texts: Tokens, updates: object = None) -> torch.Tensor:
+    def remembering(encoder: TorchEncoder, texts: Tokens, updates: object = None) -> torch.Tensor:
         assert not updates
         keys = [ids.tobytes() for ids in np.split(texts.ids, texts.pointers[1:-1])]
         if new := [row for row, key in enumerate(keys) if key not in states]:
@@ -41,7 +41,7 @@ def remembering_states() -> Iterator[None]:
             states.update(zip((keys[row] for row in new), found, strict=True))
         return torch.cat([states[key] for key in keys])
 
-    with patch.object(Encoder, "forward", remembering):
+    with patch.object(TorchEncoder, "forward", remembering):
         yield
 
 

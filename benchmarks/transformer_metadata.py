@@ -17,7 +17,7 @@ from sklearn.metrics import log_loss
 from benchmarks.cache import cached
 from benchmarks.common import METADATA_SETS, MINILM, print_table, read
 from textprior import TextClassifier, Transformer
-from textprior.neural.transformer.encoder import Encoder
+from textprior.neural.transformer.encoder import TorchEncoder
 from textprior.runtime.errors import InputWarning
 
 WAYS = ("No metadata", "In the text", "Bases")
@@ -41,7 +41,7 @@ def rows_of(name: str, part: str, way: str) -> pl.DataFrame:
 def fit(name: str, way: str, seed: int) -> TextClassifier:
     """Written metadata is a first text column, with room of its own so that no more text is cut."""
     train, dev = (rows_of(name, part, way) for part in ("train", "dev"))
-    encoder = Encoder.load(MINILM, torch.device("cpu"))
+    encoder = TorchEncoder.load(MINILM, torch.device("cpu"))
     texts, length = ["text"], encoder.max_length
     if way == "In the text":
         texts = ["written", "text"]

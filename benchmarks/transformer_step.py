@@ -17,10 +17,9 @@ from textprior.neural.config import SITES
 from textprior.neural.devices import World, isolated
 from textprior.neural.fields import FieldCodes
 from textprior.neural.fitted import Inputs
-from textprior.neural.steps import Stepper
-from textprior.neural.transformer.encoder import Encoder, has_bfloat16
-from textprior.neural.transformer.fit import recipe_of
-from textprior.neural.transformer.size import make_network
+from textprior.neural.training import Stepper
+from textprior.neural.transformer.encoder import TorchEncoder, has_bfloat16
+from textprior.neural.transformer.fit import make_network, recipe_of
 
 CPU = torch.device("cpu")
 FORMS = {
@@ -36,7 +35,7 @@ def measure(precision: str) -> dict[str, float]:
     frame = read("polmed", "train")
     y = frame["label"].rank("dense").to_numpy() - 1
     data = replace(Schema.of("text", METADATA_SETS["polmed"]).dataset(frame), labels=y)
-    encoder = Encoder.load(MINILM, CPU)
+    encoder = TorchEncoder.load(MINILM, CPU)
     encoder.mixed = precision == "bfloat16"
     texts, steppers = encoder.reader().read([frame["text"]])[0], {}
     for name, config in FORMS.items():

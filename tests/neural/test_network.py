@@ -9,13 +9,13 @@ from tests.neural.literal import Literal
 from textprior.inference.tokens import Tokens
 from textprior.neural.bilstm import network as network_module
 from textprior.neural.bilstm import recurrence
-from textprior.neural.bilstm.network import BiLSTMNetwork, Sizes
-from textprior.neural.bilstm.size import count_parameters
+from textprior.neural.bilstm.fit import count_parameters
+from textprior.neural.bilstm.network import BiLSTMNetwork, BiLSTMSizes
 from textprior.neural.config import SITES
 from textprior.neural.fields import FieldCodes
 from textprior.neural.weights import Customization
 
-SIZES = Sizes(words=9, word_dim=3, hidden=10, classes=3)
+SIZES = BiLSTMSizes(words=9, word_dim=3, hidden=10, classes=3)
 # Repeated words, an empty text; several, shared and missing categories.
 TEXTS = [[2, 3, 2, 0, 8], [], [4], [3, 3, 5, 6, 7, 2, 3], [8, 2]]
 CATEGORIES = [[[0], [3, 5]], [[1], [4]], [[], []], [[0], []], [[2], [3, 4, 6]]]
@@ -116,9 +116,9 @@ def test_a_row_scores_the_same_alone_and_in_a_batch(plan):
     torch.testing.assert_close(torch.cat(alone), network(*batch()))
 
 
-YELP = Sizes(43_000, 300, 256, 5), (1631, 1633)
-AAPR = Sizes(20_000, 300, 128, 2), (48_000, 144)
-POLMED = Sizes(2_000, 300, 64, 9), (505, 2, 2, 2)
+YELP = BiLSTMSizes(43_000, 300, 256, 5), (1631, 1633)
+AAPR = BiLSTMSizes(20_000, 300, 128, 2), (48_000, 144)
+POLMED = BiLSTMSizes(2_000, 300, 64, 9), (505, 2, 2, 2)
 
 
 @pytest.mark.parametrize(

@@ -12,8 +12,8 @@ from torch import nn
 
 from tests.neural.flipping import fitted, flipping_rows, small
 from tests.neural.transformer.tiny import tiny
-from textprior.neural.one_pass import OnePassOptimizer
-from textprior.neural.steps import Stepper
+from textprior.neural.optimizer import OnePassOptimizer
+from textprior.neural.training import Stepper
 from textprior.neural.weights import BasisMixed, Mixer, sparse_table
 
 EPOCH = [[0, 4], [1, 1, 2], [3, 0], [], [2], [0, 1]]

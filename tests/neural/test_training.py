@@ -14,8 +14,8 @@ pytest.importorskip("torch")
 
 from tests.neural.flipping import fitted, flipping_rows, small
 from textprior import BiLSTM, InputError, load
-from textprior.neural import checkpoint, training
-from textprior.neural.steps import Stepper
+from textprior.neural import session, training
+from textprior.neural.training import Stepper
 from textprior.runtime import budget
 from textprior.runtime.errors import InputWarning
 
@@ -37,7 +37,7 @@ def steps(monkeypatch):
         return step(self, rows)
 
     monkeypatch.setattr(Stepper, "step", counted)
-    for module in (budget, checkpoint, training):
+    for module in (budget, session, training):
         monkeypatch.setattr(module, "time", SimpleNamespace(monotonic=lambda: float(seen.count)))
     return seen
 
@@ -45,13 +45,13 @@ def steps(monkeypatch):
 @pytest.fixture
 def runs(monkeypatch):
     """Each run's name, rows and held rows."""
-    seen, train = [], training.Run.train
+    seen, train = [], training.TrainingRun.train
 
     def recorded(self, name):
         seen.append((name, len(self.stepper.y), self.held))
         return train(self, name)
 
-    monkeypatch.setattr(training.Run, "train", recorded)
+    monkeypatch.setattr(training.TrainingRun, "train", recorded)
     return seen
 
 
@@ -148,7 +148,7 @@ def test_ctrl_c_keeps_the_best_model_so_far(steps, step):
 def test_a_killed_fit_resumes_to_the_same_model(
     steps, settings, dev, killed_at, tmp_path, monkeypatch
 ):
-    monkeypatch.setattr(checkpoint, "_SECONDS_WITHIN_EPOCH", 1)
+    monkeypatch.setattr(session, "_SECONDS_WITHIN_EPOCH", 1)
     whole = fitted(small(**settings), dev=dev)
     total, steps.count = steps.count, 0
     steps.at[killed_at] = kill
@@ -176,7 +176,7 @@ def test_a_checkpoint_that_does_not_match_is_not_used(tmp_path):
 
 
 def test_training_goes_on_where_a_checkpoint_does_not_fit_in_memory(tmp_path, monkeypatch):
-    monkeypatch.setattr(checkpoint, "memory_limit", lambda: 1)
+    monkeypatch.setattr(session, "memory_limit", lambda: 1)
     with pytest.warns(InputWarning, match="without checkpoints"):
         fitted(small(), checkpoint=tmp_path / "c")
     assert not list(tmp_path.iterdir())

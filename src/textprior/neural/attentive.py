@@ -28,10 +28,10 @@ class AttentiveModel(NeuralModel):
 
     @abstractmethod
     def _marker(self, data: Dataset, row: int) -> Callable[[np.ndarray], list[Marks]]:
-        """From the attention on each token that is read of this row, to marks on its texts."""
+        """Return a function from the attention on this row's tokens to marks on its texts."""
 
     def _reusable(self, texts: Tokens) -> Any:
-        """The texts, with any work done that would be the same under all metadata."""
+        """Return the texts, with any work done that would be the same under all metadata."""
         return texts
 
     @memory_advice()
@@ -61,7 +61,7 @@ class AttentiveModel(NeuralModel):
         return [attributions[row] for row in range(len(data))]
 
     def _describe_words(self, words: list[str], texts: Tokens) -> dict[str, Any]:
-        """`top_words` and `bases`, from the scores of `texts`, which are each one word alone."""
+        """Return `top_words` and `bases`. Each of `texts` is one of the words alone."""
         if not words:
             return {}
         scores = self._probe(texts, self.network.logits)
@@ -78,26 +78,14 @@ class AttentiveModel(NeuralModel):
             # Attention has no say in a text of one word, so its energy stands for it.
             by_class = bool({"linear", "encoder", "embedding"} & set(customizer.plan.sites))
             weights = (scores if by_class else self._probe(texts, self._mean_energy))[1:]
-            described["bases"] = [
-                {
-                    "words": [
-                        [
-                            words[word],
-                            int(own[word].argmax()) if by_class else None,
-                            float(lead[word]),
-                        ]
-                        for word in _strongest(lead)
-                    ]
-                }
-                for own in weights - weights.mean(axis=0)
-                for lead in [own.max(axis=1)]
-            ]
+            changes = weights - weights.mean(axis=0)
+            described["bases"] = [{"words": _most_changed(words, own, by_class)} for own in changes]
         return described
 
     @memory_advice()
     @torch.inference_mode()
     def _probe(self, words: Tokens, measure: Callable[[Any, Context], Tensor]) -> np.ndarray:
-        """(views, words, values): `measure` of each word under blank fields, less its mean."""
+        """Return each word's centred `measure` under blank fields, (views, words, values)."""
         network, parts = self.network, []
         for part in np.array_split(np.arange(len(words)), -(-len(words) // network.batch_rows)):
             texts = self._reusable(words.take(part))
@@ -108,7 +96,7 @@ class AttentiveModel(NeuralModel):
         return values - values.mean(axis=1, keepdims=True)
 
     def _mean_energy(self, texts: Any, context: Context) -> Tensor:
-        """(rows, 1): the attention's energy, before its softmax."""
+        """Return the attention's energy, before its softmax, (rows, 1)."""
         network, lengths = self.network, torch.as_tensor(texts.lengths, device=self.network.device)
         rows = torch.repeat_interleave(lengths.long())
         dots = ragged.row_dots(network.encode(texts, context), network.attention(context), rows)
@@ -116,9 +104,18 @@ class AttentiveModel(NeuralModel):
 
 
 def _views(context: Context) -> list[Context]:
-    """The context itself, and then each basis alone."""
+    """Return the context itself, and then each basis alone."""
     count = 0 if context.gamma is None else context.gamma.shape[1]
     return [context, *(context.under_basis(basis) for basis in range(count))]
+
+
+def _most_changed(words: list[str], changes: np.ndarray, by_class: bool) -> list[list[Any]]:
+    """Return the words that a basis raises the most, each with its class and its rise."""
+    rises = changes.max(axis=1)
+    return [
+        [words[word], int(changes[word].argmax()) if by_class else None, float(rises[word])]
+        for word in _strongest(rises)
+    ]
 
 
 def _strongest(weights: np.ndarray) -> np.ndarray:

@@ -18,7 +18,7 @@ class TooLargeError(InputError):
 
 
 def read_sites(customize: Any) -> tuple[str, ...]:
-    """The sites that "linear", "bias,linear", ["bias", "linear"] or "none" names."""
+    """Return the sites that "linear", "bias,linear", ["bias", "linear"] or "none" names."""
     names = re.findall(r"[^\s,+]+", customize) if isinstance(customize, str) else customize
     names = [] if names is None else names
     if not isinstance(names, list | tuple | set) or any(n not in (*SITES, "none") for n in names):

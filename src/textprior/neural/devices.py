@@ -28,7 +28,7 @@ if hasattr(os, "register_at_fork"):
 
 
 def choose_device(asked: str = "auto") -> torch.device:
-    """The device of this name; for "auto", the variable's, else CUDA, else the CPU."""
+    """Return the device of this name; for "auto", the variable's, else CUDA, else the CPU."""
     names, setting = _present(), "device"
     if asked == "auto":
         asked, setting = os.environ.get(DEVICE_VARIABLE) or "auto", DEVICE_VARIABLE
@@ -44,7 +44,7 @@ def choose_device(asked: str = "auto") -> torch.device:
 
 
 def device_to_predict(trained_on: str) -> torch.device:
-    """The variable's device, else the one that training was asked to use, if it is here."""
+    """Return the variable's device, else the one that training was asked to use, if it is here."""
     stays = trained_on in _present() and not os.environ.get(DEVICE_VARIABLE)
     return choose_device(trained_on if stays else "auto")
 
@@ -108,7 +108,7 @@ class World:
 
     @classmethod
     def join(cls) -> Self:
-        """The processes that torchrun started, or this one alone."""
+        """Return the processes that torchrun started, or this one alone."""
         if "RANK" not in os.environ or int(os.environ.get("WORLD_SIZE", 1)) == 1:
             return cls()
         if not distributed.is_initialized():
@@ -117,7 +117,7 @@ class World:
         return cls(distributed.get_rank(), distributed.get_world_size())
 
     def wrap(self, network: nn.Module) -> nn.Module:
-        """A module whose backward pass averages gradients over the processes."""
+        """Return a module whose backward pass averages gradients over the processes."""
         return network if self.size == 1 else nn.parallel.DistributedDataParallel(network)
 
     def total(self, values: np.ndarray) -> np.ndarray:
@@ -132,7 +132,7 @@ class World:
         return bool(self.total(np.array([int(flag)]))[0])
 
     def from_first(self, value: Value) -> Value:
-        """The value that rank 0 gave."""
+        """Return the value that rank 0 gave."""
         box = [value]
         if self.size > 1:
             distributed.broadcast_object_list(box)

@@ -1,4 +1,7 @@
-"""The metadata of many rows as category codes, and of one batch as tensors."""
+"""Metadata as a network reads it: category codes for many rows, and tensors for one batch.
+
+A number becomes the ids of its bins. A date also gives its hour, weekday and month.
+"""
 
 from dataclasses import dataclass, replace
 from typing import Self
@@ -7,8 +10,65 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from textprior.features.numbers import cycles_of, knots_of
 from textprior.inference.categories import Categories
-from textprior.inference.dataset import Dataset
+from textprior.inference.dataset import Dataset, objects
+from textprior.inference.featurizers.number import calendar
+from textprior.inference.model import State
+
+_ROWS_A_BIN, _BINS = 100, (4, 16)
+_WIDTHS = (1, 2, 4)  # in bins; the wider ones let neighbours share what is learnt
+
+
+@dataclass(frozen=True)
+class Bins(Categories):
+    """A number or a date as categories. `edges` are the tops of all bins but the last."""
+
+    edges: np.ndarray
+    cycles: list[str]
+
+    @classmethod
+    def of(cls, column: str, rows: Dataset) -> Self:
+        values = rows.numbers[column]
+        known = values[~np.isnan(values)]
+        bins = cls([], np.zeros(0, np.int64), known, [])
+        if not len(known):
+            return bins
+        knots = knots_of(known, int(np.clip(len(known) // _ROWS_A_BIN, *_BINS)))
+        own = np.mean(known == knots[0]) > 1 / len(knots) / 2  # else it only ends the tail
+        cycles = cycles_of(known) if column in rows.dates else []
+        bins = replace(bins, edges=knots[int(not own) : -1], cycles=cycles)
+        seen = Categories.fit(bins.ids(values))
+        return replace(bins, names=seen.names, counts=seen.counts)
+
+    def ids(self, values: np.ndarray) -> np.ndarray:
+        places = np.searchsorted(self.edges, values)
+        sizes = [size for size in _WIDTHS if size <= max(len(self.edges), 1)]
+        parts = {f"bin/{size}": places // size for size in sizes}
+        parts |= {name: calendar(values, name) for name in self.cycles}
+        named = [[f"{name} {n:.0f}" for n in own.tolist()] for name, own in parts.items()]
+        rows = zip(np.isnan(values), *named, strict=True)
+        return objects([("missing",) if missing else tuple(ids) for missing, *ids in rows])
+
+    def codes(self, column: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        return super().codes(self.ids(column))
+
+    def state(self) -> State:
+        return super().state() | {"edges": self.edges, "cycles": self.cycles}
+
+
+def fit_fields(rows: Dataset) -> dict[str, Categories]:
+    """Return the categories of each field, number and date that has any."""
+    fields = {name: Categories.fit(column) for name, column in rows.fields.items()}
+    fields |= {name: Bins.of(name, rows) for name in rows.numbers}
+    return {name: categories for name, categories in fields.items() if len(categories)}
+
+
+def fields_from_state(state: State) -> dict[str, Categories]:
+    return {
+        name: Bins(**own) if "edges" in own else Categories.from_state(own)
+        for name, own in state.items()
+    }
 
 
 @dataclass(frozen=True)
@@ -21,11 +81,11 @@ class Bags:
     offsets: Tensor  # (rows, fields): where each bag starts
 
     def means(self, table: nn.Embedding) -> Tensor:
-        """(rows, fields, width): the mean of each bag's rows of `table`, zero for an empty bag."""
+        """Return the mean of each bag's rows of `table`, or zero, as (rows, fields, width)."""
         return self._pool(table, self.offsets.flatten()).unflatten(0, self.offsets.shape)
 
     def total(self, table: nn.Embedding) -> Tensor:
-        """(rows, width): `means`, summed over the fields."""
+        """Return `means` summed over the fields, (rows, width)."""
         return self._pool(table, self.offsets[:, 0].contiguous())
 
     def _pool(self, table: nn.Embedding, offsets: Tensor) -> Tensor:
@@ -61,16 +121,16 @@ class FieldCodes:
         return type(self)(self.codes, self.starts[rows], self.counts[rows])
 
     def blank(self, where: np.ndarray) -> Self:
-        """Without the cells where this mask, (fields,) or (rows, fields), is true."""
+        """Blank the cells where this mask, (fields,) or (rows, fields), is true."""
         return replace(self, counts=np.where(where, 0, self.counts))
 
     def dropped(self, rate: float, random: np.random.Generator) -> Self:
-        """With each cell blank at this rate: half of the time along with its whole row."""
+        """Blank each cell at this rate. Half of the time its whole row goes with it."""
         whole_rows = random.random((len(self.counts), 1)) < rate / 2
         return self.blank(whole_rows | (random.random(self.counts.shape) < rate / (2 - rate)))
 
     def entries(self) -> np.ndarray:
-        """The codes of all cells, row by row."""
+        """Return the codes of all cells, row by row."""
         counts = self.counts.ravel()
         shifts = self.starts.ravel() - (np.cumsum(counts) - counts)
         return self.codes[np.repeat(shifts, counts) + np.arange(counts.sum())]

@@ -12,9 +12,8 @@ from torch import Tensor, nn
 from textprior.inference.categories import Categories
 from textprior.inference.dataset import Dataset
 from textprior.inference.model import CategoryMap, State
-from textprior.neural.bins import Bins
 from textprior.neural.devices import memory_advice
-from textprior.neural.fields import Bags, FieldCodes
+from textprior.neural.fields import Bags, Bins, FieldCodes
 from textprior.neural.weights import Context, Customization, Customizer, PerCategory
 
 _SAMPLED_CATEGORIES = 300  # of each field, in the history
@@ -46,7 +45,7 @@ class Inputs:
         return replace(self, fields=self.fields.blank(where))
 
 
-class Network(nn.Module, ABC):
+class CustomizedNetwork(nn.Module, ABC):
     """Texts and categories to logits. Subclasses get their weights from `customizer.weight`."""
 
     # The most that is scored at once. Each row may have weights of its own.
@@ -61,7 +60,7 @@ class Network(nn.Module, ABC):
 
     @abstractmethod
     def logits(self, texts: Any, context: Context) -> Tensor:
-        """(rows, classes). The texts are not on the network's device yet."""
+        """Return the logits, (rows, classes). The texts are not on the network's device yet."""
 
     def forward(self, texts: Texts, bags: Bags) -> Tensor:
         return self.logits(texts, self.customizer(bags))
@@ -71,7 +70,7 @@ class Network(nn.Module, ABC):
         return next(self.parameters()).device
 
     def batches(self, inputs: Inputs) -> Iterator[np.ndarray]:
-        """Positions of rows of similar length, few enough to score at once."""
+        """Return positions of rows of similar length, few enough to score at once."""
         lengths = inputs.texts.lengths
         order = np.argsort(-lengths, kind="stable")
         while len(order):
@@ -96,7 +95,7 @@ class Network(nn.Module, ABC):
         (shared or [own["table.weight"]])[0].add_(torch.as_tensor(logits / fields).float())
 
     def arrays(self) -> dict[str, np.ndarray]:
-        """A copy of the weights that training changes."""
+        """Return a copy of the weights that training changes."""
         return {
             name: value.detach().to("cpu", copy=True).numpy()
             for name, value in self.named_parameters()
@@ -111,7 +110,7 @@ class Network(nn.Module, ABC):
 
     @torch.inference_mode()
     def category_sample(self, whole: bool = False) -> list[State]:
-        """For each field: the `codes`, `vectors` and `gamma` of a fixed sample, or of all."""
+        """Return each field's `codes`, `vectors` and `gamma`, for a fixed sample or for all."""
         mixer, sizes = self.customizer.mixer, self.customizer.plan.sizes
         owners = [mixer] if mixer else [m for m in self.modules() if isinstance(m, PerCategory)]
         samples = []
@@ -130,7 +129,7 @@ class Network(nn.Module, ABC):
 
 
 def _spread(size: int, most: int) -> np.ndarray:
-    """Codes from the commonest category to the rarest."""
+    """Return codes from the commonest category to the rarest."""
     return np.linspace(0, size - 1, min(size, most)).round().astype(np.int64)
 
 
@@ -141,7 +140,9 @@ class NeuralModel(ABC):
     several_labels: whether each score stands by itself, and not against the others.
     """
 
-    def __init__(self, network: Network, fields: dict[str, Categories], classes: int) -> None:
+    def __init__(
+        self, network: CustomizedNetwork, fields: dict[str, Categories], classes: int
+    ) -> None:
         self.network = network.eval()
         self.fields = fields
         self.classes = classes
@@ -151,7 +152,7 @@ class NeuralModel(ABC):
 
     @abstractmethod
     def read(self, data: Dataset) -> Texts:
-        """The texts of these rows, as the network takes them."""
+        """Return the texts of these rows, as the network takes them."""
 
     def inputs(self, data: Dataset) -> Inputs:
         return Inputs(self.read(data), FieldCodes.encode(self.fields, data))
@@ -161,7 +162,7 @@ class NeuralModel(ABC):
         return self.network.scores(self.inputs(data), self.classes)
 
     def field_effects(self, inputs: Inputs, directions: np.ndarray) -> list[dict[str, float]]:
-        """For each row, how far `directions · scores` falls when each field is blank."""
+        """Return for each row how far `directions · scores` falls when each field is blank."""
         scores = self.network.scores(inputs, self.classes)
         falls = {
             name: ((scores - self.network.scores(inputs.blank(alone), self.classes)) * directions)

@@ -40,14 +40,14 @@ class _RowProducts(torch.autograd.Function):
 
 
 def row_dots(states: Tensor, vectors: Tensor, rows: Tensor) -> Tensor:
-    """(tokens,): each state (tokens, d) times its row's vector, of (1 or rows, d)."""
+    """Return each state, (tokens, d), times its row's vector, (1 or rows, d)."""
     if len(vectors) == 1:
         return states @ vectors.squeeze(0)
     return (states * vectors.index_select(0, rows)).sum(dim=1)
 
 
 def row_softmax(energies: Tensor, rows: Tensor, count: int) -> Tensor:
-    """(tokens,): the softmax within each of `count` rows."""
+    """Return the softmax within each of `count` rows, (tokens,)."""
     zeros = energies.new_zeros(count)
     peaks = zeros.scatter_reduce(0, rows, energies.detach(), "amax", include_self=False)
     raised = (energies - peaks.index_select(0, rows)).exp()
@@ -55,5 +55,5 @@ def row_softmax(energies: Tensor, rows: Tensor, count: int) -> Tensor:
 
 
 def row_sums(states: Tensor, shares: Tensor, rows: Tensor, count: int) -> Tensor:
-    """(count, d): Σ share·state over each row's tokens; zero for a row that has none."""
+    """Return Σ share·state over each row's tokens, (count, d); zero for a row that has none."""
     return states.new_zeros(count, states.shape[1]).index_add(0, rows, states * shares[:, None])

@@ -11,8 +11,7 @@ from textprior.neural.devices import seed_torch
 from textprior.neural.fields import FieldCodes
 from textprior.neural.fitted import Inputs, NeuralModel, Texts
 from textprior.neural.session import Session
-from textprior.neural.steps import Recipe
-from textprior.neural.training import Outcome, Run
+from textprior.neural.training import Outcome, Recipe, TrainingRun
 from textprior.runtime.errors import warn
 from textprior.training.base import Validation
 from textprior.validation.splits import cross_validation, holdout
@@ -36,19 +35,24 @@ class _Trial:
 
 
 def neighbours(bases: int) -> list[int]:
-    """The fine search around the best of `COARSE_BASES`."""
+    """Return the fine search around the best of `COARSE_BASES`."""
     reach = 1 if bases < 8 else 2
     near = range(max(2, bases - reach), min(COARSE_BASES[-1], bases + reach) + 1)
     return [count for count in near if count not in COARSE_BASES]
 
 
-class Selection:
-    """folds: without dev rows, how many folds validate; 1 is a single split."""
+class NetworkSearch:
+    """Chooses the epochs and bases. Without dev rows, `folds` validate; 1 is a single split."""
 
     def __init__(
-        self, build: Builder, train: Dataset, dev: Dataset | None, folds: int, recipe: Recipe,
+        self,
+        build: Builder,
+        train: Dataset,
+        dev: Dataset | None,
+        folds: int,
+        recipe: Recipe,
         session: Session,
-    ) -> None:  # fmt: skip
+    ) -> None:
         self.build, self.train, self.dev = build, train, dev
         self.recipe, self.session, self.task = recipe, session, session.task
         self.rows = np.flatnonzero(train.w > 0)
@@ -101,7 +105,7 @@ class Selection:
         return best
 
     def _time_for_more(self, outcomes: list[Outcome]) -> bool:
-        """Whether another run like these would leave time for the last one, on all rows."""
+        """Return whether another run like these would leave time for the last one, on all rows."""
         seconds = max(one.seconds_an_epoch * (one.epoch + self.recipe.patience) for one in outcomes)
         self.cut_short |= self.session.must_stop(2 * seconds if self.dev is None else seconds)
         return not self.cut_short
@@ -124,7 +128,7 @@ class Selection:
                 first = model
             outcomes.append(outcome)
         validation = self._validation(outcomes, used, unseen)
-        value = self.task.objective.merit(validation.scores, validation.rows)
+        value = self.task.labels.merit(validation.scores, validation.rows)
         return _Trial(bases, first, outcomes, validation, value)
 
     def _held(self, held: np.ndarray | None) -> Dataset:
@@ -133,16 +137,20 @@ class Selection:
         return rows
 
     def _run(
-        self, bases: int, rows: np.ndarray, held: np.ndarray | None, recipe: Recipe,
+        self,
+        bases: int,
+        rows: np.ndarray,
+        held: np.ndarray | None,
+        recipe: Recipe,
         split: int | None,
-    ) -> tuple[NeuralModel, Outcome]:  # fmt: skip
+    ) -> tuple[NeuralModel, Outcome]:
         """Train on `rows`, or fetch that from the checkpoint. With no `split`, nothing is held."""
         seed_torch(self.session.device, self.task.seed, 0)
         model, texts, dev_texts = self.build(rows, bases)
-        if self.train.y.ndim == 2:
+        if not self.task.labels.exclusive:
             # Most labels are rare, and learning only that would take the first epochs.
             weights, model.several_labels = self.train.w[rows] / self.train.w[rows].mean(), True
-            own = self.task.objective.class_totals(self.train.y[rows], weights)
+            own = self.task.labels.class_totals(self.train.y[rows], weights)
             model.network.shift_bias(np.log((own + 0.5) / (len(rows) - own + 0.5)))
         model.network.to(self.session.device)
         name = "Training" if split is not None else "Training on all rows"
@@ -160,7 +168,7 @@ class Selection:
                 held_texts = dev_texts if held is None else texts.take(held)
                 held_inputs = Inputs(held_texts, FieldCodes.encode(model.fields, held_rows))
             learnt = self.train.take(rows)
-            run = Run(
+            run = TrainingRun(
                 model, learnt, held_rows, inputs.take(rows), held_inputs, recipe, self.session
             )
             outcome = run.train(name)
@@ -170,7 +178,7 @@ class Selection:
         return model, outcome
 
     def _refit(self, trial: _Trial) -> tuple[NeuralModel, int] | None:
-        """The model of all rows and its epochs, if there is time to finish it."""
+        """Return the model of all rows and its epochs, if there is time to finish it."""
         epochs = int(np.ceil(np.median([outcome.epoch for outcome in trial.outcomes])))
         growth = len(self.rows) / len(self.splits[0][0])
         if self.session.must_stop(epochs * growth * trial.outcomes[0].seconds_an_epoch):

@@ -1,19 +1,119 @@
-"""One run of training: epochs, early stopping, progress, the time budget and checkpoints."""
+"""One run of training: steps, epochs, early stopping, progress, the time budget and checkpoints."""
 
 import time
+from collections.abc import Callable
 from dataclasses import dataclass, field
 
 import numpy as np
+import torch
+from torch import Tensor, nn
 
 from textprior.inference.dataset import Dataset
 from textprior.inference.model import State
-from textprior.neural.fitted import Inputs, NeuralModel
+from textprior.neural.devices import World, seed_torch
+from textprior.neural.fitted import CustomizedNetwork, Inputs, NeuralModel
+from textprior.neural.optimizer import OnePassOptimizer, Optimizer
 from textprior.neural.session import Session
-from textprior.neural.steps import Recipe, Stepper
+from textprior.runtime.errors import InputError
 
+_BATCHES_A_POOL = 20  # rows are sorted by length within pools of this many batches
+_MOST_LOSS = 1e12  # clipping can keep a run that has diverged finite
 _LEAST_GAIN = 1e-3  # of log loss: on rows that are all right, it would fall for ever
 _LEAST_PATIENCE = 250  # steps: an epoch of a small table is too short to show a trend
 _SCORING_COST = 0.4  # of the time that training takes on as many tokens
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """How a network is trained.
+
+    rule: "adam", as `OnePassOptimizer` applies it, or plain "adadelta".
+    rate: the learning rate of the parameter of each name.
+    patience: the epochs without a gain on the validation rows after which training stops.
+    similar_lengths: batch rows of similar length together, for networks that pad.
+    """
+
+    rule: str
+    rate: Callable[[str], float]
+    epochs: int
+    patience: int
+    batch_size: int = 32
+    max_norm: float = 3.0
+    category_dropout: float = 0.0
+    similar_lengths: bool = False
+
+
+class Stepper:
+    """Trains a network on these rows. A step depends only on the seed and its own number."""
+
+    def __init__(
+        self,
+        network: CustomizedNetwork,
+        inputs: Inputs,
+        y: np.ndarray,
+        weights: np.ndarray,
+        recipe: Recipe,
+        seed: int,
+        world: World,
+    ) -> None:
+        self.network, self.inputs, self.y = network, inputs, y
+        self.recipe, self.seed, self.world = recipe, seed, world
+        self.weights = (weights / weights.mean()).astype(np.float32)
+        rates = {name: recipe.rate(name) for name, _ in network.named_parameters()}
+        self.per_epoch = -(-len(y) // recipe.batch_size)
+        codes = inputs.fields.entries()
+        self.optimizer = (
+            OnePassOptimizer(network, rates, recipe.max_norm, codes, self.per_epoch)
+            if recipe.rule == "adam"
+            else Optimizer(network, recipe.rule, rates, recipe.max_norm)
+        )
+        self._module = world.wrap(network)
+
+    def batches(self, epoch: int) -> list[np.ndarray]:
+        """Return every row once, in batches whose sizes differ by at most one."""
+        random = np.random.default_rng([self.seed, 1, epoch])
+        order = random.permutation(len(self.y))
+        if self.recipe.similar_lengths:
+            pools = np.arange(len(order)) // (_BATCHES_A_POOL * self.recipe.batch_size)
+            order = order[np.lexsort((self.inputs.texts.lengths[order], pools))]
+        batches = np.array_split(order, self.per_epoch)
+        return [batches[place] for place in random.permutation(len(batches))]
+
+    def step(self, rows: np.ndarray) -> float:
+        """Learn from one batch, of which each process takes its part, and return the loss."""
+        device, world, number = self.network.device, self.world, self.optimizer.steps
+        seed_torch(device, self.seed, 2, number, world.rank)
+        if number % self.per_epoch == 0:
+            self.optimizer.start_epoch()
+        fields = self.inputs.fields.take(rows)
+        if self.recipe.category_dropout:
+            random = np.random.default_rng([self.seed, 3, number])
+            fields = fields.dropped(self.recipe.category_dropout, random)
+        own = np.arange(world.rank, len(rows), world.size)
+        shares = self.weights[rows[own]] * np.float32(world.size / len(rows))
+        if not len(own):  # a process without rows must still join in the sum of gradients
+            own, shares = np.zeros(1, np.int64), np.zeros(1, np.float32)
+        if not self.network.training:
+            self.network.train()
+        logits = self._module(self.inputs.texts.take(rows[own]), fields.take(own).bags(device))
+        losses = _log_losses(logits.float(), torch.as_tensor(self.y[rows[own]], device=device))
+        loss = losses @ torch.as_tensor(shares, device=device)
+        loss.backward()
+        self.optimizer.step()
+        value = float(world.total(np.array([loss.item()]))[0]) / world.size
+        if not value < _MOST_LOSS:
+            raise InputError(
+                "The training loss has grown without bound. Set a lower learning_rate."
+            )
+        return value
+
+
+def _log_losses(logits: Tensor, y: Tensor) -> Tensor:
+    """Return each row's log loss, summed over the labels where `y` is a matrix."""
+    if y.ndim == 1:
+        return nn.functional.cross_entropy(logits, y.long(), reduction="none")
+    losses = nn.functional.binary_cross_entropy_with_logits(logits, y.float(), reduction="none")
+    return losses.sum(1)
 
 
 @dataclass
@@ -30,13 +130,19 @@ class Outcome:
     stopped: bool = False  # by Ctrl-C or the time budget
 
 
-class Run:
+class TrainingRun:
     """Trains `model` on `rows`. With `held` rows, it is left at its best epoch on those."""
 
     def __init__(
-        self, model: NeuralModel, rows: Dataset, held: Dataset | None, inputs: Inputs,
-        held_inputs: Inputs | None, recipe: Recipe, session: Session,
-    ) -> None:  # fmt: skip
+        self,
+        model: NeuralModel,
+        rows: Dataset,
+        held: Dataset | None,
+        inputs: Inputs,
+        held_inputs: Inputs | None,
+        recipe: Recipe,
+        session: Session,
+    ) -> None:
         self.model, self.network = model, model.network
         self.held, self.held_inputs = held, held_inputs
         self.recipe, self.session, self.task = recipe, session, session.task
@@ -56,7 +162,7 @@ class Run:
         return self.stepper.optimizer.steps
 
     def train(self, name: str) -> Outcome:
-        """`name` labels the progress bar, and this run's place in the checkpoint."""
+        """Run the epochs. `name` labels the progress bar, and this run in the checkpoint."""
         if saved := self.session.checkpoint.runs.get(name):
             self._load(saved)
         per_epoch, first_step, started = self.stepper.per_epoch, self.steps, time.monotonic()
@@ -90,12 +196,12 @@ class Run:
         return self._finish()
 
     def _reserve(self, seconds_a_token: float) -> float:
-        """The time that must be left for scoring the held rows, with each field blank too."""
+        """Return the time to leave for scoring the held rows, with each field blank too."""
         once = self._scoring_seconds or _SCORING_COST * seconds_a_token * self._held_tokens
         return once * (1 + len(self._blanks()))
 
     def _blanks(self) -> list[np.ndarray]:
-        """Masks of all fields together and then, if that differs, of each alone."""
+        """Return masks of all fields together and then, if that differs, of each alone."""
         count = len(self.model.fields)
         return list(np.vstack([np.ones(count), np.eye(count)]) > 0)[: count + (count > 1)]
 
@@ -107,10 +213,10 @@ class Run:
         return world.total(scores)
 
     def _merits(self, scores: np.ndarray) -> tuple[float, float]:
-        """The task's metric, and log loss to break its ties; more is better."""
+        """Return the task's metric, and log loss to break its ties; more is better."""
         assert self.held is not None
-        own = self.task.objective.merit(scores, self.held)
-        return own, self.task.objective.merit(scores, self.held, "log_loss")
+        own = self.task.labels.merit(scores, self.held)
+        return own, self.task.labels.merit(scores, self.held, "log_loss")
 
     def _end_epoch(self, epoch: int) -> None:
         self.best.history.append(self.network.category_sample())
@@ -122,12 +228,12 @@ class Run:
         scores = self._score(self.held_inputs)
         self._scoring_seconds = time.monotonic() - started
         merits = self._merits(scores)
-        self._latest = f", dev {self.task.objective.metric} {abs(merits[0]):.3f}"
+        self._latest = f", dev {self.task.labels.metric} {abs(merits[0]):.3f}"
         best = (-np.inf, -np.inf) if self.best.scores is None else self._merits(self.best.scores)
         if self.best.scores is None or merits > best:
             self.best.epoch, self.best.scores = epoch, scores
             self.best.arrays = self.network.arrays()
-        if merits[0] > best[0] and self.task.objective.metric != "log_loss":
+        if merits[0] > best[0] and self.task.labels.metric != "log_loss":
             self.gained_at = self.steps
         # Accuracy may stand still for long while the loss falls.
         labels = self.model.classes if self.model.several_labels else 1  # the loss is their mean

@@ -25,7 +25,7 @@ class Context:
     gamma: Tensor | None
 
     def under_basis(self, basis: int) -> Self:
-        """As if every row used this basis alone."""
+        """Return the context in which every row uses this basis alone."""
         assert self.gamma is not None
         gamma = torch.zeros_like(self.gamma)
         gamma[:, basis] = 1
@@ -33,18 +33,18 @@ class Context:
 
 
 def xavier(inputs: int, outputs: int) -> float:
-    """The bound of Glorot and Bengio's uniform initial weights."""
+    """Return the bound of Glorot and Bengio's uniform initial weights."""
     return math.sqrt(6 / (inputs + outputs))
 
 
 def uniform(shape: Shape, bound: float) -> nn.Parameter:
-    """Values within ±bound. On the "meta" device nothing is allocated or drawn."""
+    """Return values within ±bound. On the "meta" device nothing is allocated or drawn."""
     values = torch.empty(shape)
     return nn.Parameter(values if values.is_meta else values.uniform_(-bound, bound))
 
 
 def sparse_table(rows: int, width: int, bound: float) -> nn.Embedding:
-    """A table whose gradient holds only the rows that a batch used."""
+    """Return a table whose gradient holds only the rows that a batch used."""
     return nn.Embedding(rows, width, sparse=True, _weight=uniform((rows, width), bound))
 
 
@@ -139,7 +139,7 @@ class Customizer(nn.Module):
     def weight(
         self, site: str, shape: Shape, bound: float, through: int | None = None
     ) -> nn.Module:
-        """A weight of this site that starts within ±bound. `through`: see `PerCategory`."""
+        """Return a weight of this site that starts within ±bound. See `PerCategory`."""
         plan = self.plan
         if site not in plan.sites:
             return Shared(shape, bound)

@@ -32,9 +32,9 @@ def trainer_of(config: Config) -> Trainer:
 
         return Trainer(partial(linear.fit, config), linear.check_memory)
     if isinstance(config, BiLSTM):
-        from textprior.neural.bilstm import fit, size
+        from textprior.neural.bilstm import fit
 
-        return Trainer(partial(fit.fit_bilstm, config), partial(size.check_memory, config))
+        return Trainer(partial(fit.fit_bilstm, config), partial(fit.check_memory, config))
     assert isinstance(config, Transformer)
     from textprior.neural.transformer.fit import transformer_trainer
 

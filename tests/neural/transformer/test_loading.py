@@ -16,7 +16,7 @@ from huggingface_hub import get_hf_file_metadata, hf_hub_url  # noqa: E402
 from tests.neural.flipping import fitted  # noqa: E402
 from tests.neural.transformer.tiny import tiny, tiny_encoder  # noqa: E402
 from textprior import InputError, Transformer  # noqa: E402
-from textprior.neural.transformer.encoder import Encoder  # noqa: E402
+from textprior.neural.transformer.encoder import TorchEncoder  # noqa: E402
 
 CPU = torch.device("cpu")
 TEXTS = ["Naïve café, don't go!!", "ok"]
@@ -61,18 +61,18 @@ def hub_failure():
 def test_real_encoders_read_as_transformers_reads_them(name):
     if reason := hub_failure():
         pytest.skip(reason)
-    encoder = Encoder.load(name, CPU, 512)
+    encoder = TorchEncoder.load(name, CPU, 512)
     assert encoder.prefix == ("query:" if "e5" in name else "")
     opening = 3 if encoder.prefix else 1
     with pytest.raises(InputError, match=f"{opening + 2} to 512 tokens"):
-        Encoder(encoder.model, encoder.tokenizer, encoder.prefix, 513)
+        TorchEncoder(encoder.model, encoder.tokenizer, encoder.prefix, 513)
     assert len(encoder.layers) == 6 * encoder.model.config.num_hidden_layers
     model = transformers.AutoModel.from_pretrained(name).requires_grad_(False)
     tokenizer = transformers.AutoTokenizer.from_pretrained(name)
     inputs = [tokenizer(f"{encoder.prefix} {text}".strip(), return_tensors="pt") for text in TEXTS]
     expected = torch.cat([model(**one)[0][0, opening:-1] for one in inputs])
     torch.testing.assert_close(states(encoder), expected, atol=1e-3, rtol=1e-3)
-    restored = Encoder.from_state(encoder.state(), CPU)
+    restored = TorchEncoder.from_state(encoder.state(), CPU)
     torch.testing.assert_close(states(restored), expected, atol=1e-3, rtol=1e-3)
 
 
@@ -91,25 +91,25 @@ def test_a_folders_own_code_is_never_run(folder, tmp_path):
     (folder / "own.py").write_text(f"open({str(tmp_path / 'ran')!r}, 'w')")
     change(folder / "config.json", **NAMING_CODE)
     change(folder / "tokenizer_config.json", auto_map={"AutoTokenizer": ["own.Own", "own.Own"]})
-    expected = states(Encoder.load(tiny_encoder(), CPU))
-    torch.testing.assert_close(states(Encoder.load(folder, CPU)), expected)
+    expected = states(TorchEncoder.load(tiny_encoder(), CPU))
+    torch.testing.assert_close(states(TorchEncoder.load(folder, CPU)), expected)
     change(folder / "config.json", model_type="own")
     with pytest.raises(InputError, match="own code is never run"):
-        Encoder.load(folder, CPU)
+        TorchEncoder.load(folder, CPU)
     assert not (tmp_path / "ran").exists()
 
 
 def test_a_model_file_cannot_name_code():
-    encoder = Encoder.load(tiny_encoder(), CPU)
+    encoder = TorchEncoder.load(tiny_encoder(), CPU)
     state = encoder.state()
     state["config"] |= NAMING_CODE
-    restored = Encoder.from_state(state, CPU)
+    restored = TorchEncoder.from_state(state, CPU)
     assert restored.model.config._attn_implementation == "eager"
     assert restored.state()["config"] == encoder.state()["config"]
     for kind in ("own", "timm_wrapper", "mra", "modernvbert"):
         state["config"]["model_type"] = kind
         with pytest.raises(InputError, match="own code is never run"):
-            Encoder.from_state(state, CPU)
+            TorchEncoder.from_state(state, CPU)
 
 
 @pytest.mark.parametrize(
@@ -158,11 +158,11 @@ def test_older_and_undeclared_settings_are_kept(folder, kind, published):
         model = transformers.AutoModel.from_config(transformers.AutoConfig.for_model(**settings))
     model.eval().requires_grad_(False).save_pretrained(folder)
     (folder / "config.json").write_text(json.dumps(settings))
-    encoder = Encoder.load(folder, CPU)
+    encoder = TorchEncoder.load(folder, CPU)
     ids = [torch.tensor([encoder.tokenizer.encode(text).ids]) for text in TEXTS]
     expected = torch.cat([model(input_ids=own)[0][0, 1:-1] for own in ids])
     torch.testing.assert_close(states(encoder), expected, atol=1e-3, rtol=1e-3)
-    restored = Encoder.from_state(encoder.state(), CPU)
+    restored = TorchEncoder.from_state(encoder.state(), CPU)
     torch.testing.assert_close(states(restored), expected, atol=1e-3, rtol=1e-3)
     assert fitted(tiny(encoder=folder, epochs=1)).summary_["score"] > 0
 

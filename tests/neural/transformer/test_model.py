@@ -18,11 +18,11 @@ pytest.importorskip("transformers")
 from tests.neural.flipping import fitted, flipping_rows  # noqa: E402
 from tests.neural.transformer.tiny import LIMIT, tiny, tiny_encoder  # noqa: E402
 from textprior import InputError, load  # noqa: E402
-from textprior.neural import checkpoint  # noqa: E402
+from textprior.neural import session  # noqa: E402
 from textprior.neural.config import SITES  # noqa: E402
-from textprior.neural.steps import Stepper  # noqa: E402
-from textprior.neural.transformer import frozen  # noqa: E402
-from textprior.neural.transformer.encoder import Encoder  # noqa: E402
+from textprior.neural.training import Stepper  # noqa: E402
+from textprior.neural.transformer import fit as fitting  # noqa: E402
+from textprior.neural.transformer.encoder import TorchEncoder  # noqa: E402
 from textprior.runtime import memory  # noqa: E402
 from textprior.runtime.budget import Budget  # noqa: E402
 from textprior.runtime.errors import InputWarning  # noqa: E402
@@ -34,13 +34,13 @@ MODES = [{"customize": SITES}, {"frozen": True}]
 @pytest.fixture
 def encoded(monkeypatch):
     """The number of rows in each call of the encoder."""
-    calls, forward = [], Encoder.forward
+    calls, forward = [], TorchEncoder.forward
 
     def counting(self, texts, *updates):
         calls.append(len(texts))
         return forward(self, texts, *updates)
 
-    monkeypatch.setattr(Encoder, "forward", counting)
+    monkeypatch.setattr(TorchEncoder, "forward", counting)
     return calls
 
 
@@ -64,7 +64,7 @@ def test_a_frozen_encoder_reads_each_text_once(encoded):
 
 
 def test_a_frozen_encoder_reads_what_the_time_budget_allows(encoded, monkeypatch):
-    monkeypatch.setattr(frozen, "_ROWS_AT_ONCE", 10)
+    monkeypatch.setattr(fitting, "_ROWS_AT_ONCE", 10)
     monkeypatch.setattr(Budget, "remaining", property(lambda _: 100.0 - sum(encoded)))
     with pytest.warns(InputWarning, match="allows encoding 70 of the 96 training rows"):
         classifier = fitted(tiny(frozen=True), dev=False)
@@ -128,7 +128,7 @@ def test_a_killed_fit_resumes_to_the_same_model(settings, tmp_path, monkeypatch)
         return step(self, rows)
 
     monkeypatch.setattr(Stepper, "step", mortal)
-    monkeypatch.setattr(checkpoint.Checkpoint, "due", lambda *_, **__: True)
+    monkeypatch.setattr(session.Checkpoint, "due", lambda *_, **__: True)
     with pytest.raises(SystemExit):
         fitted(tiny(epochs=3, **settings), checkpoint=tmp_path / "c")
     resumed = fitted(tiny(epochs=3, **settings), checkpoint=tmp_path / "c")

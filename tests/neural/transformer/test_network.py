@@ -11,8 +11,7 @@ from tests.neural.transformer.tiny import tiny_encoder  # noqa: E402
 from textprior.neural.config import SITES  # noqa: E402
 from textprior.neural.fields import FieldCodes  # noqa: E402
 from textprior.neural.transformer import encoder as encoders  # noqa: E402
-from textprior.neural.transformer.frozen import Encoded  # noqa: E402
-from textprior.neural.transformer.network import TransformerNetwork  # noqa: E402
+from textprior.neural.transformer.network import Encoded, TransformerNetwork  # noqa: E402
 from textprior.neural.weights import Customization  # noqa: E402
 
 CPU = torch.device("cpu")
@@ -22,7 +21,7 @@ BAGS = FieldCodes(np.arange(4), np.arange(4)[:, None], np.array([[1], [1], [1], 
 
 def make(sites=SITES, bases=3, users=4, trained=True, max_length="auto"):
     torch.manual_seed(0)
-    encoder = encoders.Encoder.load(tiny_encoder(), CPU, max_length)
+    encoder = encoders.TorchEncoder.load(tiny_encoder(), CPU, max_length)
     network = TransformerNetwork(encoder, 3, 2, Customization(sites, "basis", (users,), bases, 4))
     for value in network.parameters():
         if trained and value.requires_grad:

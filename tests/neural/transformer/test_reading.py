@@ -7,13 +7,13 @@ torch = pytest.importorskip("torch")
 
 from tests.neural.transformer.tiny import tiny_encoder  # noqa: E402
 from textprior.inference.tokens import LATEST_RULES  # noqa: E402
-from textprior.neural.transformer.encoder import Encoder  # noqa: E402
-from textprior.neural.transformer.reading import SEPARATOR, Reader, cut_share  # noqa: E402
+from textprior.neural.transformer.encoder import TorchEncoder  # noqa: E402
+from textprior.neural.transformer.reading import SEPARATOR, PieceReader, cut_share  # noqa: E402
 
 
 @pytest.fixture(scope="module")
 def tokenizer():
-    return Encoder.load(tiny_encoder(), torch.device("cpu")).tokenizer
+    return TorchEncoder.load(tiny_encoder(), torch.device("cpu")).tokenizer
 
 
 def spelt(reader, *row):
@@ -34,18 +34,18 @@ def spelt(reader, *row):
     ],
 )
 def test_a_long_text_keeps_its_head_and_tail(tokenizer, room, row, expected):
-    assert spelt(Reader(tokenizer, room), *row) == expected
+    assert spelt(PieceReader(tokenizer, room), *row) == expected
 
 
 def test_many_rows_and_the_share_cut(tokenizer):
-    texts, cut = Reader(tokenizer, 4).read([pl.Series(["a b c d e f", "", "a b"] * 400)])
+    texts, cut = PieceReader(tokenizer, 4).read([pl.Series(["a b c d e f", "", "a b"] * 400)])
     assert texts.lengths.tolist() == [4, 0, 2] * 400
     assert cut_share(texts, cut) == 2 / 8
 
 
 def test_pieces_are_traced_to_their_words(tokenizer):
     text = "😀 It's abc, good"
-    [words] = Reader(tokenizer, 20).words([text], LATEST_RULES)
+    [words] = PieceReader(tokenizer, 20).words([text], LATEST_RULES)
     counts = words.totals(np.ones(len(words.owners)))
     found = {text[start:end]: n for (start, end), n in zip(words.spans, counts, strict=True)}
     assert found == {"😀": 1, "It's": 3, "abc": 3, ",": 1, "good": 1}

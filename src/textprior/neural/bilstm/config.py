@@ -57,7 +57,7 @@ class BiLSTM(Config):
 
     @classmethod
     def paper(cls, **settings: Any) -> Self:
-        """The paper's protocol, at its sizes for Yelp 2013. `settings` override it."""
+        """Return the paper's protocol, at its sizes for Yelp 2013. `settings` override it."""
         preset = cls(
             bases="auto",
             hidden=256,

@@ -13,10 +13,10 @@ from textprior.inference.dataset import Dataset
 from textprior.inference.model import Marks, State
 from textprior.inference.tokens import Tokens, token_spans
 from textprior.neural.attentive import AttentiveModel
-from textprior.neural.bilstm.network import BiLSTMNetwork, Sizes
+from textprior.neural.bilstm.network import BiLSTMNetwork, BiLSTMSizes
 from textprior.neural.bilstm.vocabulary import RESERVED, Vocabulary, kept
-from textprior.neural.bins import fields_from_state
 from textprior.neural.devices import device_to_predict, memory_advice
+from textprior.neural.fields import fields_from_state
 from textprior.neural.weights import Customization
 
 _PROBED_WORDS = 2000  # the commonest, which `describe` tries as texts of one word
@@ -85,7 +85,7 @@ class BiLSTMModel(AttentiveModel):
     def from_state(cls, state: State) -> Self:
         with torch.device("meta"):
             network = BiLSTMNetwork(
-                Sizes(**state["sizes"]), Customization(**state["customization"])
+                BiLSTMSizes(**state["sizes"]), Customization(**state["customization"])
             )
         weights = {name: torch.tensor(array) for name, array in state["weights"].items()}
         network.load_state_dict(weights, assign=True)

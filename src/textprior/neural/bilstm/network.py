@@ -10,7 +10,7 @@ from textprior.inference.tokens import Tokens
 from textprior.neural import ragged
 from textprior.neural.bilstm.recurrence import recur
 from textprior.neural.bilstm.vocabulary import SEPARATOR
-from textprior.neural.fitted import Network
+from textprior.neural.fitted import CustomizedNetwork
 from textprior.neural.weights import Context, Customization, sparse_table, uniform, xavier
 
 _WORD_BOUND = 0.1
@@ -18,7 +18,7 @@ _IGNORED = -1e30  # an energy that gets no attention, yet leaves a row of such t
 
 
 @dataclass(frozen=True)
-class Sizes:
+class BiLSTMSizes:
     """`hidden` counts both directions."""
 
     words: int
@@ -27,10 +27,10 @@ class Sizes:
     classes: int
 
 
-class BiLSTMNetwork(Network):
+class BiLSTMNetwork(CustomizedNetwork):
     """w ← w + tanh(W⁽ʷ⁾w);  h = BiLSTM(w);  a = softmax(xᵀh);  y = W⁽ᶜ⁾·Σ aᵢhᵢ + b⁽ᶜ⁾."""
 
-    def __init__(self, sizes: Sizes, plan: Customization, dropout: float = 0.0) -> None:
+    def __init__(self, sizes: BiLSTMSizes, plan: Customization, dropout: float = 0.0) -> None:
         super().__init__(plan)
         self.sizes, self.dropout = sizes, dropout
         dim, hidden, classes = sizes.word_dim, sizes.hidden, sizes.classes
@@ -55,7 +55,7 @@ class BiLSTMNetwork(Network):
         return (self.linear(context) @ pooled[:, :, None]).squeeze(2) + self.bias(context)
 
     def attend(self, texts: Tokens, context: Context) -> Tensor:
-        """(tokens,): a."""
+        """Return the attention a on each token."""
         states = self.encode(texts, context)
         return self._attention(texts, states, self._indices(texts.rows), context)
 

@@ -19,7 +19,7 @@ _WORK_A_THREAD = 20_000_000  # multiplications that repay waking one
 
 
 def recur(projected: Tensor, places: Tensor, pointers: np.ndarray, weights: Tensor) -> Tensor:
-    """(tokens, 2·H): each token's forward and backward state. `kernels` gives the shapes."""
+    """Return each token's forward and backward state, (tokens, 2·H). `kernels` gives the shapes."""
     on_cpu = projected.device.type == "cpu"
     hidden = (_Compiled.apply if on_cpu else recur_padded)(projected, places, pointers, weights)
     return hidden.flatten(1)
@@ -110,7 +110,7 @@ def recur_padded(
 
 
 def _fused(inputs: Tensor, weights: Tensor) -> Tensor:
-    """The device's fused LSTM, with the identity for input weights: inputs arrive projected."""
+    """Run the device's fused LSTM. Inputs arrive projected, so their weights are the identity."""
     start = inputs.new_zeros(1, inputs.shape[1], weights.shape[1])
     matrices = [torch.eye(inputs.shape[2], device=inputs.device), weights[0].T.contiguous()]
     training = torch.is_grad_enabled()

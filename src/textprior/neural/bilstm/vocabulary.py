@@ -18,7 +18,7 @@ RESERVED = ["<unknown word>", "<next column>"]
 
 
 def kept(steps: np.ndarray, lengths: np.ndarray | int, max_length: int) -> np.ndarray:
-    """Whether the token at each step of a text is read: a long text keeps its two ends."""
+    """Return whether the token at each step of a text is read: a long text keeps its two ends."""
     return (steps < max_length - max_length // 2) | (steps >= lengths - max_length // 2)
 
 

@@ -18,7 +18,7 @@ from textprior.neural.transformer.loading import (
     model_from_state,
     model_state,
 )
-from textprior.neural.transformer.reading import SEPARATOR, Reader
+from textprior.neural.transformer.reading import SEPARATOR, PieceReader
 from textprior.runtime.errors import InputError
 
 EMBEDDING = "embedding"  # the name of the table of pieces, beside those of the linear layers
@@ -34,7 +34,7 @@ _updates: ContextVar[Updates] = ContextVar("updates")
 
 
 def has_bfloat16(device: torch.device) -> bool:
-    """Whether the device multiplies in bfloat16 itself; emulation is slower than float32."""
+    """Return whether the device multiplies in bfloat16 itself; emulation is slower than float32."""
     if device.type == "cuda":
         return torch.cuda.is_bf16_supported(including_emulation=False)
     if device.type == "mps":
@@ -42,7 +42,7 @@ def has_bfloat16(device: torch.device) -> bool:
     return any(torch.cpu.get_capabilities().get(name) for name in ("avx512_bf16", "amx_bf16"))
 
 
-class Encoder(nn.Module):
+class TorchEncoder(nn.Module):
     """A pretrained encoder that torch runs.
 
     max_length: the tokens of a window, with the prefix and the special ones that frame it.
@@ -103,15 +103,15 @@ class Encoder(nn.Module):
         """The pieces of text in a window."""
         return self.max_length - len(self._before) - len(self._after)
 
-    def reader(self, windows: int = 1) -> Reader:
-        return Reader(self.tokenizer, windows * self.room)
+    def reader(self, windows: int = 1) -> PieceReader:
+        return PieceReader(self.tokenizer, windows * self.room)
 
     def train(self, mode: bool = True) -> Self:
         """Its dropout stays off: on a CPU that costs a quarter of a step."""
         return self
 
     def forward(self, texts: Tokens, updates: Updates | None = None) -> Tensor:
-        """(pieces, width). A long row is read as windows of equal length, each on its own."""
+        """Return the states, (pieces, width). A long row is read as windows of equal length."""
         counts = np.maximum(1, -(-texts.lengths // self.room))
         rows = np.repeat(np.arange(len(texts)), counts)
         within = np.arange(len(rows)) - (np.cumsum(counts) - counts)[rows]
@@ -174,7 +174,7 @@ class Encoder(nn.Module):
         return length
 
     def _probe(self) -> tuple[int, dict[str, tuple[int, int]]]:
-        """The width of a state, and the linear layers that only ever see (rows, tokens, inputs)."""
+        """Return the width of a state, and the linear layers that read one token at a time."""
         linear = {m: name for name, m in self.model.named_modules() if isinstance(m, nn.Linear)}
         regular: dict[nn.Linear, bool] = {}
 

@@ -12,7 +12,7 @@ from textprior.inference.featurizers.encoder import texts_with_words
 from textprior.inference.model import State
 from textprior.neural import ragged
 from textprior.neural.devices import choose_device, memory_advice
-from textprior.neural.transformer.encoder import Encoder
+from textprior.neural.transformer.encoder import TorchEncoder
 
 _ROWS_AT_ONCE = 256
 
@@ -21,12 +21,12 @@ _ROWS_AT_ONCE = 256
 class PooledEncoder:
     """A text's vector is the mean of its pieces' states, at unit length, or zero without pieces."""
 
-    encoder: Encoder
+    encoder: TorchEncoder
 
     @classmethod
     @memory_advice()
     def from_state(cls, state: State) -> Self:
-        return cls(Encoder.from_state(state, choose_device()))
+        return cls(TorchEncoder.from_state(state, choose_device()))
 
     def __reduce__(self) -> tuple[Any, tuple[State]]:
         return self.from_state, (self.encoder.state(),)

@@ -123,7 +123,7 @@ def _first_biases(model: Any) -> np.ndarray:
 
 
 def _declared(settings: dict[str, Any]) -> dict[str, Any]:
-    """Without what all architectures share, such as `auto_map` or the attention kernel."""
+    """Drop the settings that all architectures share, such as `auto_map`."""
     kind = transformers.CONFIG_MAPPING[settings["model_type"]]
     own = set(kind().to_dict())
     # Some, such as DeBERTa, also look for settings that they do not declare.
@@ -183,7 +183,7 @@ def _model(name: str | None, config: Any, attention: str | None, label: str, **o
 
 @contextmanager
 def _quiet() -> Iterator[None]:
-    """Without the report on unused heads, and outside a terminal without progress bars."""
+    """Hide the report on unused heads, and outside a terminal the progress bars too."""
     verbosity = logging.get_verbosity()
     logging.set_verbosity_error()
     hide = {} if sys.stderr.isatty() else {"disable": True}

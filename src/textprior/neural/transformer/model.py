@@ -12,12 +12,11 @@ from textprior.inference.dataset import Dataset
 from textprior.inference.model import Marks, State
 from textprior.inference.tokens import Tokens
 from textprior.neural.attentive import AttentiveModel
-from textprior.neural.bins import fields_from_state
 from textprior.neural.devices import device_to_predict, memory_advice
+from textprior.neural.fields import fields_from_state
 from textprior.neural.transformer.config import INNER_SITES
-from textprior.neural.transformer.encoder import Encoder
-from textprior.neural.transformer.frozen import Encoded
-from textprior.neural.transformer.network import TransformerNetwork
+from textprior.neural.transformer.encoder import TorchEncoder
+from textprior.neural.transformer.network import Encoded, TransformerNetwork
 from textprior.neural.transformer.reading import report_cut
 from textprior.neural.weights import Context, Customization
 
@@ -25,7 +24,7 @@ READ_MORE = "To read more, train with a larger max_length or more windows."
 
 
 @dataclass(frozen=True)
-class Setup:
+class TransformerSetup:
     """What a model keeps of its settings and its training texts.
 
     source: the encoder's name, which is only ever shown. tokens_cut: the share not read.
@@ -44,7 +43,7 @@ class TransformerModel(AttentiveModel):
     network: TransformerNetwork
 
     def __init__(
-        self, network: TransformerNetwork, fields: dict[str, Categories], setup: Setup
+        self, network: TransformerNetwork, fields: dict[str, Categories], setup: TransformerSetup
     ) -> None:
         super().__init__(network, fields, network.classes)
         self.setup, self.reader = setup, network.encoder.reader(setup.windows)
@@ -67,11 +66,12 @@ class TransformerModel(AttentiveModel):
         ends = np.cumsum([len(words.owners) + 1 for words in found])
 
         def marks(attention: np.ndarray) -> list[Marks]:
-            return [
-                Marks(name, words.spans[read], words.totals(own[: len(words.owners)])[read])
-                for name, words, own in zip(columns, found, np.split(attention, ends), strict=False)
-                for read in [words.totals(np.ones(len(words.owners))) > 0]
-            ]
+            marked = []
+            for name, words, own in zip(columns, found, np.split(attention, ends), strict=False):
+                read = words.totals(np.ones(len(words.owners))) > 0
+                weights = words.totals(own[: len(words.owners)])
+                marked.append(Marks(name, words.spans[read], weights[read]))
+            return marked
 
         return marks
 
@@ -111,9 +111,9 @@ class TransformerModel(AttentiveModel):
     @classmethod
     @memory_advice()
     def from_state(cls, state: State) -> Self:
-        setup, plan = Setup(**state["setup"]), Customization(**state["customization"])
+        setup, plan = TransformerSetup(**state["setup"]), Customization(**state["customization"])
         device = device_to_predict(setup.device)
-        encoder = Encoder.from_state(state["encoder"], device)
+        encoder = TorchEncoder.from_state(state["encoder"], device)
         with torch.device("meta"):  # draws no random numbers, which are the caller's
             network = TransformerNetwork(encoder, state["classes"], state["rank"], plan)
         weights = {name: torch.tensor(array) for name, array in state["weights"].items()}

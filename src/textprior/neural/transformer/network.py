@@ -1,17 +1,40 @@
 """A pretrained encoder under the BiLSTM's attention and output layer, with the same five sites."""
 
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
 import torch
 from torch import Tensor, nn
 
 from textprior.inference.tokens import Tokens
 from textprior.neural import ragged
-from textprior.neural.fitted import Network
-from textprior.neural.transformer.encoder import EMBEDDING, Encoder
-from textprior.neural.transformer.frozen import Encoded
+from textprior.neural.fitted import CustomizedNetwork
+from textprior.neural.transformer.encoder import EMBEDDING, TorchEncoder
 from textprior.neural.transformer.reading import SEPARATOR
 from textprior.neural.weights import Context, Customization, Customizer, uniform
 
 _HEAD_BOUND = 0.02
+
+
+@dataclass(frozen=True)
+class Encoded:
+    """Texts that a frozen encoder has read. Each id, but for separators, is a row of `states`."""
+
+    tokens: Tokens
+    states: Tensor
+
+    @classmethod
+    def of(cls, texts: Tokens, states: Tensor) -> Self:
+        places = np.where(texts.ids == SEPARATOR, SEPARATOR, np.arange(len(texts.ids)))
+        return cls(Tokens([], places, texts.pointers), states)
+
+    @property
+    def lengths(self) -> np.ndarray:
+        return self.tokens.lengths
+
+    def take(self, rows: np.ndarray) -> Self:
+        return type(self)(self.tokens.take(rows), self.states)
 
 
 class LowRank(nn.Module):
@@ -32,14 +55,19 @@ class LowRank(nn.Module):
         return self.down(context), self.up
 
 
-class TransformerNetwork(Network):
+class TransformerNetwork(CustomizedNetwork):
     """h = norm(encoder(w));  a = softmax(xᵀh);  y = W⁽ᶜ⁾·Σ aᵢhᵢ + b⁽ᶜ⁾.
 
     rank: of the update to each linear layer of the encoder; 0 leaves it as it is.
     """
 
     def __init__(
-        self, encoder: Encoder, classes: int, rank: int, plan: Customization, dropout: float = 0.0
+        self,
+        encoder: TorchEncoder,
+        classes: int,
+        rank: int,
+        plan: Customization,
+        dropout: float = 0.0,
     ) -> None:
         super().__init__(plan)
         self.encoder, self.classes, self.rank, self.dropout = encoder, classes, rank, dropout
@@ -64,11 +92,11 @@ class TransformerNetwork(Network):
         return (self.linear(context) @ pooled[:, :, None]).squeeze(2) + self.bias(context)
 
     def attend(self, texts: Tokens | Encoded, context: Context) -> Tensor:
-        """(pieces,): a."""
+        """Return the attention a on each piece."""
         return self._attention(texts, self.encode(texts, context), context)[0]
 
     def encode(self, texts: Tokens | Encoded, context: Context) -> Tensor:
-        """(pieces, width): h. The norm gives every encoder's states the scale that rates assume."""
+        """Return h, (pieces, width). The norm gives all encoders the scale that rates assume."""
         if isinstance(texts, Encoded):
             states = texts.states[torch.as_tensor(texts.tokens.ids)].to(self.device).float()
         else:
@@ -76,7 +104,7 @@ class TransformerNetwork(Network):
         return nn.functional.layer_norm(states, states.shape[1:])
 
     def states(self, texts: Tokens, context: Context) -> Tensor:
-        """(pieces, width): the encoder's own output, under the updates."""
+        """Return the encoder's own output, under the updates, (pieces, width)."""
         updates = (update(context) for update in self.updates)
         return self.encoder(texts, dict(zip(self.updated, updates, strict=True)))
 

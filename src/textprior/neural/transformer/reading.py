@@ -16,7 +16,7 @@ _ROWS_AT_ONCE = 512
 
 
 @dataclass(frozen=True)
-class Words:
+class WordPieces:
     """Where the pieces that are read of one text lie among its words.
 
     spans: (words, 2), as `token_spans` gives them. owners: (pieces,) each piece's word.
@@ -26,19 +26,19 @@ class Words:
     owners: np.ndarray
 
     def totals(self, weights: np.ndarray) -> np.ndarray:
-        """(words,): the sum over each word's pieces."""
+        """Return the sum over each word's pieces, (words,)."""
         return np.bincount(self.owners, weights, len(self.spans))[: len(self.spans)].astype(float)
 
 
 @dataclass(frozen=True)
-class Reader:
+class PieceReader:
     """room: the most pieces of a row. Its columns share them, and a long one keeps both ends."""
 
     tokenizer: Tokenizer
     room: int
 
     def read(self, columns: Sequence[Any]) -> tuple[Tokens, np.ndarray]:
-        """The pieces that are read, and how many of each row's are not."""
+        """Return the pieces that are read, and how many of each row's are not."""
         parts, lengths, cut = [np.zeros(0, np.int32)], [0], []
         for start in range(0, len(columns[0]), _ROWS_AT_ONCE):
             blocks = (list(column[start : start + _ROWS_AT_ONCE]) for column in columns)
@@ -56,18 +56,18 @@ class Reader:
                 cut.append(sum(int((~mask).sum()) for mask in masks))
         return Tokens([], np.concatenate(parts), np.cumsum(lengths)), np.array(cut, np.int64)
 
-    def words(self, row: Sequence[str], token_rules: int) -> list[Words]:
-        """For each text of one row."""
+    def words(self, row: Sequence[str], token_rules: int) -> list[WordPieces]:
+        """Return the words and pieces of each text of one row."""
         encoded = [self.tokenizer.encode(text, add_special_tokens=False) for text in row]
         masks, found = self._masks([len(text) for text in encoded]), []
         for text, pieces, mask in zip(row, encoded, masks, strict=True):
             spans = token_spans(text, token_rules)
             ends = np.array([end for _, end in pieces.offsets], np.int64)[mask]
-            found.append(Words(spans, np.maximum(np.searchsorted(spans[:, 0], ends) - 1, 0)))
+            found.append(WordPieces(spans, np.maximum(np.searchsorted(spans[:, 0], ends) - 1, 0)))
         return found
 
     def _masks(self, lengths: list[int]) -> list[np.ndarray]:
-        """Which pieces of each column are read. What a short column leaves goes to the others."""
+        """Return which pieces of each column are read. A short column leaves room to others."""
         left = max(0, self.room - (len(lengths) - 1))
         quotas: dict[int, int] = {}
         for column in sorted(range(len(lengths)), key=lengths.__getitem__):
