@@ -53,7 +53,7 @@ def write_archive(path: str | os.PathLike[str], state: Any, private: bool = Fals
     packer = _Packer()
     tree = packer.pack(state, ())
     document = {"state": tree, "arrays": packer.array_paths, "floats": packer.floats}
-    plain = {name: array for name, array in packer.arrays.items() if _is_noise(array)}
+    plain = {name: array for name, array in packer.arrays.items() if _is_incompressible(array)}
     others = {name: array for name, array in packer.arrays.items() if name not in plain}
     content = _sealed_zip(
         {
@@ -68,7 +68,7 @@ def write_archive(path: str | os.PathLike[str], state: Any, private: bool = Fals
 
 
 def read_archive(path: str | os.PathLike[str]) -> Any:
-    """The state that `write_archive` saved, brought up to the present format."""
+    """Return the state that `write_archive` saved, brought up to the present format."""
     try:
         opened = open_for_reading(path)
     except OSError as error:
@@ -119,8 +119,8 @@ class _Packer:
         )
 
 
-def _is_noise(array: np.ndarray) -> bool:
-    """Whether it is large, and samples of it shrink by under a fifth."""
+def _is_incompressible(array: np.ndarray) -> bool:
+    """Tell whether the array is large, and samples of it deflate by under a fifth."""
     if array.nbytes < _SAMPLES * _SAMPLE_BYTES:
         return False
     starts = range(0, array.nbytes, array.nbytes // _SAMPLES)
@@ -197,7 +197,7 @@ def _member(archive: zipfile.ZipFile, name: str) -> bytes:
 
 
 def _is_intact(file: BinaryIO) -> bool:
-    """A zip's own CRCs leave its headers unchecked, so the digest covers the whole file."""
+    """Check the digest, which covers the headers that a zip's own CRCs leave unchecked."""
     left = file.seek(-_DIGEST_LENGTH, os.SEEK_END)
     expected = file.read()
     digest = hashlib.sha256()

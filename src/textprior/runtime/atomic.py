@@ -66,7 +66,7 @@ def _target(path: str | os.PathLike[str]) -> Path:
 
 
 def _is_stream(target: Path) -> bool:
-    """A pipe or device must not be replaced by a renamed file."""
+    """Tell whether this is a pipe or a device, which a renamed file must not replace."""
     return target.exists() and not target.is_file()
 
 

@@ -16,7 +16,7 @@ class OutOfTime(Exception):
 
 
 class Budget:
-    """Seconds from now, or no limit."""
+    """A deadline so many seconds from now, or none."""
 
     def __init__(self, seconds: float | None = None) -> None:
         self.deadline = None if seconds is None else time.monotonic() + seconds
@@ -30,11 +30,11 @@ class Budget:
         return self.remaining == 0
 
     def share(self, fraction: float) -> "Budget":
-        """A budget for one step: this fraction of what is left."""
+        """Return a budget for one step, with this fraction of the time that is left."""
         return Budget(None if self.deadline is None else fraction * self.remaining)
 
     def less(self, seconds: float) -> "Budget":
-        """A budget that ends this much sooner."""
+        """Return a budget that ends this much sooner."""
         return Budget(None if self.deadline is None else self.remaining - seconds)
 
     def check(self) -> None:
@@ -42,7 +42,7 @@ class Budget:
             raise OutOfTime
 
     def run(self, step: Callable[[], Result]) -> Result:
-        """The result of `step`, or `OutOfTime` at the deadline.
+        """Return the result of `step`, or raise `OutOfTime` at the deadline.
 
         Compiled code cannot be interrupted, so the step runs in a thread that is left behind if
         need be. It should `check` now and then, so that it does not linger.

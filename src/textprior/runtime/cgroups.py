@@ -7,14 +7,14 @@ from pathlib import Path
 
 
 def memory_quota(root: Path = Path("/")) -> float:
-    """Bytes, or infinity."""
+    """Return the limit in bytes, or infinity."""
     files = ("memory.max", "memory.limit_in_bytes")
     found = (_numbers(group / name) for group in _groups("memory", root) for name in files)
     return min((numbers[0] for numbers in found if numbers), default=math.inf)
 
 
 def cpu_quota(root: Path = Path("/")) -> float:
-    """Cores' worth of time, or infinity."""
+    """Return the limit as a number of cores, or infinity."""
     found = (
         _numbers(group / "cpu.max", group / "cpu.cfs_quota_us", group / "cpu.cfs_period_us")
         for group in _groups("cpu", root)
@@ -24,7 +24,7 @@ def cpu_quota(root: Path = Path("/")) -> float:
 
 
 def _groups(controller: str, root: Path) -> Iterator[Path]:
-    """This process's group and all above it, in versions 1 and 2: each one's limit holds."""
+    """Yield the folders of this process's group and its parents, in cgroups version 1 or 2."""
     for line in _read(root / "proc/self/cgroup").splitlines():
         _, controllers, path = line.split(":", 2)
         if not controllers or controller in controllers.split(","):

@@ -9,7 +9,7 @@ _cpu_quota = cache(cpu_quota)
 
 
 def thread_count() -> int:
-    """The cores that this process may use, or OMP_NUM_THREADS where that is set."""
+    """Return the number of cores that this process may use, or OMP_NUM_THREADS if it is set."""
     asked = os.environ.get("OMP_NUM_THREADS", "")
     if asked.isdigit() and int(asked) > 0:
         return int(asked)

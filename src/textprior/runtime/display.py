@@ -7,22 +7,22 @@ _UNSAFE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud8
 
 
 def printable(text: str) -> str:
-    """The text with escapes and control characters spelt out, so a terminal only shows them."""
+    """Return the text with control characters spelt out, so that a terminal only shows them."""
     return _UNSAFE.sub(lambda match: ascii(match[0])[1:-1], text)
 
 
 def quoted(value: object, width: int = 60) -> str:
-    """A value for a message: in quotes, on one line, and short."""
+    """Return a value for a message: in quotes, on one line, and short."""
     text = str(value)
     return repr(text if len(text) <= width else text[: width - 1] + "…")
 
 
 def listed(values: list, most: int = 8) -> str:
-    """The first few values for a message, and how many more there are."""
+    """Return the first few values for a message, and how many more there are."""
     shown = ", ".join(quoted(value, 40) for value in values[:most])
     return shown if len(values) <= most else f"{shown} and {len(values) - most:,} more"
 
 
 def counted(number: int, noun: str) -> str:
-    """`1 row`, `2,000 rows`."""
+    """Return a number with its noun, such as `1 row` or `2,000 rows`."""
     return f"{number:,} {noun}{'' if number == 1 else 's'}"

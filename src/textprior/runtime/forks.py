@@ -21,7 +21,7 @@ def require_polars(job: str, fix: str = "") -> None:
 
 
 def _look_for_threads() -> None:
-    """Only Linux lists them, and only there is forking usual."""
+    """Note whether polars has started its threads. Only Linux lists them."""
     if "polars" in sys.modules and not _polars["started"]:
         for name in Path("/proc/self/task").glob("*/comm"):
             with suppress(OSError):  # a thread may have ended

@@ -40,7 +40,7 @@ def run_jobs(
 def run_in_threads(
     function: Callable[[Item], Result], items: Iterable[Item], *, at_once: int | None = None
 ) -> Iterator[Result]:
-    """`run_jobs` for work that must stay on this machine; `function` need not pickle."""
+    """Do as `run_jobs` does, but always on this machine. `function` need not pickle."""
     threads = 1 if _is_job() else min(thread_count(), at_once or thread_count())
     ahead = len(items) if isinstance(items, Sized) else threads + 1
     rest = iter(items)
@@ -59,7 +59,7 @@ def run_in_threads(
 
 
 def read_ahead(items: Iterable[Item], count: Callable[[], int]) -> Iterator[Item]:
-    """The same items, each yielded once `count()` of them are waiting or there are no more."""
+    """Yield the same items, each once `count()` of them are waiting or there are no more."""
     waiting: deque[Item] = deque()
     for item in items:
         waiting.append(item)

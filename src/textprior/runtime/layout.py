@@ -6,7 +6,7 @@ from textprior.runtime.display import printable
 
 
 def one_line(text: object, width: int = 60) -> str:
-    """At most `width` terminal cells of a text, with no line break."""
+    """Return the text on one line, cut to `width` terminal cells."""
     from rich.cells import cell_len, set_cell_size
 
     shown = " ".join(printable(str(text)[: 4 * width + 200]).split())
@@ -14,7 +14,7 @@ def one_line(text: object, width: int = 60) -> str:
 
 
 def table(rows: Iterable[Sequence[object]], left: int = 1, width: int = 40) -> list[str]:
-    """Aligned lines: the first `left` columns flush left, and the rest flush right."""
+    """Return aligned lines, with the first `left` columns flush left and the rest flush right."""
     from rich.cells import cell_len
 
     cells = [[one_line(cell, width) for cell in row] for row in rows]

@@ -35,9 +35,10 @@ def within_limits(own_process: bool) -> Iterator[None]:
         _size_thread_pools(min(cpu_quota(), space / _SPACE_A_THREAD))
         if space < math.inf:
             sys.stdout.flush()
-            if job := os.fork():
-                _watch(job, space)
-            _become_job()
+            job = os.fork()
+            if job:
+                _watch_child(job, space)
+            _set_up_child()
     try:
         yield
     except (InputError, KeyboardInterrupt, SystemExit):
@@ -64,7 +65,7 @@ def _size_thread_pools(threads: float) -> None:
             os.environ.setdefault(variable, str(max(1, round(threads))))
 
 
-def _become_job() -> None:
+def _set_up_child() -> None:
     import ctypes
 
     libc = ctypes.CDLL(None)
@@ -75,7 +76,7 @@ def _become_job() -> None:
     os.environ.setdefault("_RJEM_MALLOC_CONF", "narenas:1,retain:false")
 
 
-def _watch(job: int, space: float) -> NoReturn:
+def _watch_child(job: int, space: float) -> NoReturn:
     received = set()
 
     def forward(number: int, frame: object) -> None:
@@ -86,15 +87,19 @@ def _watch(job: int, space: float) -> NoReturn:
     for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
         signal.signal(number, forward)
     size, had_room, stuck = 0, time.monotonic(), False
-    while not (ended := os.waitpid(job, os.WNOHANG))[0]:
+    while True:
+        ended, wait_status = os.waitpid(job, os.WNOHANG)
+        if ended:
+            break
         size = 1024 * _status(job, "VmSize") or size
+        seconds = time.monotonic() - had_room
         if size + _STUCK_BYTES < space and not stuck:
             had_room = time.monotonic()
-        elif (seconds := time.monotonic() - had_room) > _STUCK_SECONDS:
+        elif seconds > _STUCK_SECONDS:
             stuck = True
             os.kill(job, signal.SIGKILL if seconds > _STUCK_SECONDS + 1 else signal.SIGTERM)
         time.sleep(0.05)
-    status = os.waitstatus_to_exitcode(ended[1])
+    status = os.waitstatus_to_exitcode(wait_status)
     crashed = -status in (signal.SIGABRT, signal.SIGSEGV, signal.SIGBUS, signal.SIGILL)
     # OpenBLAS exits with 1 or interrupts itself, and glibc exits with 127.
     gave_up = status in (1, 127, 130) and not received and size + _LARGEST_LIBRARY >= space
@@ -113,7 +118,7 @@ def _out_of_space(space: float, cause: str) -> str:
 
 
 def _status(process: int | str, field: str) -> int:
-    """A number that Linux keeps of a process, with sizes in kB; 0 once it has ended."""
+    """Return a number of /proc/PID/status, with sizes in kB, or 0 once the process has ended."""
     with suppress(OSError):
         found = re.search(rf"{field}:\s+(\d+)", Path(f"/proc/{process}/status").read_text())
         return int(found[1]) if found else 0

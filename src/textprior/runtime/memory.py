@@ -8,7 +8,7 @@ from textprior.runtime.cgroups import memory_quota
 from textprior.runtime.errors import InputError
 
 asked_memory: ContextVar[float] = ContextVar("memory", default=float("inf"))
-"""The bytes of `--memory`."""
+"""The bytes that the user allows the job."""
 
 
 class TooLarge(InputError):
@@ -16,13 +16,14 @@ class TooLarge(InputError):
 
 
 def memory_limit() -> int:
-    """Bytes that this process may use: the machine's, or less under a container or ulimit."""
+    """Return the bytes that this process may use, under any container, ulimit or setting."""
     limits = [_physical_memory(), memory_quota(), asked_memory.get()]
     if sys.platform != "win32":
         import resource
 
         for kind in (resource.RLIMIT_AS, resource.RLIMIT_DATA):
-            if (soft := resource.getrlimit(kind)[0]) != resource.RLIM_INFINITY:
+            soft = resource.getrlimit(kind)[0]
+            if soft != resource.RLIM_INFINITY:
                 limits.append(soft)
     return int(min(limits))
 
@@ -43,7 +44,8 @@ def show_bytes(size: float) -> str:
 
 def require_memory(size: float, job: str, fix: str) -> None:
     """Refuse `job` if it needs more than there is, and say what to change."""
-    if size > (limit := memory_limit()):
+    limit = memory_limit()
+    if size > limit:
         raise TooLarge(
             f"{job} needs about {show_bytes(size)} of memory and there is "
             f"{show_bytes(limit)}. {fix}"

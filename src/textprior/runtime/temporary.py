@@ -16,7 +16,7 @@ _owners: dict[Path, int] = {}  # the process that made each path: a forked one m
 
 @contextmanager
 def temporary_folder() -> Iterator[Path]:
-    """A new folder that only this user can read."""
+    """Yield a new folder that only this user can read, and remove it afterwards."""
     with temporary(Path(tempfile.gettempdir(), f"textprior-{secrets.token_hex(8)}")) as folder:
         folder.mkdir(0o700)
         yield folder
@@ -40,7 +40,7 @@ def temporary(path: Path) -> Iterator[Path]:
 
 
 def _swap_handlers(old: object, new: object) -> None:
-    """A program's own handlers stay, and so does `nohup`'s."""
+    """Replace the handler `old` with `new`. A program's own handlers stay, as does `nohup`'s."""
     if threading.current_thread() is threading.main_thread():
         for number in _STOPS:
             if signal.getsignal(number) is old:
