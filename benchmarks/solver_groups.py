@@ -13,8 +13,8 @@ import numpy as np
 from benchmarks.cache import cached
 from benchmarks.common import NEWSGROUP_PAIRS, print_table
 from benchmarks.solver_common import CLOSE, cpu_seconds, in_child, training_counts, value_at
-from textprior.groups.lsi import lsi_groups
-from textprior.groups.sentence import sentence_groups
+from textprior.groups.cooccurrence import sentence_groups
+from textprior.groups.topics import lsi_groups
 from textprior.solver.admm import iterates
 from textprior.solver.objective import Objective
 from textprior.solver.problem import Groups, Penalty, Problem

@@ -5,19 +5,22 @@ import pytest
 from scipy import sparse
 
 from textprior.features.counting import to_scipy
-from textprior.groups import lsi, neighbours
-from textprior.groups.cooccurrence import cooccurrences, learn_vectors
-from textprior.groups.graph import graph_groups
-from textprior.groups.lda import lda_groups
-from textprior.groups.network import word_network
-from textprior.groups.sentence import sentence_groups
+from textprior.groups import neighbours, topics
+from textprior.groups.cooccurrence import (
+    cooccurrences,
+    graph_groups,
+    learn_vectors,
+    sentence_groups,
+)
+from textprior.groups.neighbours import word_network
+from textprior.groups.topics import lda_groups
 from textprior.groups.word_vectors import word_vector_groups
 from textprior.inference.tokens import tokenize
 from textprior.runtime.errors import InputError
 
 THEMES = [{"cat", "dog", "fox", "hen"}, {"oak", "elm", "fir", "ash"}, {"red", "tan", "jet", "sky"}]
 BUILDERS = {
-    "lsi": lambda tokens, seed: lsi.lsi_groups(
+    "lsi": lambda tokens, seed: topics.lsi_groups(
         to_scipy(tokens.distinct), dimensions=3, size=4, seed=seed
     ),
     "lda": lambda tokens, seed: lda_groups(tokens, topics=3, size=4, seed=seed),
@@ -65,12 +68,12 @@ def test_a_sentence_holds_its_known_words_once():
 
 @pytest.mark.parametrize("exact_up_to", [0, 100])
 def test_lsi_agrees_with_a_dense_svd_and_stops_at_the_rank(exact_up_to, monkeypatch):
-    monkeypatch.setattr(lsi, "_EXACT_UP_TO", exact_up_to)
+    monkeypatch.setattr(topics, "_EXACT_UP_TO", exact_up_to)
     rows = np.random.default_rng(0).poisson(1.0, (8, 30)).astype(np.float32)
     matrix = np.vstack([rows, rows[:3]])
     right = np.linalg.svd(matrix.astype(float))[2][:8]
     expected = np.sort(np.argsort(-np.abs(right), axis=1)[:, :4])
-    assert np.array_equal(lsi.lsi_groups(sparse.csr_array(matrix), size=4), expected)
+    assert np.array_equal(topics.lsi_groups(sparse.csr_array(matrix), size=4), expected)
 
 
 def test_cooccurrences_agree_with_a_loop():

@@ -4,7 +4,7 @@ import cvxpy as cp
 import numpy as np
 from scipy import sparse
 
-from textprior.solver.problem import Groups, Network, Penalty, Problem
+from textprior.solver.problem import Groups, NetworkPenalty, Penalty, Problem
 
 N_FEATURES = 24
 
@@ -32,7 +32,7 @@ def random_groups(seed, cover=True):
 def random_network(seed, alpha=0.7, beta=0.05):
     rng = np.random.default_rng(seed)
     P = sparse.random_array((N_FEATURES, N_FEATURES), density=0.2, rng=rng).toarray() + 1e-3
-    return Network(sparse.csr_array(P / P.sum(axis=1, keepdims=True)), alpha, beta)
+    return NetworkPenalty(sparse.csr_array(P / P.sum(axis=1, keepdims=True)), alpha, beta)
 
 
 def penalties(seed):

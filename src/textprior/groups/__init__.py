@@ -1,1 +1,1 @@
-"""Word groups, one builder a file."""
+"""Groups of words, for the group lasso."""

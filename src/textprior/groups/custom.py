@@ -18,7 +18,7 @@ _ADVICE = (
 
 
 def read_word_lists(source: Any) -> list[list[str]]:
-    """Lists of words, or the lines of a UTF-8 file whose words are parted by spaces or commas."""
+    """Return lists of words, given as such or as a UTF-8 file with one group a line."""
     if isinstance(source, str | os.PathLike):
         try:
             lines = Path(source).read_text("utf-8-sig").splitlines()
@@ -40,5 +40,5 @@ def read_word_lists(source: Any) -> list[list[str]]:
 
 
 def custom_groups(lists: Iterable[Iterable[str]], index: Mapping[str, int]) -> WordGroups:
-    """The columns, by `index`, of each list's words, which are tokenized as texts are."""
+    """Return the columns, by `index`, of each list's words, which are tokenized as texts are."""
     return from_texts([" ".join(words) for words in lists], index)

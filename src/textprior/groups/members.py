@@ -12,14 +12,14 @@ WordGroups = list[np.ndarray]
 
 
 def from_matrix(members: sparse.sparray) -> WordGroups:
-    """The stored columns of each row of a (groups, words) matrix, leaving out empty rows."""
+    """Return the stored columns of each row of a (groups, words) matrix, without empty rows."""
     rows = sparse.csr_array(members)
     rows.sum_duplicates()
     return [group for group in np.split(rows.indices, rows.indptr[1:-1]) if len(group)]
 
 
 def to_matrix(groups: WordGroups, n_words: int) -> sparse.csr_array:
-    """(groups, words) indicators."""
+    """Return a (groups, words) matrix of indicators."""
     pointers = np.cumsum([0, *map(len, groups)])
     columns = np.concatenate([np.zeros(0, np.int32), *groups])
     ones = np.ones(len(columns), np.float32)
@@ -27,21 +27,21 @@ def to_matrix(groups: WordGroups, n_words: int) -> sparse.csr_array:
 
 
 def from_pairs(owners: np.ndarray, words: np.ndarray) -> WordGroups:
-    """The groups in which `words[i]` belongs to group `owners[i]`."""
+    """Return the groups in which `words[i]` belongs to group `owners[i]`."""
     if not len(words):
         return []
     return from_matrix(sparse.coo_array((np.ones(len(words), np.float32), (owners, words))))
 
 
 def from_texts(texts: Sequence[str], index: Mapping[str, int]) -> WordGroups:
-    """One group for each text that has words in `index`."""
+    """Return one group for each text that has words in `index`."""
     tokens = tokenize(texts)
     columns = tokens.lookup(index)[tokens.ids]
     return from_pairs(tokens.rows[columns >= 0], columns[columns >= 0])
 
 
 def strongest(scores: np.ndarray, count: int) -> sparse.csr_array:
-    """Of each row, the `count` highest scores that are above zero. Ties go to the first."""
+    """Keep each row's `count` highest scores that are above zero. Ties go to the first."""
     # The count-th highest of a few slices' maxima is a cheap floor under the wanted scores.
     # Partitioning whole rows takes several times as long, and far longer where many scores tie.
     height, width = scores.shape
@@ -53,7 +53,7 @@ def strongest(scores: np.ndarray, count: int) -> sparse.csr_array:
 
 
 def highest(scores: sparse.sparray, count: int) -> sparse.csr_array:
-    """Of each row, the `count` highest stored scores. Ties go to the first."""
+    """Keep each row's `count` highest stored scores. Ties go to the first."""
     cells = scores.tocoo()
     order = np.lexsort((-cells.data, cells.row))
     rows = cells.row[order]

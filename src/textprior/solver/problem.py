@@ -61,7 +61,7 @@ class Groups:
 
 
 @dataclass(frozen=True, eq=False)
-class Network:
+class NetworkPenalty:
     """The penalty θᵀQθ with Q = alpha·(I−P)ᵀ(I−P) + beta·I, for a sparse square P."""
 
     P: Any
@@ -81,7 +81,7 @@ class Penalty:
     l2: float = 0.0
     group_l2: float = 0.0
     groups: Groups | None = None
-    network: Network | None = None
+    network: NetworkPenalty | None = None
 
     def __post_init__(self) -> None:
         for name in ("l1", "l2", "group_l2"):

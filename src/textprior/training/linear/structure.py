@@ -9,17 +9,16 @@ from scipy import sparse
 
 from textprior.features.counting import tfidf, to_scipy
 from textprior.features.vectors import WordVectors, read_vectors
-from textprior.groups.cooccurrence import learn_vectors
+from textprior.groups.cooccurrence import graph_groups, learn_vectors, sentence_groups
 from textprior.groups.custom import custom_groups, read_word_lists
-from textprior.groups.lsi import lsi_groups
 from textprior.groups.members import WordGroups, to_matrix
-from textprior.groups.network import word_network
-from textprior.groups.sentence import sentence_groups
+from textprior.groups.neighbours import word_network
+from textprior.groups.topics import lda_groups, lsi_groups
 from textprior.groups.word_vectors import word_vector_groups
 from textprior.inference.dataset import Dataset
 from textprior.inference.tokens import Tokens
 from textprior.runtime.errors import InputError, warn
-from textprior.solver.problem import Groups, Network, Penalty
+from textprior.solver.problem import Groups, NetworkPenalty, Penalty
 from textprior.training.base import Task
 from textprior.training.linear.config import GROUP_PENALTIES, Linear
 from textprior.training.linear.design import DesignMatrix
@@ -84,7 +83,7 @@ class Structure:
 
     def penalty(self, l1: float, l2: float, group_l2: float) -> Penalty:
         if self.network is not None and group_l2:
-            return Penalty(l1, l2, network=Network(self.network, group_l2, 0.0))
+            return Penalty(l1, l2, network=NetworkPenalty(self.network, group_l2, 0.0))
         if self.members is not None and self.members.nnz and group_l2:
             groups = Groups(self.members.indptr, self.members.indices)
             return Penalty(l1, l2, group_l2, groups)
@@ -106,12 +105,8 @@ def _word_groups(
                 counts = tfidf(counts)
             return lsi_groups(counts, seed=task.seed)
         case "lda":
-            from textprior.groups.lda import lda_groups
-
             return lda_groups(corpus, seed=task.seed, budget=task.budget.share(0.2))
         case "graph":
-            from textprior.groups.graph import graph_groups
-
             return graph_groups(corpus, seed=task.seed)
     if sources.vectors is None:
         vectors = learn_vectors(corpus, seed=task.seed)
