@@ -8,10 +8,9 @@ from tests.solver import oracle
 from textprior.solver.dual_ascent import dual_ascent
 from textprior.solver.lasso import lasso
 from textprior.solver.newton import newton
-from textprior.solver.objective import Objective
+from textprior.solver.objective import Objective, StoppingRule
 from textprior.solver.problem import Groups, Penalty, Problem
 from textprior.solver.solve import cold_start, solve
-from textprior.solver.stopping import Stop
 
 GROUPS = Groups.from_lists(np.random.default_rng(0).integers(0, 1500, (400, 8)))
 
@@ -41,8 +40,8 @@ def texts(n_classes, loss):
 def test_special_methods_agree_with_newton(n_classes, loss, method, penalty, most_iterations):
     problem = texts(n_classes, loss)
     objective, start = Objective(problem, penalty), cold_start(problem)
-    special = method(objective, start, Stop(1e-4, most_iterations))
-    general = newton(objective, start, Stop(1e-4, 60))
+    special = method(objective, start, StoppingRule(1e-4, most_iterations))
+    general = newton(objective, start, StoppingRule(1e-4, 60))
     assert special.converged
     assert general.converged
     assert special.objective == pytest.approx(general.objective, rel=1e-4)
@@ -51,7 +50,9 @@ def test_special_methods_agree_with_newton(n_classes, loss, method, penalty, mos
 def test_float32_rows_are_neither_copied_nor_widened():
     X = oracle.random_problem(0, dtype=np.float32).X
     problem = Problem(X, np.arange(40) % 3, 3)
-    solution = dual_ascent(Objective(problem, Penalty(l2=1)), cold_start(problem), Stop(1e-2))
+    solution = dual_ascent(
+        Objective(problem, Penalty(l2=1)), cold_start(problem), StoppingRule(1e-2)
+    )
     assert np.shares_memory(problem.X.data, X.data)
     assert solution.coef.dtype == solution.dual.dtype == np.float32
 

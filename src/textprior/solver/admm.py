@@ -13,17 +13,22 @@ from collections.abc import Iterator
 import numpy as np
 from scipy import sparse
 
-from textprior.solver.bound import DualPoint
-from textprior.solver.objective import Objective, row_squares, soft_threshold
+from textprior.solver.objective import (
+    DualPoint,
+    Objective,
+    StoppingRule,
+    relative_gap,
+    row_squares,
+    soft_threshold,
+)
 from textprior.solver.problem import Solution
 from textprior.solver.products import transposed_times
-from textprior.solver.stopping import Stop, relative_gap
 
 FISTA_STEPS = 50
 
 
 def admm(
-    objective: Objective, coef: np.ndarray, intercept: np.ndarray, stop: Stop, rho: float
+    objective: Objective, coef: np.ndarray, intercept: np.ndarray, stop: StoppingRule, rho: float
 ) -> Solution:
     for _, solution in zip(
         stop.iterations(100), iterates(objective, coef, intercept, stop.tol, rho), strict=False
@@ -67,7 +72,8 @@ def iterates(
             )
         # θ only tends to zero where v is zero; take v's zeros once they do no harm.
         pruned = objective.without(coef, kept == 0)
-        if (pruned_value := objective.value(pruned, objective.scores(pruned, intercept))) <= value:
+        pruned_value = objective.value(pruned, objective.scores(pruned, intercept))
+        if pruned_value <= value:
             coef, value = pruned, pruned_value
         gap = relative_gap(value, bound) if objective.certifiable else np.nan
         converged = gap <= tol if objective.certifiable else abs(previous - value) <= tol**2 * value

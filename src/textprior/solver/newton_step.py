@@ -7,9 +7,8 @@ import numpy as np
 from scipy import sparse
 
 from textprior.solver.losses import Curvature
-from textprior.solver.objective import Objective, row_dots
+from textprior.solver.objective import Objective, StoppingRule, row_dots
 from textprior.solver.products import times, transposed_times
-from textprior.solver.stopping import Stop
 
 # A feature joins the iteration if its other curvature is this share of its diagonal or more.
 _COUPLED = 0.02
@@ -49,7 +48,7 @@ class Hessian:
         return product
 
     def on(self, objective: Objective, features: np.ndarray) -> "Hessian":
-        """The block of these features and the intercept."""
+        """Return the block of these features and the intercept."""
         X = objective.problem.columns[:, features]
         members = self.members[:, features] if len(self.bend) else None
         diagonal, coef = self.diagonal[features], self.coef[features]
@@ -57,9 +56,9 @@ class Hessian:
 
 
 def newton_step(
-    objective: Objective, hessian: Hessian, gradient: np.ndarray, stop: Stop
+    objective: Objective, hessian: Hessian, gradient: np.ndarray, stop: StoppingRule
 ) -> np.ndarray:
-    """About −hessian⁻¹·gradient."""
+    """Return an approximation of −hessian⁻¹·gradient."""
     row_curvature = hessian.curvature.diagonal()
     from_loss = transposed_times(hessian.X, row_curvature, squared=True)
     from_bend: Any = 0.0
@@ -96,7 +95,11 @@ def newton_step(
 
 
 def conjugate_gradients(
-    hessian: Hessian, residual: np.ndarray, scale: np.ndarray, stop: Stop, accuracy: float = 0.15
+    hessian: Hessian,
+    residual: np.ndarray,
+    scale: np.ndarray,
+    stop: StoppingRule,
+    accuracy: float = 0.15,
 ) -> np.ndarray:
     """Solve hessian·step = residual. Entries whose `scale` is infinite stay out of it."""
     step = np.zeros_like(residual)

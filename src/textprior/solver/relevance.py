@@ -20,7 +20,7 @@ def relevance(
     kinds: Sequence[str],
     exclusive: bool,
 ) -> np.ndarray:
-    """For each group of X's columns, a prior variance for its logistic weights, or zero.
+    """Return a prior variance, or zero, for the logistic weights of each group of X's columns.
 
     The log loss is taken as quadratic about the class shares, and each group is judged on what
     the others leave. Groups of one kind share a learnt mixture of variances:

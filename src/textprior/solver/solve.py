@@ -12,9 +12,8 @@ from textprior.solver.admm import admm
 from textprior.solver.dual_ascent import dual_ascent
 from textprior.solver.lasso import lasso
 from textprior.solver.newton import newton
-from textprior.solver.objective import Objective
+from textprior.solver.objective import Objective, StoppingRule
 from textprior.solver.problem import Penalty, Problem, Solution
-from textprior.solver.stopping import Stop
 
 SOLVERS = ("auto", "admm")
 # How far below the lowest intercept a class without rows scores: odds of 2 in a billion.
@@ -51,7 +50,7 @@ def solve(
         return _constant(problem)
 
     objective = Objective(problem, penalty)
-    stop = Stop(tol, max_iter, deadline, certify)
+    stop = StoppingRule(tol, max_iter, deadline, certify)
     start = cold_start(problem) if start is None else _warm_start(problem, start)
     if solver == "admm":
         solution = admm(objective, start.coef, start.intercept, stop, rho)
@@ -62,7 +61,7 @@ def solve(
     return _with_absent_classes(problem, solution)
 
 
-def _fastest(objective: Objective, start: Solution, stop: Stop) -> Solution:
+def _fastest(objective: Objective, start: Solution, stop: StoppingRule) -> Solution:
     """Try a method made for this penalty, if there is one. Newton's method takes what is left."""
     if _suits_dual_ascent(objective):
         first = dual_ascent(objective, start, stop)
@@ -78,7 +77,7 @@ def _fastest(objective: Objective, start: Solution, stop: Stop) -> Solution:
 
 
 def _suits_dual_ascent(objective: Objective) -> bool:
-    """Its passes grow with the curvature of one row's loss over that of the ridge."""
+    """Tell whether it needs few passes. They grow with a row's curvature over the ridge's."""
     problem = objective.problem
     if objective.l1 or objective.roughness is not None or not sparse.issparse(problem.X):
         return False
@@ -88,7 +87,7 @@ def _suits_dual_ascent(objective: Objective) -> bool:
 
 
 def _suits_coordinate_descent(objective: Objective) -> bool:
-    """It reads a column once per class, which on very long columns loses to Newton's method."""
+    """Tell whether it suits. It reads a column once per class, so long columns are slow."""
     n_rows, n_features = objective.X.shape
     if objective.loss.n_outputs > 1 and n_rows >= max(50_000, n_features / 2):
         return False
@@ -96,7 +95,7 @@ def _suits_coordinate_descent(objective: Objective) -> bool:
 
 
 def shortfall(solution: Solution, tol: float) -> str:
-    """What to tell the user of a solution that has not converged."""
+    """Return the warning for a solution that has not converged."""
     stopped = f"The solver stopped after {solution.n_iter} iterations"
     if np.isnan(solution.gap):
         return (
@@ -110,14 +109,14 @@ def shortfall(solution: Solution, tol: float) -> str:
 
 
 def cold_start(problem: Problem) -> Solution:
-    """The best model without features."""
+    """Return the best model without features."""
     loss = problem.fitted_loss
     coef = np.zeros((problem.n_features, loss.n_outputs), problem.X.dtype)
     return Solution(coef, loss.null_intercept(), np.nan, np.nan, 0, False)
 
 
 def _warm_start(problem: Problem, start: Solution) -> Solution:
-    """`start` without the absent classes."""
+    """Return `start` without the classes that this problem lacks."""
     if start.coef.shape != (problem.n_features, problem.n_outputs):
         raise InputError(
             f"The warm start has weights of shape {start.coef.shape}; "
@@ -147,6 +146,6 @@ def _constant(problem: Problem) -> Solution:
 
 
 def _sure_intercepts(problem: Problem) -> np.ndarray:
-    """For the classes that are left out: those of no row, and the labels of every row."""
+    """Return intercepts for what is left out: classes of no row, and labels of every row."""
     always = problem.y[problem.weights.argmax()] if problem.y.ndim == 2 else False
     return np.where(always, ABSENT_MARGIN, np.full(problem.n_classes, -ABSENT_MARGIN))
