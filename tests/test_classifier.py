@@ -12,6 +12,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer
 
 from textprior import InputError, Linear, TextClassifier, load
+from textprior.inference.predictor import as_rows
 from textprior.runtime.archive import write_archive
 from textprior.tasks.demo import synthetic_reviews
 
@@ -116,7 +117,7 @@ def test_the_goal_moves_the_decisions():
 def test_ordered_labels_give_an_expected_position():
     labels = ["high"] * 3 + ["low"] * 3
     trained = quick(order=["low", "high"]).fit(TEXTS, labels).trained_
-    columns = trained.predictions(np.array([[0.25, 0.75]])).to_dicts()
+    columns = as_rows(trained.target.columns(np.array([[0.25, 0.75]])))
     assert columns == [
         {"prediction": "high", "confidence": 0.75, "expected": 0.75, "p_low": 0.25, "p_high": 0.75}
     ]
@@ -125,13 +126,13 @@ def test_ordered_labels_give_an_expected_position():
 def test_target_precision_is_met_or_said_to_be_out_of_reach():
     (texts, y), (new, truth) = skewed(1500, 0), skewed(1500, 1)
     classifier = quick(target_precision=0.96).fit(texts, y)
-    table = classifier.trained_.predictions(classifier.predict_proba(new))
+    table = classifier.predict_table(new)
     accepted = table["accepted"].to_numpy()
     assert 0.5 < accepted.mean() < 1
     assert (table["prediction"].to_numpy() == truth)[accepted].mean() >= 0.96
     with pytest.warns(UserWarning, match="No threshold reaches"):
         classifier = quick(target_precision=0.9999).fit(texts, y)
-    assert not classifier.trained_.predictions(classifier.predict_proba(new))["accepted"].any()
+    assert not classifier.predict_table(new)["accepted"].any()
 
 
 def test_warnings_of_a_leak_and_of_new_ids():

@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from textprior import Linear, TextClassifier
 from textprior.cli.flags import as_flag
 from textprior.labels.cells import is_empty, matches
 from textprior.labels.kinds import labels_from_state
@@ -12,16 +13,16 @@ from textprior.runtime.errors import InputError, InputWarning
 
 
 def fit(values, order=None, column="label"):
-    return OneClass(order=order).fit(values, column)
+    return OneClass.from_settings({"order": order}).fit(values, column)
 
 
 @pytest.mark.parametrize(
     ("classes", "values"),
     [
         ([False, True], None),
-        ([-1, 2, 10], [-1, 2, 10]),
+        ([-6, 2, 10], [-6, 2, 10]),
         ([0.5, 2.0], [0.5, 2]),
-        (["-1", "2", "10.0"], [-1, 2, 10]),
+        (["-6", "2", "10.0"], [-6, 2, 10]),
         (["10", "2", "<UNK>", "NA", "a/b", "nan"], None),
     ],
 )
@@ -121,3 +122,35 @@ def test_cells_that_look_like_sets_point_to_labels(cell, option):
         fit([cell, "a"] * 2, column="tags")
     assert caught[0].message.spelt(as_flag).endswith(f"--labels {option}")
     assert len(fit(["Yes, often", "No, never"] * 2)) == 2
+
+
+@pytest.mark.parametrize(
+    ("labels", "ordered"),
+    [
+        ([1, 2, 3, 4, 5], True),
+        (["0.5", "1.0", "1.5"], True),
+        ([1, 2, 4, 5], True),
+        ([0, 1], True),
+        ([111110, 541511], False),
+        ([111110, 236115, 541511], False),
+        ([1, 2, 10], False),
+        ([10, 20, 40], False),
+        (list(range(20)), False),
+    ],
+)
+def test_an_order_is_inferred_only_for_a_few_evenly_spaced_numbers(labels, ordered):
+    found = fit(labels * 2).describe()
+    assert found["ordered"] == found["order_inferred"] == ordered
+    assert OneClass(metric="rmse").fit(labels * 2).positions == list(map(float, labels))
+    assert fit(labels * 2, order=[]).positions is None
+
+
+def test_rmse_counts_values_that_training_never_saw():
+    texts, stars = ["bad one", "fair two", "good three"] * 10, [1, 2, 3] * 10
+    texts = [f"{text} w{n}" for n, text in enumerate(texts)]
+    classifier = TextClassifier(model=Linear(penalty="ridge", l2=0.1)).fit(texts, stars)
+    new, true = ["bad", "good", "good", "fair"], np.array([1, 3, 60, 2.5])
+    with pytest.warns(InputWarning, match="never trained on"):
+        scores = classifier.evaluate(new, true).to_dict()
+    expected = classifier.predict_table(new)["expected"].to_numpy()
+    assert scores["rmse"] == pytest.approx(np.sqrt(np.mean((expected - true) ** 2)))

@@ -6,11 +6,13 @@ import polars as pl
 import pytest
 from scipy import sparse
 
+from textprior.inference.dataset import Dataset
 from textprior.labels.cells import label_columns
 from textprior.labels.kinds import labels_from_state
 from textprior.labels.one_class import OneClass
 from textprior.labels.several import MultiLabel, label_series
 from textprior.runtime.errors import InputError, InputWarning
+from textprior.validation.thresholds import with_thresholds
 
 MATRIX = np.array([[1, 1, 0], [0, 1, 0], [1, 0, 1], [0, 0, 1]])
 LISTS = [["a", "b"], ["b"], ["c", "a", "a"], [" c"]]
@@ -42,7 +44,7 @@ def fit(values, separator=None, column="label", ignore=()):
 def test_every_form_gives_one_matrix(values, separator, classes):
     fitted = fit(values, separator)
     for labels in (fitted, labels_from_state(json.loads(json.dumps(fitted.state())))):
-        assert labels.multilabel
+        assert not labels.exclusive
         assert labels.classes.tolist() == list(classes)
         assert labels.encode(values).tolist() == MATRIX.astype(bool).tolist()
         assert labels.encode(label_series(values).gather([3, 0])).tolist() == [[0, 0, 1], [1, 1, 0]]
@@ -92,3 +94,19 @@ def test_refusals(values, message):
 def test_a_forgotten_separator_is_named():
     with pytest.warns(InputWarning, match="multilabel=';'"):
         fit(["a;b", "a"] * 2, column="tags")
+
+
+@pytest.mark.parametrize("per_class", [False, True])
+@pytest.mark.parametrize("metric", ["micro_f1", "macro_f1"])
+def test_a_target_precision_only_makes_the_decision_stricter(metric, per_class):
+    random = np.random.default_rng(0)
+    scores = random.normal(-2, 5, (3000, 3))
+    rows = Dataset({"text": np.full(3000, "")}, {}, random.logistic(size=scores.shape) < scores)
+    kind = MultiLabel(list("abc"), metric)
+    plain = kind.calibrate(scores, rows, None)
+    chances = plain.probabilities(scores)
+    claims, given = kind.claims(plain, chances, rows), plain.decide(chances)
+    low, high = (with_thresholds(plain, claims, rows, goal, per_class) for goal in (0.6, 0.97))
+    assert (low.decide(chances) == given).all()
+    assert (high.decide(chances) <= given).all() and high.decide(chances).sum() < given.sum()
+    assert (low.with_threshold(0.05).decide(chances) == (chances >= 0.05)).all()

@@ -3,9 +3,10 @@ import pytest
 
 from textprior import InputError, Linear, TextClassifier, load
 from textprior.cli import main
+from textprior.labels.one_class import OneClass
+from textprior.labels.several import MultiLabel
 from textprior.runtime.errors import InputWarning
 from textprior.tasks.demo import synthetic_reviews
-from textprior.tasks.distill import _classes, _label_sets
 
 ROWS = synthetic_reviews(900)
 POOL, NEW = ROWS[200:700].drop("label"), ROWS[700:]
@@ -54,10 +55,12 @@ def test_several_labels_are_taught_too():
 
 
 def test_the_weighted_rows_keep_the_probabilities():
-    rows, classes, weights = _classes(np.array([[0.6, 0.39, 0.01], [0.02, 0.08, 0.9]]))
+    rows, classes, weights = OneClass().soft_labels(
+        np.array([[0.6, 0.39, 0.01], [0.02, 0.08, 0.9]])
+    )
     assert (rows.tolist(), classes.tolist()) == ([0, 0, 1], [0, 1, 2])
     np.testing.assert_allclose(weights, [0.6 / 0.99, 0.39 / 0.99, 1], atol=1e-5)
-    rows, sets, weights = _label_sets(np.array([[0.99, 0.66, 0.33, 0.01]]))
+    rows, sets, weights = MultiLabel().soft_labels(np.array([[0.99, 0.66, 0.33, 0.01]]))
     np.testing.assert_allclose(weights @ sets, [1, 2 / 3, 1 / 3, 0])
 
 

@@ -2,7 +2,6 @@
 
 import os
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
 from typing import Any, Self
 
 from sklearn.base import clone
@@ -21,6 +20,7 @@ from textprior.tasks.evaluate.result import EvaluationResult, evaluate
 from textprior.tasks.explain import WhatIf, explain
 from textprior.tasks.inspect import inspection
 from textprior.tasks.models import restore
+from textprior.tasks.predict import predict_table
 from textprior.tasks.suggest import suggest
 from textprior.training.rows import Rows
 from textprior.training.trained import Trained, as_json
@@ -71,15 +71,7 @@ class TextClassifier(Estimator):
 
         `threshold` overrides the model's own.
         """
-        trained = self._fitted()
-        if threshold is not None:
-            trained = replace(trained, target=trained.target.with_threshold(threshold))
-        probabilities = self._probabilities(frame)
-        if not hasattr(frame, "iloc"):
-            return trained.predictions(probabilities, top)
-        import pandas as pd
-
-        return pd.DataFrame(trained.target.columns(probabilities, top), index=frame.index)
+        return predict_table(self._fitted(), frame, top, threshold)
 
     def evaluate(
         self,

@@ -1,7 +1,7 @@
 """The target of a model that gives each row any number of labels."""
 
-from dataclasses import dataclass
-from typing import Any, ClassVar
+from dataclasses import dataclass, replace
+from typing import Any, ClassVar, Self
 
 import numpy as np
 
@@ -15,7 +15,7 @@ class SeveralLabels(Target):
 
     coupling: (5, labels): weights for the four `coupling_inputs` of those logits, and a constant.
     cutoffs: for each label, the probability from which it is given. Where a `threshold` reaches
-    the target precision, that decides instead, and a row with any label is accepted.
+    the target precision, a label must pass that too, and a row with any label is accepted.
     """
 
     kind: ClassVar[str] = "several labels"
@@ -44,8 +44,13 @@ class SeveralLabels(Target):
     @property
     def given_from(self) -> np.ndarray:
         """The probability from which each label is given; infinite if it never is."""
-        cutoffs = self.thresholds if self._has_threshold else self.cutoffs
-        return np.broadcast_to(cutoffs, len(self.classes))
+        if self._has_threshold:
+            return np.maximum(self.thresholds, self.cutoffs)
+        return np.broadcast_to(self.cutoffs, len(self.classes))
+
+    def with_threshold(self, threshold: float) -> Self:
+        """The user's own threshold decides alone."""
+        return replace(super().with_threshold(threshold), cutoffs=0.0)
 
     def probabilities(self, scores: np.ndarray) -> np.ndarray:
         return _sigmoid(self.logits(scores))

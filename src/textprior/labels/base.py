@@ -229,6 +229,13 @@ class LabelKind(ABC):
         """The sign of the metric for which more is better."""
         return -1 if self.metric in _LOWER_IS_BETTER else 1
 
+    def for_cross_validation(self, class_units: np.ndarray) -> Self:
+        """Return the kind that scores splits of the training rows.
+
+        class_units: each class's rows, counting once those that no split can part.
+        """
+        return self
+
     @abstractmethod
     def measure(
         self, target: Target, probabilities: np.ndarray, rows: Dataset, metric: str | None = None

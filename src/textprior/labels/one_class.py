@@ -3,6 +3,8 @@
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from decimal import Decimal
+from itertools import pairwise
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -57,11 +59,13 @@ from textprior.validation.metrics import (
     measure,
     row_losses,
     squared_errors,
+    true_values,
 )
 from textprior.validation.thresholds import Claims, acceptance
 
 _SHARE_IN_SETS = 0.2  # of the rows; slips of labelling seldom make so many
 _MOST_ROWS_OF_A_SET = 20
+_MOST_POINTS = 11  # of a scale that is inferred, as from 0 to 10
 _MOST_CLASSES_IN_MATRIX, _MOST_CLASSES_IN_TABLE = 1_000, 10
 _MOST_CLASSES_A_ROW, _LEAST_SHARE = 3, 0.15  # of the likeliest class's probability
 
@@ -70,21 +74,27 @@ _MOST_CLASSES_A_ROW, _LEAST_SHARE = 3, 0.15  # of the likeliest class's probabil
 class OneClass(LabelKind):
     """One class a row.
 
-    order: the user's order of the labels, until the kind is fitted.
+    order: the user's order of the labels, until the kind is fitted. Empty means none.
     positions: the places of ordered classes on their scale, or None.
+    order_inferred: whether those come from the labels' values alone.
+    unvalidated: the classes that a split can never both learn and score.
     """
 
     kind: ClassVar[str] = "one class"
     description: ClassVar[str] = "one label a row"
     metrics: ClassVar[tuple[str, ...]] = ("accuracy", "macro_f1", "log_loss", "rmse")
-    multilabel: ClassVar[bool] = False
 
     order: Sequence[Any] | None = None
     positions: Sequence[float] | None = None
+    order_inferred: bool = False
+    unvalidated: Sequence[int] = ()
 
     @classmethod
     def from_settings(cls, settings: Mapping[str, Any]) -> Self:
-        return cls(order=settings.get("order"))
+        order = settings.get("order")
+        if isinstance(order, str) or not (order is None or hasattr(order, "__iter__")):
+            raise InputError("order must be a list of labels, such as ['low', 'mid', 'high'].")
+        return cls(order=None if order is None else list(order))
 
     @property
     def values(self) -> np.ndarray | None:
@@ -122,6 +132,13 @@ class OneClass(LabelKind):
         places = map_cells(values, self.spellings.find, np.int64)
         return np.where(places < len(self), places, -1)
 
+    def attach(self, data: Dataset, values: Any) -> Dataset:
+        """On a scale of numbers, `truth` is each label's number, even if no class has it."""
+        data = super().attach(data, values)
+        if self.positions is None or list(self.positions) != list(map(_as_float, self.names)):
+            return data
+        return replace(data, truth=map_cells(values, _as_float, np.float64))
+
     def count(self, cells: pl.Series) -> Counter:
         return Counter(count_cells(cells, cells.name))
 
@@ -139,7 +156,7 @@ class OneClass(LabelKind):
         labels, sizes = find_classes((cell, rows) for cell, rows, out in counted if not out)
         check_classes(labels, sizes, sample.name)
         warn_of_sets(labels, sample.name)
-        labels = sort_labels(labels) if self.order is None else _in_order(labels, self.order)
+        labels = _in_order(labels, self.order) if self.order else sort_labels(labels)
         positions = self._positions(labels)
         if self.metric == "rmse" and positions is None:
             raise InputError(
@@ -147,7 +164,10 @@ class OneClass(LabelKind):
                 Parameter("order", ["A", "B", "C"]),
                 ".",
             )
-        return replace(self, class_labels=labels, order=None, positions=positions)
+        inferred = positions is not None and self.order is None
+        return replace(
+            self, class_labels=labels, order=None, positions=positions, order_inferred=inferred
+        )
 
     def warn_of_rows(self, data: Dataset) -> None:
         """Warn of an export with one row for each label of a text."""
@@ -181,20 +201,27 @@ class OneClass(LabelKind):
         slopes.ravel()[own] -= weights
         return float((np.log(totals) - logits).astype(np.float64) @ weights), slopes
 
+    def for_cross_validation(self, class_units: np.ndarray) -> Self:
+        return replace(self, unvalidated=np.flatnonzero(class_units == 1).tolist())
+
     def measure(
         self, target: Target, probabilities: np.ndarray, rows: Dataset, metric: str | None = None
     ) -> float:
         metric, predicted = metric or self.metric, target.decide(probabilities)
-        return measure(metric, probabilities, rows.y, target.values, rows.weights, predicted)
+        weights = self._weights(rows)
+        if metric == "macro_f1":  # a class that could not be learnt says nothing of the model
+            return macro_f1(predicted, rows.y, weights, skipped=[-1, *self.unvalidated])
+        return measure(metric, probabilities, rows.y, target.values, weights, predicted, rows.truth)
 
     def uncalibrated(self) -> Target:
         return Target(self.classes.tolist(), self.values)
 
     def calibrate(self, scores: np.ndarray, rows: Dataset, class_shares: np.ndarray) -> Target:
-        target = replace(self.uncalibrated(), temperature=fit_temperature(scores, rows.y, rows.w))
+        weights = self._weights(rows)
+        target = replace(self.uncalibrated(), temperature=fit_temperature(scores, rows.y, weights))
         if self.metric == "macro_f1":
             probabilities = target.probabilities(scores)
-            target.class_boost = fit_class_boost(probabilities, rows.y, rows.w, class_shares)
+            target.class_boost = fit_class_boost(probabilities, rows.y, weights, class_shares)
         return target
 
     def claims(self, target: Target, probabilities: np.ndarray, rows: Dataset) -> Claims:
@@ -237,20 +264,38 @@ class OneClass(LabelKind):
         ranks = np.argsort(np.argsort(-probabilities, axis=1, kind="stable"), axis=1)
         likely = probabilities >= _LEAST_SHARE * probabilities.max(axis=1, keepdims=True)
         kept = likely & (ranks < _MOST_CLASSES_A_ROW)
-        kept[probabilities.argmax(axis=0), np.arange(len(self))] = True  # no class without a row
+        kept[probabilities.argmax(axis=0), np.arange(kept.shape[1])] = (
+            True  # no class without a row
+        )
         shares = (probabilities + 1e-6) * kept
         rows, classes = np.nonzero(kept)
         return rows, classes, (shares / shares.sum(axis=1, keepdims=True))[kept]
 
     def describe(self) -> dict[str, Any]:
-        return super().describe() | {"ordered": self.positions is not None}
+        order = {"ordered": self.positions is not None, "order_inferred": self.order_inferred}
+        return super().describe() | order
+
+    def _weights(self, rows: Dataset) -> np.ndarray:
+        """Return the rows' weights. A row that could not be learnt weighs no more than a usual one.
+
+        Balanced weights would give it a whole class's share of the score.
+        """
+        weights = rows.w if rows.w.any() else np.ones(len(rows))
+        hopeless = np.isin(rows.y, self.unvalidated)
+        others = weights[~hopeless & (weights > 0)]
+        if not hopeless.any() or not len(others):
+            return weights
+        return np.where(hopeless, np.minimum(weights, np.median(others)), weights)
 
     def _positions(self, labels: list[Label]) -> list[float] | None:
         numbers = [number for number in map(number_in, labels) if number is not None]
         # Two spellings of one number are codes, such as 1.1 and 1.10, and not points on a scale.
-        if len(set(numbers)) == len(labels) and sorted(numbers) in (numbers, numbers[::-1]):
+        numeric = len(set(numbers)) == len(labels) and sorted(numbers) in (numbers, numbers[::-1])
+        if self.order:
+            return list(map(float, numbers if numeric else range(len(labels))))
+        if self.order is None and numeric and (self.metric == "rmse" or _is_scale(numbers)):
             return list(map(float, numbers))
-        return None if self.order is None else list(map(float, range(len(labels))))
+        return None
 
 
 class ClassTally(Tally):
@@ -262,6 +307,7 @@ class ClassTally(Tally):
     def __init__(self, *arguments: Any) -> None:
         super().__init__(*arguments)
         self._errors = np.zeros(3)  # `moments` of the squared errors
+        self._values = np.zeros(3)  # and of the true values
         self._in_top = 0
         self._accepted = np.zeros((2, self.n_classes))  # rows and right ones, by prediction
 
@@ -273,7 +319,9 @@ class ClassTally(Tally):
         self.pairs.update(zip(truth.tolist(), predicted.tolist(), strict=True))
         self._losses += moments(row_losses(probabilities, y))
         if (values := self.target.values) is not None:
-            self._errors += moments(squared_errors(probabilities, y, values))
+            true = true_values(y, values, scored.data.truth)
+            self._errors += moments(squared_errors(probabilities, values, true))
+            self._values += moments(true[~np.isnan(true)])
         if self.top is not None:
             self._in_top += int(np.sum(self.target.rank(probabilities, self.top) == y[:, None]))
         accepted = self.target.accepted(probabilities)
@@ -294,7 +342,7 @@ class ClassTally(Tally):
         return scored.predicted, confidence * (~right & (scored.data.y >= 0))
 
     def to_dict(self) -> dict[str, Any]:
-        """`rmse` is that of the expected value, over the rows of known classes."""
+        """`rmse` is that of the expected value, over the rows that have a place on the scale."""
         counts = self._counts()
         classes = self._per_class(counts)
         scores: dict[str, Any] = {
@@ -338,12 +386,18 @@ class ClassTally(Tally):
         classes = np.arange(len(rows))
         y = np.where(classes < len(shares), classes, -1)
         guesses = np.broadcast_to(shares, (len(y), len(shares)))
-        metrics = ["accuracy", "log_loss", *([] if values is None else ["rmse"])]
         commonest = np.argsort(-shares, kind="stable")[: self.top or 1]
-        return {metric: measure(metric, guesses, y, values, rows) for metric in metrics} | {
+        found = {
+            "accuracy": measure("accuracy", guesses, y, weights=rows),
+            "log_loss": measure("log_loss", guesses, y, weights=rows),
             "macro_f1": macro_f1(self.baseline_answers(len(y)), classes, rows),
             "top_accuracy": float(rows[commonest].sum() / self.rows),
         }
+        if values is not None and self._values[0]:
+            _, mean, mean_square = self._values / self._values[0]
+            guess = shares @ values
+            found["rmse"] = float(np.sqrt(max(mean_square - 2 * guess * mean + guess**2, 0)))
+        return found
 
     def titles(self) -> dict[str, str]:
         return {
@@ -431,9 +485,23 @@ def check_classes(labels: Sequence[Any], sizes: Sequence[int], column: str) -> N
         )
 
 
+def _is_scale(numbers: list[Decimal]) -> bool:
+    """Return whether rising numbers are a few evenly spaced points, of which one may be absent."""
+    if len(numbers) == 2:  # any two numbers are evenly spaced
+        return max(map(abs, numbers)) < _MOST_POINTS
+    steps = [high - low for low, high in pairwise(numbers)]
+    points = (numbers[-1] - numbers[0]) / min(steps) + 1
+    if points > _MOST_POINTS or any(step % min(steps) for step in steps):
+        return False
+    return points - len(numbers) <= (1 if points >= 5 else 0)
+
+
+def _as_float(label: Any) -> float:
+    number = number_in(label)
+    return np.nan if number is None else float(number)
+
+
 def _in_order(labels: list[Label], order: Sequence[Any]) -> list[Label]:
-    if isinstance(order, str) or not hasattr(order, "__iter__"):
-        raise InputError("order must be a list of labels, such as ['low', 'mid', 'high'].")
     entries = [plain(entry) for entry in order]
     places = list(map(Spellings(labels).find, entries))
     found = [place for place in places if place >= 0]

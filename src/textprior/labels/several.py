@@ -75,8 +75,6 @@ class MultiLabel(LabelKind):
     }
     exclusive: ClassVar[bool] = False
     nouns: ClassVar[tuple[str, str]] = ("label", "labels")
-    multilabel: ClassVar[bool] = True
-    values: ClassVar[None] = None
 
     separator: str | None = None
     flag_columns: Sequence[str] = ()
@@ -210,8 +208,11 @@ class MultiLabel(LabelKind):
         return target
 
     def claims(self, target: Target, probabilities: np.ndarray, rows: Dataset) -> Claims:
-        """Precision is of the labels given, so each that a row might get is a claim."""
-        places, labels = cells = np.nonzero(probabilities >= _CUTOFFS[0])
+        """Precision is of the labels given, so each that passes its cutoff is a claim."""
+        assert isinstance(target, SeveralLabels)
+        places, labels = cells = np.nonzero(
+            probabilities >= np.maximum(target.cutoffs, _CUTOFFS[0])
+        )
         return Claims(labels, probabilities[cells], rows.y[cells], evidence(rows)[places], places)
 
     def acceptance(self, target: Target, probabilities: np.ndarray, rows: Dataset) -> dict:

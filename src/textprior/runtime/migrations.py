@@ -115,7 +115,16 @@ def _name_all_words(trained: State) -> None:
             featurizer["emphasis"] = {"repeats": False, "opening": 1.0}
 
 
+def _let_thresholds_decide_alone(target: State) -> None:
+    """With several labels a row, a threshold used to replace the cutoffs, even if it was lower."""
+    by_class = target.get("class_thresholds")
+    has_threshold = target["threshold"] is not None if by_class is None else min(by_class) < np.inf
+    if target["kind"] == "several labels" and has_threshold:
+        target["cutoffs"] = 0.0
+
+
 def _to_format_3(state: State) -> State:
+    _let_thresholds_decide_alone(state["trained"]["target"])
     _name_the_label_kind(state)
     _name_all_words(state["trained"])
     trained = state["trained"]

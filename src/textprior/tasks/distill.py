@@ -21,8 +21,6 @@ from textprior.training.trained import Trained
 
 _FEWEST_ROWS = 20
 _ROWS_AT_ONCE = 500
-_MOST_CLASSES_A_ROW, _LEAST_SHARE = 3, 0.15  # of the likeliest class's probability
-_CUTS = (1 / 6, 1 / 2, 5 / 6)
 _KEPT_NOTES = ("label_column", "label_name", "label_matrix", "ignored_labels")
 
 
@@ -44,8 +42,7 @@ def distill(teacher: Trained, pool: Any, *, seed: int = 0, progress: Progress) -
         )
     probabilities = _taught(teacher, rows, progress)
     answers = teacher.target.decide(probabilities)
-    several = teacher.labels.multilabel
-    origins, labels, weights = (_label_sets if several else _classes)(probabilities)
+    origins, labels, weights = teacher.labels.soft_labels(probabilities)
     # As groups, so that the versions of a row stay on one side of every split.
     data = replace(rows.take(origins), labels=labels, weights=weights, groups=origins)
     data = with_copies_apart(data)
@@ -76,25 +73,6 @@ def _taught(teacher: Trained, rows: Dataset, progress: Progress) -> np.ndarray:
             parts.append(teacher.probabilities(rows.take(block)))
             advance(steps=len(block))
     return np.concatenate(parts)
-
-
-def _classes(probabilities: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Each row once for each of its likely classes, weighted by their probabilities."""
-    ranks = np.argsort(np.argsort(-probabilities, axis=1, kind="stable"), axis=1)
-    likely = probabilities >= _LEAST_SHARE * probabilities.max(axis=1, keepdims=True)
-    kept = likely & (ranks < _MOST_CLASSES_A_ROW)
-    kept[probabilities.argmax(axis=0), np.arange(kept.shape[1])] = True  # no class without a row
-    shares = (probabilities + 1e-6) * kept
-    rows, classes = np.nonzero(kept)
-    return rows, classes, (shares / shares.sum(axis=1, keepdims=True))[kept]
-
-
-def _label_sets(probabilities: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Each row with the labels that pass each cut: in the mean, a label has its probability."""
-    sets = np.stack([probabilities > cut for cut in _CUTS], axis=1)
-    same = (sets[:, :, None] == sets[:, None]).all(axis=3)
-    rows, cuts = np.nonzero(same.argmax(axis=2) == np.arange(len(_CUTS)))
-    return rows, sets[rows, cuts], same.mean(axis=2)[rows, cuts]
 
 
 def _against(answered: Dataset, validation: Validation) -> Validation:

@@ -6,7 +6,6 @@ from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
-import polars as pl
 
 from textprior.inference.categories import Categories
 from textprior.inference.dataset import Dataset
@@ -45,14 +44,6 @@ class Trained:
         """`probabilities` in half the time, if the rows are a list of one with only strings."""
         scores = one_row_scores(self.schema, self.model, rows)
         return None if scores is None else self.target.probabilities(scores)
-
-    def predictions(self, probabilities: np.ndarray, top: int | None = None) -> pl.DataFrame:
-        """The columns that `predict` writes."""
-        columns: dict[str, Any] = self.target.columns(probabilities, top)
-        if self.labels.multilabel:  # a column of lists, of the labels' type even if all are empty
-            kind = pl.List(pl.Series(self.target.classes).dtype)
-            columns["prediction"] = pl.Series(columns["prediction"].tolist(), dtype=kind)
-        return pl.DataFrame(columns)
 
     def in_training(self, data: Dataset) -> np.ndarray:
         """Return, for each row, whether training had one with its tokens and its metadata."""

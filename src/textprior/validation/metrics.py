@@ -3,6 +3,7 @@
 Each metric is made from what its rows add, so a stream of batches gives what one table does.
 """
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -18,6 +19,7 @@ def measure(
     values: np.ndarray | None = None,
     weights: np.ndarray | None = None,
     predicted: np.ndarray | None = None,
+    truth: np.ndarray | None = None,
 ) -> float:
     """One metric. Without `predicted` classes, they are the likeliest."""
     weights = np.ones(len(y)) if weights is None or not weights.any() else weights
@@ -29,8 +31,11 @@ def measure(
     if metric == "log_loss":
         return float(np.average(row_losses(probabilities, y), weights=weights))
     assert values is not None
-    squares, known = squared_errors(probabilities, y, values), weights[y >= 0]
-    return float(np.sqrt(squares @ known / max(known.sum(), 1e-300)))
+    true = true_values(y, values, truth)
+    weights = weights[~np.isnan(true)]
+    return float(
+        np.sqrt(squared_errors(probabilities, values, true) @ weights / (weights.sum() or 1))
+    )
 
 
 def row_losses(probabilities: np.ndarray, y: np.ndarray) -> np.ndarray:
@@ -39,9 +44,14 @@ def row_losses(probabilities: np.ndarray, y: np.ndarray) -> np.ndarray:
     return -np.log(np.maximum(own, LEAST_PROBABILITY))
 
 
-def squared_errors(probabilities: np.ndarray, y: np.ndarray, values: np.ndarray) -> np.ndarray:
-    """Of the expected value under `values`, for each row of a known class."""
-    return (probabilities[y >= 0] @ values - values[y[y >= 0]]) ** 2
+def true_values(y: np.ndarray, values: np.ndarray, truth: np.ndarray | None) -> np.ndarray:
+    """Return each row's place on the scale. A class that training lacks has its `truth`, or NaN."""
+    return np.where(y >= 0, values[y], np.nan if truth is None else truth)
+
+
+def squared_errors(probabilities: np.ndarray, values: np.ndarray, true: np.ndarray) -> np.ndarray:
+    """Return the squared error of the expected value, for each row whose true value is known."""
+    return ((probabilities @ values - true) ** 2)[~np.isnan(true)]
 
 
 def f1_scores(hits: Any, support: Any, chosen: Any) -> np.ndarray:
@@ -49,13 +59,23 @@ def f1_scores(hits: Any, support: Any, chosen: Any) -> np.ndarray:
     return 2 * hits / np.maximum(support + chosen, 1e-300)
 
 
-def macro_f1(predicted: np.ndarray, y: np.ndarray, weights: np.ndarray | None = None) -> float:
-    """Mean F1 over the classes that occur or are predicted."""
+def macro_f1(
+    predicted: np.ndarray,
+    y: np.ndarray,
+    weights: np.ndarray | None = None,
+    skipped: Sequence[int] = (),
+) -> float:
+    """Return the mean F1 over the classes that occur or are predicted.
+
+    The `skipped` classes have no F1 of their own, but their rows are errors of the others.
+    """
     weights = np.ones(len(y)) if weights is None else weights
     size = max(predicted.max(), y.max()) + 2
     hits = np.bincount(y + 1, weights * (predicted == y), size)
     support, chosen = np.bincount(y + 1, weights, size), np.bincount(predicted + 1, weights, size)
-    return float(f1_scores(hits, support, chosen)[support + chosen > 0].mean())
+    present = support + chosen > 0
+    counted = present & ~np.isin(np.arange(size) - 1, skipped)
+    return float(f1_scores(hits, support, chosen)[counted if counted.any() else present].mean())
 
 
 def calibration_bins(confidence: np.ndarray, correct: np.ndarray) -> np.ndarray:

@@ -147,7 +147,7 @@ def _more_windows_help(
     if len(long) < fewest:
         return True
     rows = np.random.default_rng(task.seed).permutation(long)[:most]
-    targets = task.objective.indicators(train.y[rows], np.ones(len(rows))).toarray()
+    targets = task.labels.indicators(train.y[rows], np.ones(len(rows))).toarray()
     targets -= targets.mean(axis=0)
     errors = []
     for windows in (1, _MOST_WINDOWS):

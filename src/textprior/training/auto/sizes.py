@@ -38,7 +38,7 @@ class Sizes:
         cells = min(_MOST_HEAD_CELLS, task.budget.remaining * _HEAD_CELLS_A_SECOND)
         head_rows = min(_MOST_HEAD_ROWS, max(500, int(cells) // task.n_classes))
         head_rows = len(train) if task.score_all else head_rows
-        phrases = task.n_classes < MANY_CLASSES or train.y.ndim == 2
+        phrases = task.n_classes < MANY_CLASSES or not task.labels.exclusive
         fields = min(len(train.fields), _FEWEST_FIELDS + task.budget.remaining * _FIELDS_A_SECOND)
         return cls(features, phrases, head_rows, int(fields))
 

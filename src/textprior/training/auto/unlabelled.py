@@ -71,7 +71,7 @@ def _pool(train: Dataset, task: Task) -> list[tuple[str, ...]]:
     known = set(zip(*train.texts.values(), strict=True))
     given = zip(*(task.unlabelled.texts[name] for name in train.texts), strict=True)
     rows = [row for row in dict.fromkeys(given) if row not in known and "".join(row).strip()]
-    if task.labels.multilabel:
+    if not task.labels.exclusive:
         reason = "they help only where each row has one label"
     elif len(train) > _MOST_ROWS_BESIDE_A_POOL:
         reason = f"they add nothing to more than {_MOST_ROWS_BESIDE_A_POOL:,} labelled rows"

@@ -18,6 +18,7 @@ from textprior.inference.featurizers.category import Category
 from textprior.inference.featurizers.number import Number
 from textprior.inference.featurizers.words import Words
 from textprior.inference.scorer import Scorer
+from textprior.labels.base import LabelKind
 from textprior.solver.relevance import relevance
 from textprior.training.base import Task
 
@@ -46,7 +47,7 @@ class DesignMatrix:
 
     @classmethod
     def fit(cls, data: Dataset, features: str, task: Task) -> Self:
-        texts = {name: _fit_words(data, name, features, task.n_classes) for name in data.texts}
+        texts = {name: _fit_words(data, name, features, task.labels) for name in data.texts}
         scale = 1.0 if features == "counts" else CATEGORY_SCALE
         categories = {name: Category(name, seen, scale) for name, seen in task.categories.items()}
         fields: dict[str, Featurizer] = {**categories, **_scaled_numbers(data, task)}
@@ -57,7 +58,7 @@ class DesignMatrix:
             name: slice(*ends) for name, ends in zip(blocks, pairwise(edges.tolist()), strict=True)
         }
         shared = None
-        if task.n_classes == 2 and data.y.ndim == 1:
+        if task.labels.is_binary:
             shared = np.array([[-0.5], [0.5]], np.float32)
         return cls(texts, fields, spans, ClassContrasts(shared))
 
@@ -104,7 +105,8 @@ class DesignMatrix:
         return Scorer(featurizers, weights, self.contrasts, intercept[None], notes=notes)
 
 
-def _fit_words(data: Dataset, column: str, features: str, n_classes: int) -> Words:
+def _fit_words(data: Dataset, column: str, features: str, labels: LabelKind) -> Words:
+    n_classes = len(labels)
     tokens, room = data.tokens(column), most_features(n_classes) // len(data.texts)
     keep_numbers = needs_numbers(len(data), n_classes)
     if features == "counts":
@@ -112,7 +114,7 @@ def _fit_words(data: Dataset, column: str, features: str, n_classes: int) -> Wor
     words = fit_words(column, tokens, room, keep_numbers)
     counts = to_scipy(words.counts(tokens))
     idf = inverse_frequency(counts)
-    if n_classes > 2 or data.y.ndim == 2:  # what follows gains only with two classes
+    if not labels.is_binary:  # what follows gains only with two classes
         return replace(words, weighting="tfidf", idf=idf)
     idf *= np.sqrt(_bayes_ratio(counts.sign(), data))
     return replace(words, weighting="binary tfidf", idf=idf)
@@ -143,13 +145,13 @@ def _scaled_numbers(data: Dataset, task: Task) -> dict[str, Number]:
     order = np.random.default_rng(task.seed).permutation(len(data))
     rows = data.take(order[: _MOST_NUMBER_CELLS // max(starts[-1], task.n_classes)])
     X = np.hstack([number.transform(rows).values for number in numbers])
-    labels = task.objective.indicators(rows.y, np.ones(len(rows))).toarray()
+    labels = task.labels.indicators(rows.y, np.ones(len(rows))).toarray()
     groups, kinds = [], []
     for number, start in zip(numbers, starts, strict=False):
         for kind, span in number.spans().items():
             groups.append(start + span)
             kinds.append(kind)
-    variances = relevance(X, labels, rows.w, groups, kinds, rows.y.ndim == 1)
+    variances = relevance(X, labels, rows.w, groups, kinds, task.labels.exclusive)
     spreads = np.sqrt(variances).clip(max=1)  # longer rows would only slow the solver down
     spreads = np.repeat(spreads, list(map(len, groups))).astype(np.float32)
     scaled = {}

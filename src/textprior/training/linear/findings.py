@@ -18,7 +18,7 @@ _PAUSES = frozenset(".,;:。，、")
 _MARKS = _PAUSES | frozenset(string.punctuation)
 
 
-def findings(training: LinearProblem, coef: np.ndarray) -> dict[str, Any]:
+def findings(training: LinearProblem, coef: np.ndarray, exclusive: bool) -> dict[str, Any]:
     """Return the `top_words` and `groups` of `Model.describe`.
 
     A word's weight is its coefficient times its feature's root mean square in training: how far
@@ -27,7 +27,7 @@ def findings(training: LinearProblem, coef: np.ndarray) -> dict[str, Any]:
     design, X = training.design, training.problem.X
     spread = np.sqrt(np.bincount(X.indices, X.data**2, X.shape[1]) / X.shape[0])
     weights = design.contrasts.restore(coef)
-    if training.problem.y.ndim == 1:  # what all classes share changes no probability
+    if exclusive:  # what all classes share changes no probability
         weights = weights - weights.mean(axis=1, keepdims=True)
     weights = (weights * spread[:, None])[: design.n_text_features]
     found: dict[str, Any] = {"top_words": [_top_words(design, column) for column in weights.T]}

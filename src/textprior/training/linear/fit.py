@@ -78,7 +78,10 @@ def fit(
     solution = training.solve(best, task.budget, _GAP)
     if not solution.converged:
         warn(_cut_short(solution) if task.budget.expired else shortfall(solution, _GAP))
-    notes = {"settings": _settings(config, best, task), **findings(training, solution.coef)}
+    notes = {
+        "settings": _settings(config, best, task),
+        **findings(training, solution.coef, task.labels.exclusive),
+    }
     scorer = training.design.scorer(solution.coef, solution.intercept, notes)
 
     if dev is None:

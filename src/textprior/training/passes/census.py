@@ -72,11 +72,11 @@ class Ready(NamedTuple):
     held: np.ndarray
 
     @classmethod
-    def of(cls, data: Dataset, held: np.ndarray, objective: LabelKind) -> Self:
+    def of(cls, data: Dataset, held: np.ndarray, label_kind: LabelKind) -> Self:
         blank = dict.fromkeys(data.texts, np.full(len(data), "", object))
         bare = replace(data, texts=blank, labels=None, groups=None, times=None)
         bare._tokens.update({name: data.tokens(name) for name in data.texts})
-        return cls(bare, objective.indicators(data.y, np.ones(len(data))), held)
+        return cls(bare, label_kind.indicators(data.y, np.ones(len(data))), held)
 
 
 @dataclass(frozen=True)
@@ -85,7 +85,7 @@ class _Counting:
 
     read: Callable[[Chunk], ChunkRows]
     scratch: Scratch
-    objective: LabelKind
+    label_kind: LabelKind
     seed: int
     most_ids: int
     text_share: float
@@ -94,13 +94,13 @@ class _Counting:
 
     def __call__(self, chunk: Chunk) -> Census:
         data, held, others = self.read(chunk)
-        self.scratch.save(f"ready-{chunk.name}", Ready.of(data, held, self.objective))
+        self.scratch.save(f"ready-{chunk.name}", Ready.of(data, held, self.label_kind))
         draws = random_for(self.seed, "census", chunk.name).random(len(data))
         weights = np.ones(len(data)), data.w, data.empty_texts() * 1.0
         drawn = np.flatnonzero(draws < self.text_share)
         return Census(
             self.most_ids,
-            np.array(list(map(partial(self.objective.class_totals, data.y), weights))),
+            np.array(list(map(partial(self.label_kind.class_totals, data.y), weights))),
             float(data.w.sum()),
             Counter(others | {"training": len(data), "held": int(held.sum())}),
             {name: Counter(chain.from_iterable(ids)) for name, ids in data.fields.items()},
@@ -115,7 +115,7 @@ def take_census(table: Table, task: Task, held_rows: int) -> Census:
     text = (sample.text_bytes / len(sample) + len(sample.texts)) * table.rows
     most_ids = sizes.categories(task.n_classes, len(sample.fields))
     count = _Counting(
-        *(table.read, scratch, task.objective, task.seed, most_ids),
+        *(table.read, scratch, task.labels, task.seed, most_ids),
         text_share=sizes.vocabulary_bytes / text,
         held_share=_SURPLUS * held_rows / table.held_share / table.rows,
         hash_share=sizes.fingerprints / table.rows,

@@ -48,7 +48,7 @@ def fit(
     fitting = Shards("fit", names, census.rows["training"] - held_rows, scratch, sizes.window_bytes)
     shards = fitting, replace(fitting, role="held", rows=held_rows)
     mean = census.classes[1] @ factors / census.classes[1].sum()
-    scale = (factors / mean if plan.train.y.ndim == 1 else 1) * census.rows["training"]
+    scale = (factors / mean if task.labels.exclusive else 1) * census.rows["training"]
     packing = partial(write_shards, table, task, design, shards, np.array(scale / census.weight))
     tally = scratch.once("tally", packing)
     counts, held_counts = tally.counts
@@ -57,7 +57,7 @@ def fit(
     fields = (one for one in design.featurizers.values() if isinstance(one, Category))
     task = replace(task, categories={one.column: one.categories for one in fields})
     held = census.held[0]
-    if held.y.ndim == 1:
+    if task.labels.exclusive:
         held = replace(held, weights=held.w * factors[held.y])
     assert isinstance(plan.config, Auto)
     features = Features(plan.config, held, plan.dev, task)
@@ -65,12 +65,12 @@ def fit(
         features.add(featurizer)
 
     with one_blas_thread:
-        judge = Judge(design.matrix(held, features.blocks), held.y, held.w, task.objective)
-        start = partial(_untrained, design, counts, held.y.ndim == 1, sizes.weights)
+        judge = Judge(design.matrix(held, features.blocks), held.y, held.w, task.labels)
+        start = partial(_untrained, design, counts, task.labels.exclusive, sizes.weights)
         place = Descent(fitting, task, sizes).run(
             start, task.budget.share(0.55), MOST_PASSES, judge
         )
-        views = Views(design, plan.train, sizes.spelling)
+        views = Views(design, plan.train, sizes.spelling, task.labels.exclusive)
         features.notes["settings"]["views"] = views.names
         stack, validation = _stack(views.terms(counts, place.model.table), features, design, counts)
         release_memory()
@@ -123,7 +123,7 @@ def _stack(
     """`auto`'s own stacker, on the held rows in place of folds."""
     held, task = features.train, features.task
     everyone = np.arange(len(held))
-    folds = Folds(held.y, np.ones(len(held)), task.objective, [(everyone, everyone)])
+    folds = Folds(held.y, np.ones(len(held)), task.labels, [(everyone, everyone)])
     scores = [OutOfFoldScores(term, term.score(features.blocks)) for term in terms]
     # With many classes the head has one weight a term, which half of the rows fit as well as all.
     halves = design.is_sparse and len(held) >= _PLENTY_FOR_A_BLEND
@@ -131,7 +131,9 @@ def _stack(
     stacker = replace(stacker, inputs=replace(stacker.inputs, bias_ridge=_BIAS_RIDGE))
     del scores
     release_memory()
-    if held.y.ndim == 1:  # a class that the views never saw would teach the head to invert them
+    if (
+        task.labels.exclusive
+    ):  # a class that the views never saw would teach the head to invert them
         stacker.inputs.weights[: len(held)] *= counts.classes[held.y] > 0
     if features.dev is None:
         by = " by time" * (held.times is not None) + " by group" * (held.groups is not None)

@@ -41,14 +41,14 @@ class Judge:
     matrix: sparse.csr_array
     y: np.ndarray
     weights: np.ndarray
-    objective: LabelKind
+    label_kind: LabelKind
 
     def __call__(self, model: Regression) -> float:
         rows = slice(_MOST_JUDGED_CELLS // model.table.shape[1])
         scores = (self.matrix[rows] @ model.table).T.toarray(order="C")
 
         def loss(scale: float) -> float:
-            return self.objective.loss(
+            return self.label_kind.loss(
                 scores * np.float32(scale), self.y[rows], self.weights[rows]
             )[0]
 

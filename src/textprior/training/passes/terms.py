@@ -32,6 +32,7 @@ class Views:
     design: Design
     sample: Dataset
     spelling: int
+    exclusive: bool
 
     @property
     def names(self) -> list[str]:
@@ -41,7 +42,7 @@ class Views:
 
     def terms(self, counts: Counts, weights: sparse.csr_array) -> Iterator[Term]:
         """Always the same kinds, in the same order."""
-        exclusive, table = self.sample.y.ndim == 1, counts.table()
+        exclusive, table = self.exclusive, counts.table()
         few = exclusive and table.shape[1] < MANY_CLASSES
         extras = few or not exclusive
         for key, span in self.design.counted.items():
@@ -86,7 +87,7 @@ class Views:
             own, overall = totals.toarray(), overall[:, None]
         for pseudo in pseudos:
             ratios = np.log1p(own / (pseudo * shares))
-            if self.sample.y.ndim == 2:
+            if not self.exclusive:
                 ratios -= np.log1p(np.maximum(overall - own, 0) / (pseudo * (1 - shares)))
             ratios *= _SCALES.get(key.kind, 1)
             if self.design.is_sparse:
