@@ -1,6 +1,6 @@
 import asyncio
 
-from textprior.serve.batching import BATCH_COST, Batcher, slices
+from textprior.serve.answering import BATCH_COST, Batcher, slices
 
 
 def all_at_once(*requests):

@@ -11,7 +11,7 @@ import pytest
 
 from tests.serve.server import samples, server_in_thread, wait_until
 from textprior.serve import limits
-from textprior.serve.parsing import _count_values
+from textprior.serve.bodies import _count_values
 
 ROW = {"text": "The case is superb.", "user": "u1", "product": "lamp-1"}
 

@@ -11,14 +11,12 @@ from fastapi.responses import StreamingResponse
 from textprior.estimators.classifier import TextClassifier
 from textprior.runtime.display import quoted
 from textprior.serve import limits
-from textprior.serve.admission import Admission
 from textprior.serve.answering import Answerer, to_json
-from textprior.serve.gate import JSON, OPEN_ROUTES, Access, Gate
+from textprior.serve.bodies import TOP, answer_body, openapi_operation, parse_top
+from textprior.serve.gate import JSON, OPEN_ROUTES, Access, Gate, RequestQueue
 from textprior.serve.metrics import Metrics
 from textprior.serve.page import page
 from textprior.serve.page.fields import describe_field
-from textprior.serve.parsing import parse_top
-from textprior.serve.schema import TOP, answer_body, operation
 
 _BYTES_A_WRITE = 1_000_000
 
@@ -29,8 +27,8 @@ def create_app(classifier: TextClassifier, access: Access | None = None) -> Gate
     trained = classifier.trained_
     metrics = Metrics(trained)
     answerer, answers = Answerer(trained, metrics), answer_body(trained.target)
-    to_predict = Admission(limits.WAITING_PREDICTIONS)
-    to_explain = Admission(limits.WAITING_EXPLANATIONS)
+    to_predict = RequestQueue(limits.WAITING_PREDICTIONS)
+    to_explain = RequestQueue(limits.WAITING_EXPLANATIONS)
     top = {"parameters": [{"name": "top", "in": "query", "schema": TOP.json_schema()}]}
     app = FastAPI(
         title="textprior",
@@ -41,13 +39,15 @@ def create_app(classifier: TextClassifier, access: Access | None = None) -> Gate
     )
     app.add_api_route("/", page, include_in_schema=False)
 
-    @app.post("/predict", openapi_extra=operation(answerer.parse_predicted.body, answers) | top)
+    @app.post(
+        "/predict", openapi_extra=openapi_operation(answerer.parse_predicted.body, answers) | top
+    )
     async def predict(request: Request) -> Response:
         """One prediction for each row, in order."""
         top = parse_top(request.query_params.get("top")) if request.scope["query_string"] else None
         return _rows(await to_predict(request, partial(answerer.predict, top)))
 
-    @app.post("/explain", openapi_extra=operation(answerer.parse_explained.body, answers))
+    @app.post("/explain", openapi_extra=openapi_operation(answerer.parse_explained.body, answers))
     async def explain(request: Request) -> Response:
         """Each row's prediction, and the words and metadata behind it."""
         return _rows(await to_explain(request, answerer.explain))
@@ -88,7 +88,7 @@ def _declare_token(document: dict[str, Any]) -> None:
 
 
 def _rows(rows: list[bytes]) -> Response:
-    """A large answer is written as the client reads it, so that it is never held twice."""
+    """Return the response. A large one is streamed, so that it is never held twice."""
     size = sum(map(len, rows)) + len(rows) - 1 + len(b'{"rows":[]}')
     if size <= _BYTES_A_WRITE:
         return Response(b'{"rows":[%b]}' % b",".join(rows), media_type=JSON)

@@ -1,20 +1,21 @@
-"""What every request passes: its host, its path, the token, the metrics, and refusals as JSON."""
+"""What a request passes before it is answered: its host, its path, the token and the queue."""
 
 import asyncio
 import secrets
 import time
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, TypeVar
 
 from fastapi import FastAPI, Request, Response
 from starlette.middleware.trustedhost import TrustedHostMiddleware
 
 from textprior.runtime.display import quoted
 from textprior.runtime.errors import InputError
+from textprior.serve import limits
 from textprior.serve.answering import to_json
+from textprior.serve.bodies import Refusal
 from textprior.serve.metrics import Metrics
-from textprior.serve.schema import Refusal
 
 JSON = "application/json"
 OPEN_ROUTES = {"/", "/health"}
@@ -26,6 +27,11 @@ _HEADERS = {
     408: {"Connection": "close"},
     503: {"Retry-After": "1"},
 }
+
+Answer = TypeVar("Answer")
+
+CLIENT_LEFT = 499  # nginx's status for it. Only the metrics see it.
+_UNWATCHED_SECONDS = 0.1  # most requests are answered before it is worth watching their client
 
 
 @dataclass(frozen=True)
@@ -132,3 +138,88 @@ def _refused(error: BaseException) -> Response:
     refusal = error if isinstance(error, Refusal) else Refusal(422, str(error))
     body = to_json(refusal.problem.model_dump())
     return Response(body, refusal.status, _HEADERS.get(refusal.status), JSON)
+
+
+class RequestQueue:
+    """One route's queue of at most `capacity` requests. It refuses large and stalled bodies."""
+
+    _queued_bytes = 0  # of all routes' large bodies
+
+    def __init__(self, capacity: int) -> None:
+        self._capacity, self._waiting = capacity, 0
+
+    async def __call__(
+        self, request: Request, answer: Callable[[bytes], Awaitable[Answer]]
+    ) -> Answer:
+        """Return `answer(body)`, which is cancelled if the client leaves."""
+        body = await self._read(request)
+        if self._waiting >= self._capacity:
+            raise _busy()
+        held = _counted_bytes(len(body))
+        self._waiting += 1
+        RequestQueue._queued_bytes += held
+        try:
+            return await _unless_abandoned(request, answer(body))
+        finally:
+            self._waiting -= 1
+            RequestQueue._queued_bytes -= held
+
+    async def _read(self, request: Request) -> bytes:
+        """Return the body, or refuse it once its declared or received size passes the limit."""
+        declared = int(request.headers.get("content-length", 0))
+        body, held, more = bytearray(), 0, True
+        clock = asyncio.get_running_loop().time
+        deadline = clock() + limits.STALL_SECONDS
+        try:
+            while more and max(declared, len(body)) <= limits.BODY_BYTES:
+                async with asyncio.timeout_at(deadline):
+                    message = await request.receive()
+                if message["type"] == "http.disconnect":
+                    raise Refusal(CLIENT_LEFT, "The client left.")
+                chunk, more = message.get("body", b""), message.get("more_body", False)
+                body += chunk
+                RequestQueue._queued_bytes += _counted_bytes(len(body)) - held
+                held = _counted_bytes(len(body))
+                if held and RequestQueue._queued_bytes > limits.WAITING_BYTES:
+                    raise _busy()
+                # Each chunk extends the deadline by its size, so that a trickle times out too.
+                extended = deadline + len(chunk) / limits.SLOWEST_BYTES_A_SECOND
+                deadline = min(extended, clock() + limits.STALL_SECONDS)
+        except TimeoutError:
+            detail = f"The body stalled for {limits.STALL_SECONDS} seconds. Send it again."
+            raise Refusal(408, detail) from None
+        finally:
+            RequestQueue._queued_bytes -= held
+        if max(declared, len(body)) > limits.BODY_BYTES:
+            detail = f"The body is past the limit of {limits.BODY_BYTES:,} bytes. Send fewer rows."
+            raise Refusal(413, detail)
+        return bytes(body)
+
+
+async def _unless_abandoned(request: Request, answer: Awaitable[Answer]) -> Answer:
+    watchers: list[asyncio.Task] = []
+
+    async def watch() -> None:
+        await request.receive()  # after the body, the only message is that the client left
+        waiting.reschedule(0)
+
+    later = asyncio.get_running_loop().call_later(
+        _UNWATCHED_SECONDS, lambda: watchers.append(asyncio.create_task(watch()))
+    )
+    try:
+        async with asyncio.timeout(None) as waiting:
+            return await answer
+    except TimeoutError:
+        raise Refusal(CLIENT_LEFT, "The client left.") from None
+    finally:
+        later.cancel()
+        for watcher in watchers:
+            watcher.cancel()
+
+
+def _counted_bytes(size: int) -> int:
+    return size if size > limits.SMALL_BYTES else 0
+
+
+def _busy() -> Refusal:
+    return Refusal(503, "The server's queue is full. Try again in a second.")

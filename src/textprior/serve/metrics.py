@@ -19,7 +19,7 @@ _CONFIDENCES = (0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 0.95, 0.99, 1)
 
 
 class Metrics:
-    """No label takes its value from a request, so the number of series is fixed."""
+    """The server's counters. No label comes from a request, so the number of series is fixed."""
 
     def __init__(self, trained: Trained) -> None:
         self._registry = CollectorRegistry()
@@ -58,8 +58,9 @@ class Metrics:
             self._blank[name].inc(int(np.isnan(values).sum()))
 
     def text(self) -> bytes:
-        """In Prometheus' format, summed over the workers."""
+        """Return the metrics in Prometheus' format, summed over the workers."""
         if "PROMETHEUS_MULTIPROC_DIR" not in os.environ:
             return generate_latest(self._registry)
-        MultiProcessCollector(of_all := CollectorRegistry())
-        return generate_latest(of_all)
+        all_workers = CollectorRegistry()
+        MultiProcessCollector(all_workers)
+        return generate_latest(all_workers)

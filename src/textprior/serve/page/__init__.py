@@ -15,7 +15,7 @@ async def page() -> HTMLResponse:
 
 @cache
 def _built() -> tuple[str, str]:
-    """One document, and a policy that lets it run its own script and call this server alone."""
+    """Return the page as one document, and a policy that lets it call this server alone."""
     html = files(__name__).joinpath("page.html").read_text("utf-8")
     policy = "default-src 'none'; connect-src 'self'; img-src data:; base-uri 'none'; "
     policy += "form-action 'none'; frame-ancestors 'none'"
