@@ -1,6 +1,7 @@
 """How many of the top suspects are labels that were flipped on purpose, beside cleanlab.
 
 python -m benchmarks.service_audit [SET...] [high]
+python -m benchmarks.service_audit classes    # an audit's time over a fit's, on synthetic rows
 """
 
 import sys
@@ -8,8 +9,6 @@ import time
 from functools import partial
 
 import numpy as np
-from cleanlab.filter import find_label_issues
-from cleanlab.rank import get_label_quality_scores
 from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import StratifiedKFold, cross_val_predict
@@ -36,6 +35,9 @@ def textprior(quality, frame, y):
 
 
 def cleanlab(frame, y):
+    from cleanlab.filter import find_label_issues
+    from cleanlab.rank import get_label_quality_scores
+
     matrix = TfidfVectorizer(sublinear_tf=True, min_df=2).fit_transform(frame["text"])
     folds = StratifiedKFold(5, shuffle=True, random_state=0)
     model = LogisticRegression(C=10, max_iter=200)
@@ -52,7 +54,36 @@ def measure(name, seed, method):
     return [int(flipped.sum()), float(found), float(estimate), time.process_time() - started]
 
 
-if __name__ == "__main__":
+def seconds_to_fit_and_audit(classes, rows_each=8):
+    random = np.random.default_rng(0)
+    y = np.arange(classes * rows_each) % classes
+    own, shared = random.integers(0, 5, (len(y), 3)), random.integers(0, 300, (len(y), 6))
+    texts = [
+        " ".join([*(f"c{label}w{word}" for word in mine), *(f"w{word}" for word in others)])
+        for label, mine, others in zip(y, own, shared, strict=True)
+    ]
+    y = np.where(random.random(len(y)) < SHARE, random.integers(0, classes, len(y)), y)
+    seconds = []
+    for job in (TextClassifier().fit, TextClassifier().audit):
+        started = time.process_time()
+        job(texts, [f"class {label}" for label in y])
+        seconds.append(time.process_time() - started)
+    return seconds
+
+
+def print_growth():
+    seconds_to_fit_and_audit(50)  # loads the compiled kernels
+    rows = []
+    for classes in (50, 500):
+        key = ("service_audit", "classes", classes)
+        fit, audit = cached(key, partial(seconds_to_fit_and_audit, classes))
+        rows.append([classes, fit, audit, audit / fit])
+    print_table(["Classes", "Fit, CPU s", "Audit, CPU s", "Ratio"], rows)
+
+
+if __name__ == "__main__" and "classes" in sys.argv:
+    print_growth()
+elif __name__ == "__main__":
     methods = {"cleanlab": cleanlab, "fast": partial(textprior, "fast")}
     if "high" in sys.argv:
         methods["high"] = partial(textprior, "high")

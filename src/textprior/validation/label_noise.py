@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy import sparse
 from scipy.optimize import minimize
-from scipy.special import expit, logit, softmax
+from scipy.special import entr, expit, logit, softmax
 from sklearn.metrics import roc_auc_score
 
 _MOST_CELLS = 2_000_000  # rows × classes on which the mixture is fitted
@@ -18,13 +18,18 @@ _LEAST = 1e-12
 _USUAL_RATE = float(logit(0.02))  # where a model is too weak to tell, the rate stays near this
 _USUAL_SHARPENING = 0.5  # the log of the factor on the logits
 _PAIR_SPREAD = 1.25  # of the log rate at which one class slips to another, about the common rate
+_MOST_ALTERNATIVES = 10  # to a row's label, that are weighed one by one
 _ACCURACY_FOR_PAIRS = [0.6, 0.8]  # over which that spread rises from nothing
 _FEWEST_ROWS, _LEAST_CONFUSION, _MOST_AUC = 10, 0.15, 0.7  # of classes that are not told apart
 _SEARCH = {"method": "L-BFGS-B", "options": {"ftol": 1e-7, "maxiter": 60}}
 
 
-class Pair(NamedTuple):
-    """confused: rows of one whose likeliest label is the other. auc: 0.5 is a coin's."""
+class ConfusedPair(NamedTuple):
+    """Two classes that the model does not tell apart.
+
+    confused: the rows of one whose likeliest label is the other.
+    auc: how well the odds between the two sort their rows, where 0.5 is chance.
+    """
 
     first: int
     second: int
@@ -32,64 +37,134 @@ class Pair(NamedTuple):
     auc: float
 
 
-def alike_classes(probabilities: np.ndarray, has: np.ndarray) -> list[Pair]:
-    """Return the pairs that are often confused, and whose rows the odds between them hardly sort.
+def alike_classes(probabilities: np.ndarray, has: np.ndarray) -> list[ConfusedPair]:
+    """Return the pairs that are often confused, and that the odds between them hardly sort.
 
     has: (rows, classes) booleans, for whether the row has the label.
     """
-    top = probabilities.argmax(axis=1)
-    missed = np.flatnonzero(~has[np.arange(len(top)), top])
+    n_classes = probabilities.shape[1]
+    rows_of = [np.flatnonzero(column) for column in has.T]
+    likeliest = probabilities.argmax(axis=1)
+    missed = np.flatnonzero(~has[np.arange(len(has)), likeliest])
     rows, labels = np.nonzero(has[missed])
-    cells = sparse.coo_array((np.ones(len(rows)), (labels, top[missed][rows])), 2 * has.shape[1:])
-    both, sizes, pairs = sparse.triu((cells + cells.T).tocsr()), has.sum(axis=0), []
-    for first, second, count in zip(both.row, both.col, both.data, strict=True):
-        if count < _LEAST_CONFUSION * max(min(sizes[first], sizes[second]), _FEWEST_ROWS):
+    cells = (labels, likeliest[missed][rows])
+    confusion = sparse.csr_array((np.ones(len(rows)), cells), (n_classes, n_classes))
+    both_ways = sparse.triu(confusion + confusion.T)
+
+    pairs = []
+    for first, second, count in zip(both_ways.row, both_ways.col, both_ways.data, strict=True):
+        smaller = min(len(rows_of[first]), len(rows_of[second]))
+        if smaller < _FEWEST_ROWS or count < _LEAST_CONFUSION * smaller:
             continue
-        either = np.flatnonzero(has[:, first] != has[:, second])
-        is_first = has[either, first]
-        if min(is_first.sum(), (~is_first).sum()) >= _FEWEST_ROWS:
-            odds = (probabilities[either, first] + _LEAST) / (
-                probabilities[either, second] + _LEAST
-            )
-            if (auc := float(roc_auc_score(is_first, odds))) <= _MOST_AUC:
-                pairs.append(Pair(int(first), int(second), int(count), auc))
+        only_first = np.setdiff1d(rows_of[first], rows_of[second])
+        only_second = np.setdiff1d(rows_of[second], rows_of[first])
+        if min(len(only_first), len(only_second)) < _FEWEST_ROWS:
+            continue
+        either = np.append(only_first, only_second)
+        odds = (probabilities[either, first] + _LEAST) / (probabilities[either, second] + _LEAST)
+        auc = float(roc_auc_score(np.arange(len(either)) < len(only_first), odds))
+        if auc <= _MOST_AUC:
+            pairs.append(ConfusedPair(int(first), int(second), int(count), auc))
     return sorted(pairs, key=lambda pair: -pair.confused)
 
 
 def wrong_class_chances(probabilities: np.ndarray, y: np.ndarray) -> np.ndarray:
-    """Return the chance that each row's one class is wrong.
-
-    The parameters are the sharpening, the common rate, and each pair's departure from that rate.
-    """
+    """Return the chance that each row's one class is wrong."""
+    mixture = _SlipMixture(probabilities, y)
     sample = _sample(probabilities)
-    logs, classes = np.log(np.maximum(probabilities, 1e-30)), probabilities.shape[1]
-    # A slip lands on any class, or more often on a common one.
-    lands = np.log((1 / classes + np.bincount(y, minlength=classes) / len(y)) / 2)
-    others, own_logs, own_y = 1 - np.eye(classes), logs[sample], y[sample]
-    given = sparse.csr_array(own_y == np.arange(classes)[:, None], dtype=float)
-    prior = np.append([_USUAL_SHARPENING, _USUAL_RATE], np.zeros(others.size))
-    # A weak model's own confusions would pass for slips between those classes.
-    spread = np.interp(np.mean(logs.argmax(axis=1) == y), _ACCURACY_FOR_PAIRS, [0, _PAIR_SPREAD])
+    fitted = minimize(mixture.cost, mixture.prior, (sample,), jac=True, **_SEARCH).x
+    joint = mixture.joint(fitted, np.arange(len(y)))[1]
+    return 1 - joint[:, 0] / joint.sum(axis=1)
 
-    def mixture(x: np.ndarray, logs: np.ndarray, y: np.ndarray) -> tuple[np.ndarray, ...]:
-        """P(true class | row), P(label | true class), and P(true class, its label | row)."""
-        true = softmax(logs * np.exp(x[0].clip(-5, 5)), axis=1)
-        odds = x[1] + lands + spread * x[2:].reshape(others.shape)
-        slips = softmax(odds * others, axis=1)
-        return true, slips, true * slips.T[y]
 
-    def cost(x: np.ndarray) -> tuple[float, np.ndarray]:
-        true, slips, joint = mixture(x, own_logs, own_y)
+class _SlipMixture:
+    """The mixture for one label a row.
+
+    Its parameters are the sharpening, the common log odds of a slip, and how far each pair of a
+    true class and a label departs from those odds.
+
+    A row's true class is one of a few candidates, so that a step costs no more with more classes.
+    The first is its label, then come the likeliest others, and the last stands for all the rest.
+    Only the pairs that occur among those others have a parameter.
+    """
+
+    def __init__(self, probabilities: np.ndarray, y: np.ndarray) -> None:
+        n_classes = probabilities.shape[1]
+        self.y = y
+        self.classes, self.logs, self.offsets = _candidates(probabilities, y)
+        keys, pairs = np.unique(self.classes[:, 1:-1] * n_classes + y[:, None], return_inverse=True)
+        self.pairs = pairs.reshape(len(y), -1)
+        self.pair_class, self.pair_label = np.divmod(keys, n_classes)
+        # A slip lands on any class, or more often on a common one, but never on "all the rest".
+        shares = np.bincount(y, minlength=n_classes) / len(y)
+        self.landing = np.append((1 / n_classes + shares) / 2, 0)
+        # A weak model's own confusions would pass for slips between those classes.
+        accuracy = np.mean(probabilities.argmax(axis=1) == y)
+        self.spread = np.interp(accuracy, _ACCURACY_FOR_PAIRS, [0, _PAIR_SPREAD])
+        self.prior = np.append([_USUAL_SHARPENING, _USUAL_RATE], np.zeros(len(keys)))
+
+    def joint(self, x: np.ndarray, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Return P(candidate | row) and P(candidate, the row's label | row)."""
+        common, factors, totals = self._odds(x)
+        true = softmax(self.offsets[rows] + self.logs[rows] * _sharpening(x), axis=1)
+        joint = true / totals[self.classes[rows]]
+        joint[:, 1:] *= common[self.y[rows], None]
+        joint[:, 1:-1] *= factors[self.pairs[rows]]
+        return true, joint
+
+    def cost(self, x: np.ndarray, rows: np.ndarray) -> tuple[float, np.ndarray]:
+        """Return the negative log posterior on these rows, and its gradient."""
+        common, factors, totals = self._odds(x)
+        true, joint = self.joint(x, rows)
         likelihood = joint.sum(axis=1) + 1e-300
         posterior = joint / likelihood[:, None]
-        counts = (given @ posterior).T
-        slopes = (counts.sum(axis=1, keepdims=True) * slips - counts) * others
-        sharper = np.sum((true - posterior) * own_logs) * np.exp(x[0].clip(-5, 5))
-        gradient = np.append([sharper, slopes.sum()], spread * slopes)
-        return np.sum((x - prior) ** 2) / 2 - np.log(likelihood).sum(), x - prior + gradient
 
-    joint = mixture(minimize(cost, prior, jac=True, **_SEARCH).x, logs, y)[2]
-    return 1 - joint[np.arange(len(y)), y] / joint.sum(axis=1)
+        # The slope of a slip's log odds is the number of slips expected, less the number found.
+        class_rows = np.bincount(self.classes[rows].ravel(), posterior.ravel(), len(totals))
+        rate_slope = class_rows @ (1 - 1 / totals) - posterior[:, 1:].sum()
+        expected = (class_rows / totals)[self.pair_class] * common[self.pair_label] * factors
+        found = np.bincount(self.pairs[rows].ravel(), posterior[:, 1:-1].ravel(), len(factors))
+        sharpening_slope = np.vdot(true - posterior, self.logs[rows]) * _sharpening(x)
+        gradient = np.append([sharpening_slope, rate_slope], self.spread * (expected - found))
+        departure = x - self.prior
+        return departure @ departure / 2 - np.log(likelihood).sum(), departure + gradient
+
+    def _odds(self, x: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """Return the odds of a slip to each label, each pair's factor, and each class's total.
+
+        A true class keeps its label at odds of 1, which its total includes.
+        """
+        common = np.exp(x[1].clip(-30, 30)) * self.landing
+        factors = np.exp(self.spread * x[2:].clip(-30, 30))
+        added = np.bincount(self.pair_class, common[self.pair_label] * (factors - 1), len(common))
+        return common, factors, 1 + common.sum() - common + added
+
+
+def _candidates(probabilities: np.ndarray, y: np.ndarray) -> tuple[np.ndarray, ...]:
+    """Return each row's candidate classes, their log probabilities, and offsets to those.
+
+    The rest count as so many equal classes that they keep their sum and their entropy. The offset
+    is the log of that number.
+    """
+    n_rows, n_classes = probabilities.shape
+    rows = np.arange(n_rows)[:, None]
+    count = min(_MOST_ALTERNATIVES, n_classes - 1)
+    rest = probabilities.astype(float)
+    rest[rows, y[:, None]] = -1
+    named = np.column_stack([y, np.argpartition(rest, -count, axis=1)[:, -count:]])
+    rest[rows, named] = 0
+    total = rest.sum(axis=1) + 1e-300
+    mean_log = np.where(total > 1e-200, -entr(rest).sum(axis=1) / total, np.log(1e-30))
+
+    classes = np.column_stack([named, np.full(n_rows, n_classes)])
+    logs = np.column_stack([np.log(np.maximum(probabilities[rows, named], 1e-30)), mean_log])
+    offsets = np.zeros(logs.shape)
+    offsets[:, -1] = np.log(total) - mean_log
+    return classes, logs, offsets
+
+
+def _sharpening(x: np.ndarray) -> float:
+    return np.exp(x[0].clip(-5, 5))
 
 
 def wrong_labels_chances(probabilities: np.ndarray, y: np.ndarray) -> np.ndarray:
