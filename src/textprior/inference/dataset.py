@@ -8,7 +8,7 @@ import numpy as np
 
 from textprior.inference.tokens import LATEST_RULES, Tokens, tokenize
 
-_COLUMNS = ("texts", "fields", "numbers")
+_COLUMNS = ("texts", "fields", "numbers", "embeddings")
 _ARRAYS = ("labels", "weights", "groups", "times", "copies", "truth", "given_weights")
 
 
@@ -27,6 +27,7 @@ class Dataset:
     dates: those of `numbers` that are seconds since 1970.
     copies: integer codes, equal for rows that repeat one text; no split parts them.
     truth: what a label says beyond its class, such as its exact number. Its kind decides.
+    embeddings: column of the user's vectors → (rows, length); a row of zeros is missing.
     """
 
     texts: dict[str, np.ndarray]
@@ -40,6 +41,7 @@ class Dataset:
     dates: frozenset[str] = frozenset()
     copies: np.ndarray | None = None
     truth: np.ndarray | None = None
+    embeddings: dict[str, np.ndarray] = field(default_factory=dict)
     given_weights: np.ndarray | None = None
     _tokens: dict[str, Tokens] = field(default_factory=dict, init=False, repr=False)
 
@@ -59,7 +61,7 @@ class Dataset:
 
     @property
     def metadata(self) -> tuple[str, ...]:
-        """The columns that are no text."""
+        """The fields, numbers and dates."""
         return (*self.fields, *self.numbers)
 
     @property

@@ -9,6 +9,7 @@ import numpy as np
 
 from textprior.inference import multilabel  # noqa: F401  (defines that kind of target)
 from textprior.inference.acceleration import ACCELERATION
+from textprior.inference.cascade import Cascade, scorer_from_state
 from textprior.inference.categories import Categories
 from textprior.inference.cells import as_text, ids_in, text_in
 from textprior.inference.dataset import Dataset
@@ -35,7 +36,7 @@ class Predictor:
     def __init__(self, state: State) -> None:
         trained = state["trained"]
         self._schema = Schema.from_state(trained["schema"])
-        self._scorer = Scorer.from_state(trained["model"], saved_categories(trained, self._schema))
+        self._scorer = scorer_from_state(trained["model"], saved_categories(trained, self._schema))
         self._target = target_from_state(trained["target"])
         self._as_matrix = bool(trained["summary"].get("label_matrix"))
         self._labels, sort = np.array(self._target.classes), trained["labels"]["sorts_classes"]
@@ -86,6 +87,8 @@ def one_row_scores(schema: Schema, model: Model, rows: Any) -> np.ndarray | None
         return None
     row = {schema.text[0]: rows[0]} if type(rows[0]) is str else rows[0]
     cells: dict[str, Any] = {}
+    if schema.embedding:
+        return None
     if type(row) is not dict or schema.number or schema.date or model.row_scorer.others:
         return None
     for name in schema.text:
@@ -138,7 +141,7 @@ def linked_scores(
 
 def _in_parts(model: Model, answer: Callable[[Dataset], Any], data: Dataset, run: Callable) -> list:
     """Return the answer for each part of a table. `run` maps a function over the parts."""
-    if isinstance(model, Scorer):
+    if isinstance(model, Scorer | Cascade):
         for texts in data.texts.values():
             ACCELERATION.predicting(texts)
     if len(data) <= _ROWS_AT_ONCE:

@@ -4,7 +4,7 @@ No frame library is imported here, because polars' thread pool does not survive 
 """
 
 import json
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from contextlib import suppress
 from operator import itemgetter
 from typing import Any
@@ -19,10 +19,10 @@ from textprior.runtime.forks import require_polars
 _ABSENT = object()
 
 
-def cells_by_column(data: Any, names: Sequence[str]) -> list[list]:
+def cells_by_column(data: Any, names: Sequence[str], vectors: Collection[str] = ()) -> list[list]:
     """Return the named columns of a frame, a dict of columns or a list of dicts.
 
-    A list of texts is the column that is named first.
+    A list of texts is the column that is named first. `vectors` name columns of numbers' lists.
     """
     if type(data) is list and data:  # the usual rows of a service, in a tenth of the time
         kinds = set(map(type, data))
@@ -52,7 +52,7 @@ def cells_by_column(data: Any, names: Sequence[str]) -> list[list]:
         if cells and all(isinstance(row, Mapping) for row in cells):
             return _of_records(cells, names)
         columns = [(names[0], cells)]
-    return _of_columns(columns, names)
+    return _of_columns(columns, names, vectors)
 
 
 def cells_of(values: Any, name: str) -> list:
@@ -101,7 +101,21 @@ def find_column(columns: Sequence[str], name: str) -> str:
     )
 
 
-def _of_columns(columns: list[tuple[str, Any]], names: Sequence[str]) -> list[list]:
+def _vector_cells(values: Any, name: str) -> list:
+    """Return vectors as arrays if possible. Python's floats take eight times the memory."""
+    kind = str(getattr(values, "dtype", ""))
+    if isinstance(values, np.ndarray) and values.ndim == 2:
+        return list(values)
+    if kind.startswith("Array(Float"):  # polars' names for its types
+        return list(values.arr.to_list().to_numpy())
+    if kind.startswith("List(Float"):
+        return list(values.to_numpy())
+    return cells_of(values, name)
+
+
+def _of_columns(
+    columns: list[tuple[str, Any]], names: Sequence[str], vectors: Collection[str]
+) -> list[list]:
     present = [name for name, _ in columns]
     by_name = dict(columns)
     found: list[list] = []
@@ -110,7 +124,8 @@ def _of_columns(columns: list[tuple[str, Any]], names: Sequence[str]) -> list[li
         own = parent or find_column(present, name)
         if present.count(own) > 1:
             raise InputError(f"Two columns are named {quoted(own)}. Rename one.")
-        cells = cells_of(by_name[own], own)
+        read = _vector_cells if name in vectors else cells_of
+        cells = read(by_name[own], own)
         found.append(_inside(cells, parent, name) if parent else cells)
         if len(found[-1]) != len(found[0]):
             raise InputError(

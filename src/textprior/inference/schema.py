@@ -10,6 +10,7 @@ import numpy as np
 from textprior.inference import dates, numbers
 from textprior.inference.cells import as_text, fold, ids_in, plain, text_in, warn_of_rounded_ids
 from textprior.inference.dataset import Dataset, objects
+from textprior.inference.embeddings import read_vectors, settle_length
 from textprior.inference.rows import cells_by_column
 from textprior.inference.tokens import LATEST_RULES
 from textprior.runtime.display import counted, quoted
@@ -25,6 +26,7 @@ class Schema:
     """Text columns, metadata columns, and the separator of each multi-valued one.
 
     number: column → its decimal mark. date: column → its format. None is not yet `settled`.
+    embedding: column of the user's vectors → their length, or 0 until that is `settled`.
     conventions: column → what else `settled` found, such as whether its times have a zone.
     """
 
@@ -35,6 +37,7 @@ class Schema:
     number: dict[str, str | None] = field(default_factory=dict)
     date: dict[str, str | None] = field(default_factory=dict)
     conventions: dict[str, dict[str, Any]] = field(default_factory=dict)
+    embedding: dict[str, int] = field(default_factory=dict)
 
     @classmethod
     def of(
@@ -44,6 +47,7 @@ class Schema:
         multi: Mapping[str, str] | None = None,
         number: str | Sequence[str] | Mapping[str, str | None] | None = None,
         date: str | Sequence[str] | Mapping[str, str | None] | None = None,
+        embedding: str | Sequence[str] | None = None,
     ) -> Self:
         """Check the user's choice of columns. A column in `multi` is metadata too."""
         texts, fields = _names(text, "text"), _names(meta, "meta")
@@ -59,7 +63,9 @@ class Schema:
             fields.setdefault(fold(str(name)), str(name))
             separators[fields[fold(str(name))]] = separator
         measured, dated = _names(number, "number"), _names(date, "date")
+        vectors = _names(embedding, "embedding")
         roles = {"text": texts, "metadata": fields, "a number": measured, "a date": dated}
+        roles["an embedding"] = vectors
         for (role, names), (other, more) in combinations(roles.items(), 2):
             for key in names.keys() & more.keys():
                 raise InputError(
@@ -75,14 +81,16 @@ class Schema:
                 name: numbers.checked_mark(marks.get(name), name) for name in measured.values()
             },
             date={name: dates.checked_format(formats.get(name), name) for name in dated.values()},
+            embedding=dict.fromkeys(vectors.values(), 0),
         )
 
     def settled(self, data: Any) -> Self:
         """Return the schema with the format of each number and date decided by these rows."""
-        if not self.number and not self.date:
+        if not self.number and not self.date and not self.embedding:
             return self
-        cells = dict(zip(self.columns, cells_by_column(data, self.columns), strict=True))
-        schema = replace(self, number={}, date={}, conventions={})
+        cells = self._cells(data)
+        lengths = {name: settle_length(cells[name], name) for name in self.embedding}
+        schema = replace(self, number={}, date={}, conventions={}, embedding=lengths)
         for name, mark in self.number.items():
             if mark is None or _is_stale(mark, cells[name], numbers.mark_fits):
                 mark = numbers.settle_mark(cells[name], name)
@@ -100,11 +108,11 @@ class Schema:
 
     @property
     def columns(self) -> tuple[str, ...]:
-        return (*self.text, *self.meta, *self.number, *self.date)
+        return (*self.text, *self.meta, *self.number, *self.date, *self.embedding)
 
     def dataset(self, data: Any, first_row: int = 1) -> Dataset:
         """Return these rows under this schema's names. Messages count them from `first_row`."""
-        cells = dict(zip(self.columns, cells_by_column(data, self.columns), strict=True))
+        cells = self._cells(data)
         for name in self.meta:
             warn_of_rounded_ids(cells[name], name)
         return Dataset(
@@ -113,7 +121,15 @@ class Schema:
             token_rules=self.token_rules,
             numbers={n: self.values(n, cells[n], first_row) for n in (*self.number, *self.date)},
             dates=frozenset(self.date),
+            embeddings={
+                name: read_vectors(cells[name], name, length, first_row)
+                for name, length in self.embedding.items()
+            },
         )
+
+    def _cells(self, data: Any) -> dict[str, list]:
+        found = cells_by_column(data, self.columns, self.embedding)
+        return dict(zip(self.columns, found, strict=True))
 
     def values(self, column: str, cells: Sequence[Any], first_row: int = 1) -> np.ndarray:
         """Return the cells of a number or date column as floats, with NaN for missing."""
@@ -140,6 +156,8 @@ class Schema:
             roles["number"] = dict(self.number)
         if self.date:
             roles["date"] = dict(self.date)
+        if self.embedding:
+            roles["embedding"] = dict(self.embedding)
         return roles
 
     def state(self) -> dict[str, Any]:
@@ -150,6 +168,7 @@ class Schema:
         number, date = state.get("number"), state.get("date")
         schema = cls.of(state["text"], state["meta"], state["multi"], number, date)
         rules, conventions = state.get("token_rules", 1), state.get("conventions", {})
+        schema = replace(schema, embedding=state.get("embedding", {}))
         return replace(schema, token_rules=rules, conventions=conventions)
 
 

@@ -18,6 +18,7 @@ from typing import TYPE_CHECKING, Any
 
 from textprior.estimators.classifier import TextClassifier, load
 from textprior.inference.acceleration import ACCELERATION
+from textprior.inference.cascade import Cascade
 from textprior.inference.scorer import Scorer
 from textprior.runtime.cores import thread_count
 from textprior.runtime.display import quoted
@@ -102,7 +103,7 @@ def _ready_app(classifier: TextClassifier, access: "Access") -> Any:
     from textprior.serve.app import create_app
 
     trained = classifier.trained_
-    if isinstance(trained.model, Scorer):
+    if isinstance(trained.model, Scorer | Cascade):
         ACCELERATION.load()
     trained.probabilities(trained.schema.dataset([dict.fromkeys(trained.schema.columns)]))
     app = create_app(classifier, access)

@@ -7,9 +7,9 @@ are slow to load.
 from functools import partial
 
 from textprior.inference import multilabel  # noqa: F401  (defines that kind of target)
+from textprior.inference.cascade import scorer_from_state
 from textprior.inference.categories import Categories
 from textprior.inference.model import Model, State
-from textprior.inference.scorer import Scorer
 from textprior.neural.bilstm.config import BiLSTM
 from textprior.neural.transformer.config import Transformer, require_transformers
 from textprior.runtime.errors import InputError, require_extra
@@ -59,7 +59,7 @@ def restore(state: State, categories: dict[str, Categories]) -> tuple[Config, Mo
     if any(kind == "torch encoder" for kind, *_ in saved["featurizers"]):
         require_transformers()
         import textprior.neural.transformer.featurizer  # noqa: F401  (defines that kind)
-    return config, Scorer.from_state(saved, categories)
+    return config, scorer_from_state(saved, categories)
 
 
 def _auto_trainer(config: Auto) -> Trainer:

@@ -50,6 +50,7 @@ class Validation:
     blank: dict[str, np.ndarray] = field(default_factory=dict)  # with one field blank
     without: dict[str, np.ndarray] = field(default_factory=dict)  # refitted without one field
     unseen: dict[str, float] = field(default_factory=dict)  # share of rows with no known category
+    encoded_share: float | None = None  # of the rows, where the model has a frozen encoder
 
 
 class Trainer(NamedTuple):

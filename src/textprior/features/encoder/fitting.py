@@ -1,46 +1,53 @@
 """From a column's vectors to its featurizer: a centre, a basis and the kernel's landmarks."""
 
+from collections.abc import Callable, Sequence
 from dataclasses import replace
+from typing import TypeVar
 
 import numpy as np
 from scipy import linalg
 
 from textprior.inference.encoder import Encoder
-from textprior.inference.featurizers.encoder import EncoderFeatures, unit
+from textprior.inference.featurizers.encoder import VectorFeatures, unit
 
 COMPONENTS = 512  # the kernel gains nothing from more
 _ROWS_FOR_BASIS = 3000
 _LOWER_LAYERS = 0.6  # their weight, beside the last one's
 _ROWS_AT_ONCE = 4096
 
+Fitted = TypeVar("Fitted", bound=VectorFeatures)
 
-def fit_encoder_features(
-    column: str,
-    encoders: list[Encoder],
-    windows: int,
+
+def fit_vector_features(
+    make: Callable[..., Fitted],
     vectors: np.ndarray,
     landmarks: np.ndarray,
     seed: int,
-) -> tuple[EncoderFeatures, np.ndarray]:
-    """With the features of `vectors`, not all of which may be zero. `landmarks` are among them."""
-    read = vectors.any(axis=1, keepdims=True)
-    sample = vectors[
-        np.random.default_rng(seed).permutation(np.flatnonzero(read))[:_ROWS_FOR_BASIS]
-    ]
-    centre = sample.mean(axis=0)
-    scale = _layer_scales(encoders, sample - centre)
-    basis = leading_basis(unit((sample - centre) * scale), COMPONENTS, seed).astype(np.float16)
+    encoders: Sequence[Encoder] = (),
+) -> tuple[Fitted, np.ndarray]:
+    """Return the featurizer that `make` builds from the fitted arrays, and the vectors' features.
+
+    `landmarks` are positions in `vectors`, not all of which may be zero.
+    """
+    present = vectors.any(axis=1, keepdims=True)
+    order = np.random.default_rng(seed).permutation(np.flatnonzero(present))
+    sample = vectors[order[:_ROWS_FOR_BASIS]]
+    centre = sample.mean(axis=0, dtype=np.float64).astype(np.float32)
+    sample = sample - centre
+    scale = _layer_scales(encoders, sample) if encoders else _common_scale(sample)
+    basis = leading_basis(unit(sample * scale), COMPONENTS, seed).astype(np.float16)
     points = unit((vectors[landmarks] - centre) * scale) @ basis.astype(np.float32)
     offset = np.zeros(basis.shape[1] + len(points), np.float32)
-    plain = EncoderFeatures(
-        column, encoders, windows, centre, scale, basis, points.astype(np.float16), offset, True
+    uncentred = make(
+        centre=centre, scale=scale, basis=basis, landmarks=points.astype(np.float16), offset=offset
     )
-    features = features_of(plain, vectors)
-    offset = (features.sum(axis=0, dtype=np.float64) / read.sum()).astype(np.float32)
-    return replace(plain, offset=offset), np.subtract(features, offset, out=features, where=read)
+    features = features_of(uncentred, vectors)
+    offset = (features.sum(axis=0, dtype=np.float64) / present.sum()).astype(np.float32)
+    np.subtract(features, offset, out=features, where=present)
+    return replace(uncentred, offset=offset), features
 
 
-def features_of(featurizer: EncoderFeatures, vectors: np.ndarray) -> np.ndarray:
+def features_of(featurizer: VectorFeatures, vectors: np.ndarray) -> np.ndarray:
     features = np.empty((len(vectors), len(featurizer.offset)), np.float32)
     for start in range(0, len(vectors), _ROWS_AT_ONCE):
         rows = slice(start, start + _ROWS_AT_ONCE)
@@ -49,7 +56,7 @@ def features_of(featurizer: EncoderFeatures, vectors: np.ndarray) -> np.ndarray:
 
 
 def leading_basis(points: np.ndarray, size: int, seed: int) -> np.ndarray:
-    """(features, ≤ size): orthonormal, and spanning nearly what the leading singular vectors do."""
+    """Return at most `size` orthonormal columns that nearly span the leading singular vectors."""
     if len(points) <= size:
         span = points.T
     else:
@@ -58,13 +65,19 @@ def leading_basis(points: np.ndarray, size: int, seed: int) -> np.ndarray:
     return linalg.qr(span, mode="economic", check_finite=False)[0]
 
 
-def _layer_scales(encoders: list[Encoder], centred: np.ndarray) -> np.ndarray:
+def _common_scale(centred: np.ndarray) -> np.ndarray:
+    """Bring a user's vectors near one, whatever their units, so that 32 bits hold their squares."""
+    return np.full(centred.shape[1], 1 / max(np.abs(centred).max(), 1e-30), np.float32)
+
+
+def _layer_scales(encoders: Sequence[Encoder], centred: np.ndarray) -> np.ndarray:
     """Layers differ in how far apart they put texts, so each is divided by its spread."""
     variances, scales, start = np.mean(centred**2, axis=0), [], 0
     for encoder in encoders:
         size = encoder.width // len(encoder.layers)
         for layer in encoder.layers:
-            spread = np.sqrt(variances[start : (start := start + size)].sum())
+            spread = np.sqrt(variances[start : start + size].sum())
+            start += size
             weight = 1.0 if layer == encoder.layers[-1] else _LOWER_LAYERS
             scales.append(np.full(size, weight / max(spread, 1e-3), np.float32))
     return np.concatenate(scales)

@@ -1,4 +1,7 @@
-"""A text's place among a frozen encoder's vectors, and its likeness to some training texts."""
+"""A row's place among pretrained vectors, and its likeness to some training rows.
+
+The vectors come from a frozen encoder, or from a column that the user filled.
+"""
 
 from dataclasses import dataclass
 from typing import Self
@@ -12,31 +15,21 @@ from textprior.inference.model import State
 from textprior.inference.tokens import token_spans
 from textprior.runtime.cores import thread_count
 
+VECTOR_KINDS = ("encoder", "embedding")
+
 
 @dataclass(frozen=True, eq=False)
-class EncoderFeatures(Featurizer):
+class VectorFeatures(Featurizer):
     """features = [x, kernel(x, landmarks)] − offset, with x = unit(scale ⊙ (v − centre)) @ basis.
 
-    v is the encoders' vectors side by side, from at most `windows` windows of the text. A text
-    without words has no features.
+    A vector v of zeros is missing, and has no features.
     """
 
-    kind = "encoder"
-    approximate = True
-    encoders: list[Encoder]
-    windows: int
     centre: np.ndarray
     scale: np.ndarray
     basis: np.ndarray  # (vector, components)
     landmarks: np.ndarray  # (landmarks, components)
     offset: np.ndarray
-    saves_encoders: bool  # the first text column's does, for all
-
-    def transform(self, data: Dataset) -> FeatureBlock:
-        texts, threads = texts_with_words(data, self.column), thread_count()
-        vectors = np.hstack([one.vectors(texts, self.windows, threads) for one in self.encoders])
-        # In 32 bits, the rounding of a product would depend on the size of the batch.
-        return FeatureBlock(self.features(vectors.astype(np.float64)))
 
     def features(self, vectors: np.ndarray) -> np.ndarray:
         points = unit((vectors - self.centre) * self.scale) @ self.basis.astype(vectors.dtype)
@@ -45,8 +38,38 @@ class EncoderFeatures(Featurizer):
         features[~vectors.any(axis=1)] = 0
         return features
 
+    def block_of(self, vectors: np.ndarray) -> FeatureBlock:
+        # In 32 bits, the rounding of a product would depend on the size of the batch.
+        return FeatureBlock(self.features(vectors.astype(np.float64)))
+
+
+@dataclass(frozen=True, eq=False)
+class EmbeddingFeatures(VectorFeatures):
+    """The features of a column of the user's own vectors."""
+
+    kind = "embedding"
+
+    def transform(self, data: Dataset) -> FeatureBlock:
+        return self.block_of(data.embeddings[self.column])
+
+
+@dataclass(frozen=True, eq=False)
+class EncoderFeatures(VectorFeatures):
+    """The features of the encoders' vectors side by side, from at most `windows` of a text."""
+
+    kind = "encoder"
+    approximate = True
+    encoders: list[Encoder]
+    windows: int
+    saves_encoders: bool  # the first text column's does, for all
+
+    def transform(self, data: Dataset) -> FeatureBlock:
+        texts, threads = texts_with_words(data, self.column), thread_count()
+        vectors = [one.vectors(texts, self.windows, threads) for one in self.encoders]
+        return self.block_of(np.hstack(vectors))
+
     def cut_count(self, data: Dataset) -> int:
-        """How many of the texts are longer than what the encoder reads."""
+        """Count the texts that are longer than what the encoder reads."""
         reader = self.encoders[0].reader
         most = self.windows * reader.room
         # No token is shorter than a byte, and no character longer than four.
@@ -54,35 +77,35 @@ class EncoderFeatures(Featurizer):
         return sum(len(reader.ids(text)) > most for text in long)
 
     def attribute(self, row: Dataset, block: FeatureBlock, weights: np.ndarray) -> Parts:
-        """Each token gets its state's part of the score, which reflects its context too.
-
-        The kernel's part is shared by its gradient, integrated along the line from zero to x.
-        """
+        """Give each token its state's part of the score, by integrated gradients."""
         [text] = texts_with_words(row, self.column)
         starts = token_spans(text, row.token_rules)[:, 0]
         tokens = [one.token_states(text, self.windows) for one in self.encoders]
-        shares = np.zeros(len(starts))
-        if not (read := [(spans, states) for spans, states in tokens if len(spans)]):
+        shares, counts = np.zeros((2, len(starts)))
+        if not any(len(spans) for spans, _ in tokens):
             return {self.column: shares}
         means = [states.sum(axis=0) / max(len(states), 1) for _, states in tokens]
-        centred = (np.hstack(means) - self.centre) * self.scale
+        gradient = self._mean_gradient(np.hstack(means), weights)
+        edges = np.cumsum([one.width for one in self.encoders])[:-1]
+        parts = zip(tokens, np.split(gradient, edges), np.split(self.centre, edges), strict=True)
+        for (spans, states), own_gradient, centre in parts:
+            owners = _owners(spans, starts)
+            scores = (states - centre) @ own_gradient / max(len(spans), 1)
+            shares += np.bincount(owners, scores, len(starts))
+            counts += np.bincount(owners, minlength=len(starts))
+        # The offset and the rounding belong to no word more than to another.
+        rest = float(block.values[0] @ weights) - shares.sum()
+        return {self.column: shares + rest * counts / counts.sum()}
+
+    def _mean_gradient(self, vector: np.ndarray, weights: np.ndarray) -> np.ndarray:
+        """Return the score's gradient in the vector, averaged along the line from the centre."""
+        centred = (vector - self.centre) * self.scale
         length = max(float(np.linalg.norm(centred)), 1e-9)
         cosines = self.landmarks @ (centred / length @ self.basis).astype(np.float64)
         slopes = np.divide(np.expm1(cosines), cosines, np.ones_like(cosines), where=cosines != 0)
         linear, curved = np.split(weights, [self.basis.shape[1]])
-        pull = self.basis @ (linear + (curved * slopes / np.e) @ self.landmarks) * self.scale
-        edges, counts = np.cumsum([one.width for one in self.encoders])[:-1], np.zeros(len(starts))
-        parts = zip(tokens, np.split(pull, edges), np.split(self.centre, edges), strict=True)
-        for (spans, states), own_pull, centre in parts:
-            owners = _owners(spans, starts)
-            shares += np.bincount(owners, (states - centre) @ own_pull, len(starts)) / (
-                length * max(len(spans), 1)
-            )
-        for spans, _ in read:
-            counts += np.bincount(_owners(spans, starts), minlength=len(starts))
-        # The offset and the rounding belong to no word more than to another.
-        rest = float(block.values[0] @ weights) - shares.sum()
-        return {self.column: shares + rest * counts / counts.sum()}
+        in_components = linear + (curved * slopes / np.e) @ self.landmarks
+        return self.basis @ in_components * self.scale / length
 
     def state(self) -> State:
         saved = [one.state() for one in self.encoders if self.saves_encoders]
@@ -98,7 +121,7 @@ class EncoderFeatures(Featurizer):
 
 
 def kernel(points: np.ndarray, landmarks: np.ndarray) -> np.ndarray:
-    """exp(−|x − l|²/2) for points of length one, less its value at a right angle."""
+    """Return exp(−|x − l|²/2) for points of length one, less its value at a right angle."""
     values = points @ landmarks.astype(points.dtype).T
     np.exp(values, out=values)
     values -= 1
@@ -111,10 +134,13 @@ def unit(vectors: np.ndarray) -> np.ndarray:
 
 
 def texts_with_words(data: Dataset, column: str) -> list[str]:
-    """Some tokenizers make tokens of invisible characters, whose score no word could be given."""
+    """Return the texts, with those that have no word emptied.
+
+    Some tokenizers make tokens of invisible characters, whose score no word could be given.
+    """
     return np.where(data.tokens(column).lengths > 0, data.texts[column], "").tolist()
 
 
 def _owners(spans: np.ndarray, starts: np.ndarray) -> np.ndarray:
-    """For each of the encoder's tokens, the last word that starts before its end."""
+    """Return for each of the encoder's tokens the last word that starts before its end."""
     return np.maximum(np.searchsorted(starts, spans[:, 1]) - 1, 0)

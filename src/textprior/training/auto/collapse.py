@@ -44,7 +44,7 @@ def collapse(features: Features, terms: list[Term], stack: Stack) -> Scorer:
             exclusive = features.task.labels.exclusive
             table = _pruned(table) if exclusive else _largest(table, _influence(block))
         weights[key] = compact(table)
-        if key.column not in features.train.texts and len(bias) > 1:
+        if key.column not in (*features.train.texts, *features.train.embeddings) and len(bias) > 1:
             gate = table @ bases.part_keys[:, :, stack.sources.index(key.column)].T
             affinities[key] = compact(_sum([gate, *gates[key]], len(gate)))
     scales = {column: bases.scale[:, :, place].T for place, column in enumerate(stack.sources)}

@@ -22,6 +22,8 @@ class Auto(Config):
         implies quality "high".
     prefix : Words to put before every text for the encoder. By default they are those that it
         was trained with, such as "query:" for E5.
+    encode : "auto" runs the encoder only on the rows that the other views are unsure of, where
+        validation shows that this costs at most about 0.2 points. "all" runs it on every row.
     """
 
     kind: ClassVar[str] = "auto"
@@ -29,6 +31,7 @@ class Auto(Config):
     encoder: str | os.PathLike[str] | None = None
     quality: str = "fast"
     prefix: str | None = None
+    encode: str = "auto"
 
     @property
     def _has_encoder(self) -> bool:
@@ -37,6 +40,8 @@ class Auto(Config):
     def _check(self) -> None:
         if self.quality not in ("fast", "high"):
             raise InputError(f"There is no quality {self.quality!r}. Choose 'fast' or 'high'.")
+        if self.encode not in ("auto", "all"):
+            raise InputError(f"encode is {self.encode!r}. Choose 'auto' or 'all'.")
         if self.encoder is not None:
             check_encoder(self.encoder)
         check_prefix(self.prefix)

@@ -1,7 +1,8 @@
 """The featurizer of quality "high": which encoders, at what cost, and how much of each text."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
+from functools import partial
 
 import numpy as np
 from scipy import linalg
@@ -9,25 +10,22 @@ from scipy import linalg
 from textprior.features.encoder.choice import choose_encoders
 from textprior.features.encoder.encoding import TextEncoding
 from textprior.features.encoder.fetching import WINDOW, EncoderFiles
-from textprior.features.encoder.fitting import COMPONENTS, features_of, fit_encoder_features
 from textprior.inference.dataset import Dataset
-from textprior.inference.featurizers.base import FeatureBlock
-from textprior.inference.featurizers.encoder import texts_with_words, unit
+from textprior.inference.featurizers.encoder import EncoderFeatures, texts_with_words, unit
 from textprior.runtime.budget import Budget, OutOfTime
 from textprior.runtime.cores import thread_count
 from textprior.runtime.errors import warn
 from textprior.runtime.memory import show_bytes
 from textprior.training.auto.config import Auto
 from textprior.training.auto.features import Features
-from textprior.training.auto.folds import MANY_CLASSES
-from textprior.training.auto.sizes import check_memory
+from textprior.training.auto.sizes import check_memory, feature_bytes
 from textprior.training.auto.unlabelled import MOST_POOL_ROWS
+from textprior.training.auto.vectors import add_vector_features
 from textprior.training.base import Task
 
 _SHARE_OF_TIME = 0.7
 _MOST_WINDOWS = 4
 _LONG_ROWS_TO_COMPARE = 100, 1000  # with fewer, all windows are read
-_MOST_KERNEL_CELLS = 100_000_000  # rows × landmarks
 _BYTES_A_TOKEN, _PRODUCTS_A_SECOND = 4, 55e9  # of one core, roughly
 
 
@@ -55,8 +53,7 @@ class EncoderTraining:
                 f"{tokens:,} tokens takes about {cost}, unless they are in the cache."
             )
             size += 3 * files.size + 50 * tokens + 16 * rows * files.width
-        features = COMPONENTS + _landmark_count(rows, task)
-        return check_memory(train, task, size + 12 * rows * features + 24 * features**2)
+        return check_memory(train, task, size + feature_bytes(rows, task.n_classes))
 
     def __call__(self, features: Features) -> None:
         task, train = features.task, features.train
@@ -111,28 +108,15 @@ def _add_column(
         warn("The time budget is too short to encode the unlabelled rows. Raise it to use them.")
     encodings[0].warn_of_cuts(column, texts, windows)
 
-    held = vectors[len(texts) : len(texts) + len(dev)]
-    known = np.delete(vectors, np.s_[len(texts) : len(texts) + len(dev)], axis=0)
-    # Labelled rows first: the pool, which is shuffled, only fills the places that they leave.
-    order = np.random.default_rng(task.seed).permutation(len(texts) + names)
-    order = np.concatenate([order, np.arange(len(order), len(known))])
-    landmarks = order[np.asarray(known.any(axis=1))[order]][: _landmark_count(len(known), task)]
+    own, held, beside = np.split(vectors, [len(texts), len(texts) + len(dev)])
     encoders = [one.encoder for one in encodings]
-    featurizer, values = fit_encoder_features(
-        column, encoders, windows, known, landmarks, task.seed
+    first = not features.of("encoder")
+    make = partial(
+        EncoderFeatures, column, encoders=encoders, windows=windows, saves_encoders=first
     )
-    featurizer = replace(featurizer, saves_encoders=not features.of("encoder"))
-    own, beside = np.split(values, [len(texts)])
-    features.add(featurizer, FeatureBlock(own), FeatureBlock(features_of(featurizer, held)))
-    features.extra_blocks[featurizer.key] = FeatureBlock(beside)
+    add_vector_features(features, make, own, held, beside, encoders)
     settings = features.notes["settings"]
     settings["windows"] = max(windows, settings.get("windows", 1))
-
-
-def _landmark_count(rows: int, task: Task) -> int:
-    """Many classes need more, to have some near each."""
-    most = 2500 if task.n_classes >= MANY_CLASSES else 1200
-    return min(rows, most, max(300, _MOST_KERNEL_CELLS // rows))
 
 
 def _more_windows_help(

@@ -1,4 +1,4 @@
-"""Fit `auto`: rows → blocks → folds → views → stacker → scorer, each within its share of time."""
+"""Fit `auto`: rows → blocks → folds → views → heads → scorer, each within its share of time."""
 
 from collections.abc import Sequence
 
@@ -6,15 +6,12 @@ from textprior.inference.dataset import Dataset
 from textprior.inference.model import Model
 from textprior.runtime.threads import one_blas_thread
 from textprior.training.auto import recipe
-from textprior.training.auto.collapse import collapse
+from textprior.training.auto.cascade import fit_stages
 from textprior.training.auto.config import Auto
-from textprior.training.auto.description import describe_words
 from textprior.training.auto.features import Fitter, fit_features
 from textprior.training.auto.folds import Folds
-from textprior.training.auto.stacker import Stacker
 from textprior.training.auto.views.base import ViewInputs, fit_views
 from textprior.training.base import Task, Validation
-from textprior.training.missing import with_fallbacks
 
 
 def fit(
@@ -29,7 +26,5 @@ def fit(
         folds = Folds.of(train, task.labels, features.sizes.head_rows, task.seed)
         views = fit_views(recipe.VIEWS, ViewInputs(features, folds, task.budget.share(0.6)))
         # The rest of the time is for the collapse, and for calibration.
-        stack, validation = Stacker.of(views, features, folds).fit(task.budget.share(0.75))
-        scorer = collapse(features, [view.term for view in views], stack)
-        scorer.notes.update(describe_words(scorer, features.blocks))
-        return with_fallbacks(scorer, validation, train, task.labels)
+        stage = fit_stages(views, features, folds, task.budget.share(0.75))
+        return stage.model, stage.validation

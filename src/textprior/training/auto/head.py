@@ -78,7 +78,9 @@ class HeadInputs:
             labels=folds.labels,
             contrasts=contrasts,
             sources=sources,
-            is_field=np.array([source not in rows.texts for source in sources]),
+            is_field=np.array(
+                [source not in (*rows.texts, *rows.embeddings) for source in sources]
+            ),
             scores=np.stack(scores, axis=1),
             extras=np.vstack(extras),
             score_sources=np.array(score_sources),

@@ -1,6 +1,7 @@
 """What `auto` is made of. A new featurizer or view is one more entry here."""
 
 from textprior.training.auto.features import Fitter, category_features, text_features
+from textprior.training.auto.vectors import embedding_features
 from textprior.training.auto.views import (
     bayes,
     encoder,
@@ -14,7 +15,12 @@ from textprior.training.auto.views import (
 )
 from textprior.training.auto.views.base import View, text_length
 
-FEATURIZERS: list[Fitter] = [text_features, category_features, numbers.number_features]
+FEATURIZERS: list[Fitter] = [
+    text_features,
+    category_features,
+    numbers.number_features,
+    embedding_features,
+]
 
 # Cheapest and most useful first, since a time budget cuts the list short.
 VIEWS = [

@@ -6,6 +6,7 @@ from typing import Self
 
 import numpy as np
 
+from textprior.features.encoder.fitting import COMPONENTS
 from textprior.features.vocabulary import fit_characters, fit_phrases, fit_words
 from textprior.inference.categories import Categories
 from textprior.inference.dataset import Dataset
@@ -19,6 +20,7 @@ from textprior.validation.splits import holdout
 
 _MOST_FEATURES, _MOST_WEIGHTS = 400_000, 20_000_000  # of one block; features × classes
 _MOST_HEAD_ROWS, _MOST_HEAD_CELLS = 40_000, 2_000_000  # rows × classes
+_MOST_KERNEL_CELLS = 100_000_000  # rows × landmarks
 _HEAD_CELLS_A_SECOND = 10_000  # of a time budget
 _FIELDS_A_SECOND, _FEWEST_FIELDS = 1.0, 6
 _PROBE_ROWS, _PROBE_IDS = 1_000, 200_000
@@ -67,6 +69,8 @@ def check_memory(train: Dataset, task: Task, more: int = 0) -> int:
         + weights * (50 + 16 * fits)
         + head * (8 + 16 * fits)
     )
+    for vectors in train.embeddings.values():
+        size += 5 * vectors.nbytes + feature_bytes(len(train), classes)
     require_memory(
         size,
         f"Training on {len(train):,} rows with {classes:,} classes",
@@ -74,6 +78,18 @@ def check_memory(train: Dataset, task: Task, more: int = 0) -> int:
         "OMP_NUM_THREADS=1 to fit one view at a time.",
     )
     return size
+
+
+def feature_bytes(rows: int, classes: int) -> int:
+    """Return the peak bytes of the features of so many vectors, and of the views on them."""
+    width = COMPONENTS + landmark_count(rows, classes)
+    return 12 * rows * width + 24 * width**2
+
+
+def landmark_count(rows: int, classes: int) -> int:
+    """Many classes need more landmarks, to have some near each."""
+    most = 2500 if classes >= MANY_CLASSES else 1200
+    return min(rows, most, max(300, _MOST_KERNEL_CELLS // rows))
 
 
 def affordable_rows(train: Dataset, task: Task) -> Dataset:

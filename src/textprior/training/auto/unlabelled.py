@@ -39,9 +39,13 @@ class ExtraTexts:
         named = [c for c, stem in enumerate(stems) if few and stem and stems.count(stem) == 1]
         # One name alone would only favour its class.
         named = named if len(named) > 1 else []
-        rows = [(names[c],) * len(train.texts) for c in named] + _pool(train, task)
-        texts = {name: objects([row[i] for row in rows]) for i, name in enumerate(train.texts)}
-        return cls(Dataset(texts, {}, token_rules=train.token_rules), np.array(named, np.int64))
+        pool = _pool(train, task)
+        named_texts = objects([names[c] for c in named])
+        texts = {name: np.concatenate([named_texts, own]) for name, own in pool.texts.items()}
+        before = ((len(named), 0), (0, 0))  # a name has no vector
+        vectors = {name: np.pad(own, before) for name, own in pool.embeddings.items()}
+        rows = Dataset(texts, {}, token_rules=train.token_rules, embeddings=vectors)
+        return cls(rows, np.array(named, np.int64))
 
     @property
     def pool_size(self) -> int:
@@ -64,13 +68,15 @@ def name_as_text(name: str) -> str:
     return " ".join(words) if telling else ""
 
 
-def _pool(train: Dataset, task: Task) -> list[tuple[str, ...]]:
-    """Its distinct texts that are not among the labelled ones."""
+def _pool(train: Dataset, task: Task) -> Dataset:
+    """Return the unlabelled rows whose texts are distinct, and not among the labelled ones."""
+    none = train.take(np.arange(0))
     if task.unlabelled is None:
-        return []
+        return none
     known = set(zip(*train.texts.values(), strict=True))
     given = zip(*(task.unlabelled.texts[name] for name in train.texts), strict=True)
-    rows = [row for row in dict.fromkeys(given) if row not in known and "".join(row).strip()]
+    places = {row: place for place, row in enumerate(given)}
+    rows = [place for row, place in places.items() if row not in known and "".join(row).strip()]
     if not task.labels.exclusive:
         reason = "they help only where each row has one label"
     elif len(train) > _MOST_ROWS_BESIDE_A_POOL:
@@ -81,6 +87,6 @@ def _pool(train: Dataset, task: Task) -> list[tuple[str, ...]]:
         if len(rows) > MOST_POOL_ROWS:
             task.progress.note(f"Using {MOST_POOL_ROWS:,} of the {len(rows):,} unlabelled rows.")
         kept = np.random.default_rng(task.seed).permutation(len(rows))[:MOST_POOL_ROWS]
-        return [rows[place] for place in kept]
+        return task.unlabelled.take(np.array(rows)[kept])
     warn(f"The unlabelled rows are not used: {reason}.")
-    return []
+    return none

@@ -28,11 +28,6 @@ class ViewInputs:
     budget: Budget
     _shared: dict[Callable, Any] = field(default_factory=dict)
 
-    @property
-    def word_prior(self) -> float:
-        """The factor on the prior weights of word views. With few rows, an encoder knows more."""
-        return 0.15 if self.features.of("encoder") else 1.0
-
     def once(self, make: Callable[["ViewInputs"], Shared]) -> Shared:
         """Return `make(self)`, computed once for all views. A tuned penalty is an example."""
         if make not in self._shared:

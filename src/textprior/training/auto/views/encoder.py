@@ -1,4 +1,4 @@
-"""Views of a frozen encoder: a ridge and a discriminant on its layers, and a kernel ridge."""
+"""Views of pretrained vectors: a ridge, a discriminant and a kernel ridge."""
 
 from dataclasses import dataclass
 from typing import Self
@@ -7,7 +7,7 @@ import numpy as np
 from scipy import linalg
 
 from textprior.inference.featurizers.base import Key
-from textprior.inference.featurizers.encoder import EncoderFeatures, kernel
+from textprior.inference.featurizers.encoder import VECTOR_KINDS, VectorFeatures, kernel
 from textprior.runtime.budget import Budget
 from textprior.training.auto.folds import OutOfFoldScores, Term
 from textprior.training.auto.views.base import ViewInputs
@@ -41,7 +41,7 @@ def guessed_kernel_ridge(inputs: ViewInputs) -> list[OutOfFoldScores]:
 
 @dataclass(frozen=True)
 class _Column:
-    """One text column's block, in its two parts. pool: the whole block of the unlabelled rows."""
+    """One column's block, in its two parts. `pool` is the whole block of the unlabelled rows."""
 
     key: Key
     landmarks: np.ndarray
@@ -53,13 +53,15 @@ class _Column:
 def _columns(inputs: ViewInputs) -> list[_Column]:
     features, columns = inputs.features, []
     rows, names = DenseRows.sample(inputs), len(features.extra.named)
-    for key, block in features.of("encoder").items():
+    for key, block in features.of(*VECTOR_KINDS).items():
         featurizer, extra = features.featurizers[key], features.extra_blocks[key].values
-        assert isinstance(featurizer, EncoderFeatures)
-        values = np.vstack([block.values[rows], extra[:names]])
+        assert isinstance(featurizer, VectorFeatures)
+        named = extra[:names] if key.kind == "encoder" else extra[:0]  # a name has no user's vector
+        values = np.vstack([block.values[rows], named])
         points, similarities = np.hsplit(values, [featurizer.basis.shape[1]])
         linear = DenseRows.of(np.ascontiguousarray(points), rows, inputs)
-        columns.append(_Column(key, featurizer.landmarks, linear, similarities, extra[names:]))
+        pool = extra[names:][extra[names:].any(axis=1)]
+        columns.append(_Column(key, featurizer.landmarks, linear, similarities, pool))
     return columns
 
 
@@ -80,8 +82,11 @@ class Layers:
 
 @dataclass(frozen=True)
 class KernelRidge:
-    """Nyström's method: a ridge on the kernel's values, whitened by `root`, the Cholesky factor of
-    the landmarks' own kernel. `skipped` features of the block come before those values."""
+    """Nyström's method: a ridge on the kernel's values, whitened by `root`.
+
+    `root` is the Cholesky factor of the landmarks' own kernel. In the block, `skipped` other
+    features come before the kernel's values.
+    """
 
     key: Key
     points: DenseRows

@@ -56,7 +56,7 @@ def _learner(inputs: ViewInputs, column: str) -> "LatentWords | None":
     guess = SelfTraining.over(values, labelled, inputs.budget) if len(values) > labelled else None
     projections = np.split(basis, np.cumsum([part.matrix.shape[1] for part in parts])[:-1])
     selections = [part.selection for part in parts]
-    prior_weight = inputs.word_prior * (0.5 if inputs.folds.scarce else 0.0)
+    prior_weight = 0.5 if inputs.folds.scarce else 0.0
     return LatentWords(keys, selections, projections, points, guess, prior_weight)
 
 

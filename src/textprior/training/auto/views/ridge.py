@@ -120,7 +120,7 @@ def similar_rows(inputs: ViewInputs) -> list[OutOfFoldScores]:
         return []
     blocks = {key: _unit_rows(inputs.features, key) for key in inputs.features.of("words", "chars")}
     kernel = np.mean([(rows @ rows.T).toarray() for rows, _ in blocks.values()], axis=0)
-    return inputs.cross_fit(CosineRidge(blocks, kernel, inputs.folds, inputs.word_prior))
+    return inputs.cross_fit(CosineRidge(blocks, kernel, inputs.folds))
 
 
 @dataclass(frozen=True)
@@ -130,7 +130,6 @@ class CosineRidge:
     blocks: dict[Key, tuple[sparse.csr_array, np.ndarray]]
     kernel: np.ndarray
     folds: Folds
-    prior_weight: float
 
     def __call__(self, weights: np.ndarray) -> list[Term]:
         used = np.flatnonzero(weights)
@@ -140,7 +139,7 @@ class CosineRidge:
         duals = solve_ridge(kernel, targets, _SIMILARITY_RIDGE / weights[used]).astype(np.float32)
         duals *= _SIMILARITY_LOGITS / len(self.blocks)
         return [
-            Term(key, scale[:, None] * (rows[used].T @ duals), prior_weight=self.prior_weight)
+            Term(key, scale[:, None] * (rows[used].T @ duals), prior_weight=1.0)
             for key, (rows, scale) in self.blocks.items()
         ]
 
