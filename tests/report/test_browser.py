@@ -130,6 +130,26 @@ def test_many_classes_give_pairs_for_a_matrix(report):
     assert "No row is accepted" in page.inner_text("#confidence")
 
 
+def test_the_matrix_shows_long_names_whole(report):
+    name = pl.format("Card payment that was not recognised, of kind {}", "label")
+    train, test = (rows.with_columns(label=name) for rows in (TRAIN, TEST))
+    page = report(TextClassifier(model=ridge()).fit(train, train["label"]), test)
+    names = page.locator(".matrix th[scope=row]")
+    assert [text[-6:] for text in names.all_inner_texts()] == [f"kind {n}" for n in range(1, 6)]
+    assert names.evaluate_all("all => all.every(one => one.scrollWidth <= one.clientWidth)")
+
+
+def test_a_weak_slice_that_was_asked_for_is_named_first(visit, tmp_path):
+    north = pl.int_range(len(TEST)) % 5 == 0
+    rows = TEST.with_columns(region=pl.when(north).then(pl.lit("north")).otherwise(pl.lit("south")))
+    rows = rows.with_columns(label=fitted("linear").predict(TEST))
+    rows = rows.with_columns(label=pl.when(north).then(pl.col("label") % 5 + 1).otherwise("label"))
+    fitted("linear").evaluate(rows, rows["label"], by="region").report(tmp_path / "r.html")
+    page = visit(tmp_path / "r.html")
+    for text in (page.locator("#next li").first.inner_text(), page.inner_text("#slices p")):
+        assert "Where region is north it scores 0.0%, on 40 rows" in text
+
+
 @pytest.mark.parametrize("label", [HOSTILE[0], "never trained on"])
 def test_one_row_with_no_mistake_to_explain(report, label):
     page = report(fitted_on_hostile_rows(), hostile_rows(1).with_columns(label=pl.lit(label)))

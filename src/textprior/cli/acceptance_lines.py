@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from textprior.runtime.display import listed
+from textprior.runtime.display import listed, show_threshold
 from textprior.runtime.layout import table
 
 _MOST_CLASSES = 20
@@ -18,7 +18,8 @@ def acceptance_lines(result: dict[str, Any], rows: str = "validation rows") -> l
     rule = (
         " in each class, predictions are accepted from their class's threshold"
         if result["threshold"] is None
-        else f", predictions with a confidence of {result['threshold']:.3f} or more are accepted"
+        else f", predictions with a confidence of {show_threshold(result['threshold'])} or more "
+        "are accepted"
     )
     # Those that need attention first: under the target, or else seldom accepted.
     classes = sorted(
@@ -41,8 +42,9 @@ def acceptance_lines(result: dict[str, Any], rows: str = "validation rows") -> l
 
 
 def _class_row(one: dict[str, Any]) -> list[str]:
-    styles = {"rows": ",", "threshold": ".3f", "coverage": ".1%", "precision": ".1%"}
-    return [one["label"], *("-" if one[k] is None else format(one[k], styles[k]) for k in styles)]
+    threshold = "-" if one["threshold"] is None else show_threshold(one["threshold"])
+    shares = ["-" if one[key] is None else f"{one[key]:.1%}" for key in ("coverage", "precision")]
+    return [one["label"], f"{one['rows']:,}", threshold, *shares]
 
 
 def _or(value: float | None, default: float) -> float:

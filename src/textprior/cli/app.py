@@ -19,10 +19,12 @@ from textprior.cli import (
     suggest,
     train,
 )
+from textprior.cli.flags import ShellInstructions
 from textprior.cli.options import with_option_groups
 from textprior.cli.process import checked_output, plain_warnings
 from textprior.cli.terminal import message, note
 from textprior.inference.acceleration import ACCELERATION
+from textprior.report.instructions import using_instructions
 from textprior.runtime.errors import InputError
 from textprior.runtime.limits import within_limits
 
@@ -61,7 +63,12 @@ def main(arguments: Sequence[str] | None = None) -> int:
     if arguments is None and _END_WITH_THEIR_ROWS.intersection(sys.argv[1:2]):
         ACCELERATION.patient = True
     try:
-        with within_limits(own_process=arguments is None), checked_output(), plain_warnings():
+        with (
+            within_limits(own_process=arguments is None),
+            checked_output(),
+            plain_warnings(),
+            using_instructions(ShellInstructions()),
+        ):
             return app(arguments, prog_name="textprior", standalone_mode=False) or 0
     except typer.TyperException as error:
         _refuse_usage(error)

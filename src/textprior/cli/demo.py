@@ -6,9 +6,10 @@ from typing import Annotated
 from textprior.cli.evaluate import evaluate
 from textprior.cli.explain import explain
 from textprior.cli.fitting import Fitting
+from textprior.cli.flags import command
 from textprior.cli.options import Reading, option
 from textprior.cli.predict import predict
-from textprior.cli.terminal import command, say
+from textprior.cli.terminal import say
 from textprior.cli.train import train
 from textprior.runtime.layout import table
 

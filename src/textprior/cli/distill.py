@@ -6,6 +6,7 @@ from typing import Annotated
 
 import typer
 
+from textprior.cli.flags import command
 from textprior.cli.options import AsJson, Model, Reading, check_outputs, option
 from textprior.cli.terminal import say, say_json
 from textprior.runtime.display import counted
@@ -54,7 +55,7 @@ def distill(
             f"Agreement with the teacher: {summary['score']:.3f}, on "
             f"{counted(summary['validation_rows'], 'held-out row')} of the pool. Always giving "
             f"the commonest answer has {summary['majority']:.3f}.",
-            "How often the student is right takes labelled rows, and `textprior evaluate`.",
             "",
-            f"Saved {output}",
+            f"Saved {output}. To see how often it is right, score it on labelled rows:",
+            f"  {command('evaluate', output, 'TEST_ROWS')}",
         )

@@ -3,8 +3,10 @@
 from pathlib import Path
 from typing import Annotated
 
+from textprior.cli.flags import ShellInstructions
 from textprior.cli.options import AsJson, Model, Reading, Report, Table, check_outputs, option
 from textprior.cli.terminal import announce_report, say, say_json
+from textprior.report.instructions import using_instructions
 
 
 def evaluate(
@@ -45,7 +47,9 @@ def evaluate(
         models, batches, names, data, top=top, by=by, for_report=report is not None
     )
     if report is not None:
-        scores.report(report)
+        row_options = reading.flags if label is None else ["--label", label, *reading.flags]
+        with using_instructions(ShellInstructions(row_options)):
+            scores.report(report)
     if as_json:
         say_json(scores.to_dict())
     else:

@@ -56,6 +56,17 @@ class Reading:
     ] = False
 
     @property
+    def flags(self) -> list[str]:
+        """The options that were given, as the words of a command."""
+        words = []
+        for field in fields(self):
+            value = getattr(self, field.name)
+            if value:
+                flag = "--" + field.name.replace("_", "-")
+                words += [flag] if value is True else [flag, value]
+        return words
+
+    @property
     def options(self) -> "ReadOptions":
         from textprior.table.read import ReadOptions
 

@@ -2,12 +2,11 @@
 
 import json
 import os
-import shlex
 import sys
 from contextlib import suppress
 from typing import Any
 
-from textprior.cli.flags import as_flag
+from textprior.cli.flags import as_flag, command  # noqa: F401
 from textprior.runtime.display import printable
 from textprior.runtime.errors import Message
 
@@ -57,8 +56,3 @@ def announce_report(path: object | None, as_json: bool) -> None:
     """Say where the report is, if one was asked for, but never beside JSON."""
     if path is not None:
         (note if as_json else say)("", f"Wrote the report to {path}")
-
-
-def command(*words: object) -> str:
-    """A command to paste into a shell."""
-    return shlex.join(["textprior", *map(str, words)])

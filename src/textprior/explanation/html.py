@@ -7,7 +7,7 @@ from typing import Any
 from jinja2 import ChoiceLoader, Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
-from textprior.runtime.display import printable
+from textprior.runtime.display import printable, show_threshold
 
 
 @cache
@@ -22,6 +22,7 @@ def templates(*packages: str) -> Environment:
         finalize=_visible,
     )
     environment.filters["fmt"] = _formatted
+    environment.filters["threshold"] = _threshold
     environment.filters["breakable"] = _breakable
     return environment
 
@@ -33,6 +34,10 @@ def _visible(value: Any) -> Any:
 def _breakable(name: str) -> Markup:
     """A name such as comp.sys.mac, which may wrap after its separators and not inside a word."""
     return Markup("<wbr>").join(re.split(r"(?<=[._/])(?=[^\W\d])", printable(name)))
+
+
+def _threshold(value: float | None, spec: str = ".1%") -> str:
+    return "–" if value is None else show_threshold(value, spec)
 
 
 def _formatted(value: float | None, spec: str) -> str:

@@ -6,7 +6,7 @@ from typing import Any, Literal
 import numpy as np
 
 from textprior.explanation.marked import MarkedText, Piece, largest_weight, word_totals
-from textprior.runtime.display import quoted
+from textprior.runtime.display import quoted, show_threshold
 
 _FAINTEST_WORD = 0.005  # below this, a weight would be shown as 0.00
 
@@ -128,8 +128,9 @@ class Reasons:
         """Of one of several labels."""
         if self.threshold == np.inf:
             return f"{self._at([self.name])} is not given: no threshold reaches the precision"
+        threshold = show_threshold(self.threshold or 0, ".1%")
         how = "is given: it reaches" if self._given else "is not given: it is under"
-        return f"{self._at([self.name])} {how} its threshold of {self.threshold:.1%}"
+        return f"{self._at([self.name])} {how} its threshold of {threshold}"
 
     def _caption(self) -> str:
         """What `_parts` are parts of."""

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from textprior.runtime.display import counted
+from textprior.runtime.display import counted, show_threshold
 
 _LEANINGS = 3
 _NOT_VALIDATED = "none, since no row could be held out. Score other rows with evaluate."
@@ -18,7 +18,8 @@ def training_facts(learnt: dict[str, Any]) -> list[tuple[str, str]]:
     fields = [
         f"{name} ({training['fields'][name]['categories']:,} seen)" for name in columns["meta"]
     ]
-    accepts = "no row" if learnt["threshold"] is None else f"from {learnt['threshold']:.3f} up"
+    threshold = learnt["threshold"]
+    accepts = "no row" if threshold is None else f"from {show_threshold(threshold)} up"
     if "class_thresholds" in learnt:
         own = [one for one in learnt["class_thresholds"].values() if one is not None]
         accepts = f"{len(own):,} of {len(learnt['classes']):,} classes, each from its own threshold"

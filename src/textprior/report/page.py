@@ -1,6 +1,7 @@
 """Whole pages: each is one string of HTML, with no script and nothing to fetch."""
 
 from importlib.metadata import version
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -9,6 +10,7 @@ from textprior.explanation.html import templates
 from textprior.labels.tally import Curve
 from textprior.report import charts
 from textprior.report.facts import basis_leanings, training_facts
+from textprior.report.instructions import current_instructions
 from textprior.report.maps import SIZE, FieldMaps, field_maps
 from textprior.report.results import ModelResults, Report
 from textprior.report.score_lines import slices_shown
@@ -40,9 +42,11 @@ def evaluation_page(report: Report) -> str:
     )
 
 
-def unscored_page(name: str, learnt: dict[str, Any]) -> str:
+def unscored_page(model_file: str, learnt: dict[str, Any]) -> str:
     """For a model that nothing could validate."""
-    return _render("unscored.html", name=name, learnt=learnt)
+    return _render(
+        "unscored.html", name=Path(model_file).name, model_file=model_file, learnt=learnt
+    )
 
 
 def comparison_page(comparison: Any, source: str) -> str:
@@ -80,7 +84,10 @@ def _render(file: str, /, **values: Any) -> str:
         training_facts,
     )
     helpers = {function.__name__: function for function in functions}
-    return page.render(version=version("textprior"), map_size=SIZE, **helpers, **values)
+    instructions = current_instructions()
+    return page.render(
+        version=version("textprior"), map_size=SIZE, instructions=instructions, **helpers, **values
+    )
 
 
 def threshold_choices(curve: Curve, precision: float | None) -> list[dict[str, float]]:

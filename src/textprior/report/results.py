@@ -78,12 +78,14 @@ class ScoredRows:
 
     name: follows "on", as in "on test.csv". cautions: what makes the scores mislead.
     numbered: their positions are those of a file. refitted: the model has since trained on them.
+    file: where they can be read again, if they are fit to calibrate on.
     """
 
     name: str
     cautions: Sequence[str] = ()
     numbered: bool = False
     refitted: bool = False
+    file: str | None = None
 
 
 @dataclass(frozen=True)
@@ -99,6 +101,7 @@ class Report:
     """
 
     models: list[ModelResults]
+    model_file: str
     rows: ScoredRows
     metric: str
     titles: dict[str, str]

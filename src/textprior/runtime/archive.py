@@ -74,7 +74,7 @@ def read_archive(path: str | os.PathLike[str]) -> Any:
     except OSError as error:
         raise InputError(
             f"Cannot read the model {path}: {error.strerror or error}. "
-            "Give the file that `textprior train -o` wrote."
+            "Give the file that training saved."
         ) from error
     with opened:
         try:
@@ -215,9 +215,7 @@ def _put(tree: Any, place: list[str | int], value: Any) -> None:
 
 
 def _not_a_model(path: object) -> DamagedArchive:
-    return DamagedArchive(
-        f"{path} is not a textprior model. Give the file that `textprior train -o` wrote."
-    )
+    return DamagedArchive(f"{path} is not a textprior model. Give the file that training saved.")
 
 
 def _damaged(path: object) -> DamagedArchive:

@@ -1,5 +1,6 @@
-"""Users' text, made safe to show."""
+"""Users' text made safe to show, and values as messages show them."""
 
+import math
 import re
 
 # Control characters but tab and line feed, the overrides that reorder a line, and lone surrogates.
@@ -21,6 +22,14 @@ def listed(values: list, most: int = 8) -> str:
     """Return the first few values for a message, and how many more there are."""
     shown = ", ".join(quoted(value, 40) for value in values[:most])
     return shown if len(values) <= most else f"{shown} and {len(values) - most:,} more"
+
+
+def show_threshold(value: float, spec: str = ".3f") -> str:
+    """Format a threshold, with more digits where it would otherwise be rounded up to 1."""
+    if value >= 1 or format(value, spec) != format(1, spec):
+        return format(value, spec)
+    decimals = 1 + math.ceil(-math.log10(1 - value))
+    return f"{value:.{decimals - 2}%}" if spec.endswith("%") else f"{value:.{decimals}f}"
 
 
 def counted(number: int, noun: str) -> str:

@@ -31,7 +31,7 @@ class Mistake(NamedTuple):
     unknown: list[str]
 
 
-class Sample:
+class RowSample:
     """The same few rows, spread over the whole input, however it is cut into batches."""
 
     def __init__(self) -> None:
@@ -56,13 +56,14 @@ class Diagnostics:
     """An observer of an evaluation.
 
     mistakes: the first model's surest. slices: by each column that it reads, and by length.
+    asked: the slices that the user named, which the evaluation itself adds up.
     frequencies: by how many training rows shared a row's category; of several, its commonest.
     own_rows: the scored rows were training rows, and each must not count itself.
     """
 
     def __init__(self, evaluation: Evaluation, own_rows: bool = False) -> None:
         self.tallies, self.own_rows = evaluation.tallies, own_rows
-        self.samples = [Sample() for _ in self.tallies]
+        self.samples = [RowSample() for _ in self.tallies]
         self.mistakes: list[Mistake] = []
         self.sure_errors = 0
         schema = evaluation.trained.schema
@@ -71,6 +72,7 @@ class Diagnostics:
             *(Slices(name, "range") for name in schema.number),
             *(Slices(name, "period") for name in schema.date),
         ]
+        self.asked = [column.slices for column in evaluation.by]
         self.lengths = Slices("text length", "range")
         # Of a field that both models read, the first one's training decides what is rare.
         self._seen = {k: v for one in evaluation.models[::-1] for k, v in one.categories.items()}
@@ -93,30 +95,43 @@ class Diagnostics:
         self._add_mistakes(answers[0])
 
     def weak_slices(self) -> tuple[list[dict[str, Any]], int]:
-        """Those that are worse than the whole beyond luck, worst first, and how many were tried.
+        """Return the slices that are worse than the whole beyond luck, and how many were tried.
 
-        A one-sided binomial test of each, at a false discovery rate of 5% (Benjamini–Hochberg).
+        Those that the user asked for come first. They are tested apart from the others, whose
+        number would otherwise hide them.
         """
+        asked = self._testable(self.asked)
+        named = {(one.column, one.kind) for one in self.asked}
+        unnamed = [one for one in self.slices if (one.column, one.kind) not in named]
+        others = self._testable([*unnamed, self.lengths, *self.frequencies.values()])
+        return self._significant(asked) + self._significant(others), len(asked) + len(others)
+
+    def _testable(self, columns: list[Slices]) -> list[tuple[float, dict[str, Any]]]:
+        """Return each slice of enough rows, with the p of a one-sided binomial test."""
         whole, metric = self.tallies[0].score, self.tallies[0].metric
-        tried: list[tuple[float, dict[str, Any]]] = []
-        for slices in (*self.slices, self.lengths, *self.frequencies.values()):
+        tested = []
+        for slices in columns:
             for value, (rows, sums) in slices.groups()[1].items():
+                score, size = ratio(sums[0])
+                if rows < _FEWEST_IN_SLICE or not size or value == OTHERS:
+                    continue
                 if slices in self.frequencies.values() and value != "unseen":
                     value = f"seen {value} times"
-                score, size = ratio(sums[0])
-                if rows >= _FEWEST_IN_SLICE and size and value != OTHERS:
-                    p = (
-                        betainc(size - score * size, score * size + 1, 1 - whole)
-                        if score < 1
-                        else 1
-                    )
-                    found = {"column": slices.column, "value": value, "rows": rows}
-                    tried.append((float(p), found | estimate(metric, sums[0])))
-        tried.sort(key=lambda one: one[0])
-        passed = [n for n, (p, _) in enumerate(tried, start=1) if p <= 0.05 * n / len(tried)]
-        weak = [one for _, one in tried[: max(passed, default=0)]]
+                hits = score * size
+                p = float(betainc(size - hits, hits + 1, 1 - whole)) if score < 1 else 1.0
+                found = {"column": slices.column, "value": value, "rows": rows}
+                found.update(estimate(metric, sums[0]))
+                tested.append((p, found))
+        return tested
+
+    def _significant(self, tested: list[tuple[float, dict[str, Any]]]) -> list[dict[str, Any]]:
+        """Return, worst first, what passes at a false discovery rate of 5% (Benjamini–Hochberg)."""
+        whole, metric = self.tallies[0].score, self.tallies[0].metric
+        tested = sorted(tested, key=lambda one: one[0])
+        passed = [n for n, (p, _) in enumerate(tested, start=1) if p <= 0.05 * n / len(tested)]
+        weak = [one for _, one in tested[: max(passed, default=0)]]
         weak = [one for one in weak if one[metric] <= whole - _LEAST_SHORTFALL]
-        return sorted(weak, key=lambda one: one[metric]), len(tried)
+        return sorted(weak, key=lambda one: one[metric])
 
     def _add_mistakes(self, scored: Scored) -> None:
         answers, confidence = self.tallies[0].surest_errors(scored)

@@ -45,6 +45,7 @@ def report_of(
     weak, tried = diagnostics.weak_slices()
     return Report(
         models,
+        names[0],
         rows,
         tally.metric,
         tally.titles(),
@@ -66,7 +67,7 @@ def report_validation(
 ) -> None:
     """The page for the rows that tuned a model: `dev` rows, or else folds of its training rows."""
     if trained.summary["score"] is None:
-        write_page(path, unscored_page(name.name, inspection(trained)))
+        write_page(path, unscored_page(str(name), inspection(trained)))
         return
     data, evaluation, target = validation.rows, Evaluation(trained), trained.target
     diagnostics = Diagnostics(evaluation, own_rows=not dev)
@@ -84,7 +85,7 @@ def report_validation(
     if np.ptp(data.w):
         cautions.append("Training weighted the rows. Here each row counts once.")
     scored = ScoredRows(validation.method, cautions, refitted=not dev)
-    write_page(path, evaluation_page(report_of(evaluation, diagnostics, [name.name], scored)))
+    write_page(path, evaluation_page(report_of(evaluation, diagnostics, [str(name)], scored)))
 
 
 def source_name(source: str | None) -> str:

@@ -4,6 +4,7 @@ import os
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from html import escape
+from pathlib import Path
 from typing import Any
 
 from textprior.report.page import evaluation_page
@@ -13,6 +14,8 @@ from textprior.tasks.evaluate.diagnostics import Diagnostics
 from textprior.tasks.evaluate.reporting import report_of, source_name, write_page
 from textprior.tasks.evaluate.scoring import Evaluation
 from textprior.training.trained import Trained
+
+_FEWEST_FRESH_ROWS = 30
 
 
 @dataclass(frozen=True, repr=False)
@@ -35,8 +38,19 @@ class EvaluationResult:
     def _report(self) -> Report:
         assert self._diagnostics is not None
         source, cautions = self._source, self._evaluation.cautions()
-        rows = ScoredRows(source_name(source), cautions, numbered=source is not None)
+        rows = ScoredRows(
+            source_name(source), cautions, numbered=source is not None, file=self._fresh_file()
+        )
         return report_of(self._evaluation, self._diagnostics, self._models, rows)
+
+    def _fresh_file(self) -> str | None:
+        """Return the rows' file, unless it was a pipe or has too few new rows to calibrate on."""
+        evaluation = self._evaluation
+        new_rows = evaluation.tally.rows - evaluation.in_training[0]
+        if self._source is None or new_rows < max(_FEWEST_FRESH_ROWS, evaluation.in_training[0]):
+            return None
+        path = Path(self._source)
+        return self._source if path.is_file() or path.is_dir() else None
 
     def __repr__(self) -> str:
         noun = "row" if self._source else "held-out row"
