@@ -1,6 +1,6 @@
 """What a label is, at prediction time: the link from scores to probabilities, and the decision."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, fields, replace
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -99,6 +99,10 @@ class Target:
         """Return the Python type of each of the `columns` that is an array of objects."""
         return {}
 
+    def common_names(self) -> list[str]:
+        """Return those of the `columns` whose names users' own columns are likely to have."""
+        return []
+
     def describe(self) -> dict[str, Any]:
         """What is accepted, as plain JSON."""
         facts: dict = {"target_precision": self.target_precision, "threshold": self.threshold}
@@ -108,7 +112,7 @@ class Target:
         return facts
 
     def state(self) -> State:
-        return {"kind": self.kind} | vars(self)
+        return {"kind": self.kind} | {item.name: getattr(self, item.name) for item in fields(self)}
 
     def _answers(self, probabilities: np.ndarray) -> dict[str, np.ndarray]:
         columns = {"prediction": self.predict(probabilities)}
@@ -128,8 +132,8 @@ _KINDS: dict[str, type[Target]] = {Target.kind: Target}
 
 def target_from_state(state: State) -> Target:
     """Restore a target of any kind whose module has been imported."""
-    fields = dict(state)
-    return _KINDS[fields.pop("kind")](**fields)
+    values = dict(state)
+    return _KINDS[values.pop("kind")](**values)
 
 
 def label_name(label: Any) -> str:

@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, fields, replace
 from functools import cached_property
-from typing import Any, ClassVar, NamedTuple, Self
+from typing import Any, ClassVar, NamedTuple, NoReturn, Self
 
 import numpy as np
 import polars as pl
@@ -21,7 +21,7 @@ from textprior.runtime.display import listed, quoted
 from textprior.runtime.errors import InputError, Parameter
 from textprior.table.limits import MAX_CLASSES
 from textprior.table.options import ReadOptions
-from textprior.validation.thresholds import Claims
+from textprior.validation.thresholds import Claims, with_thresholds
 
 _MOST_SPELLINGS = 5 * MAX_CLASSES
 _LOWER_IS_BETTER = ("log_loss", "rmse", "mae")
@@ -42,6 +42,7 @@ class Question(NamedTuple):
     offset: float = 0.0
     threshold: float | None = None
     coupling: float = 0.0
+    level: int | None = None
 
 
 @dataclass(frozen=True, eq=False)
@@ -85,6 +86,12 @@ class LabelKind(ABC):
     def from_settings(cls, settings: Mapping[str, Any]) -> Self:
         """Return the unfitted kind with its own options, or refuse them."""
         return cls()
+
+    @classmethod
+    def refuse(cls, setting: str) -> NoReturn:
+        """Refuse one of the `refused_settings`."""
+        advice = cls.refused_settings[setting]
+        raise InputError(Parameter(setting), f" means nothing with {cls.description}. {advice}")
 
     # Classes
 
@@ -198,6 +205,12 @@ class LabelKind(ABC):
         cells = self.as_column(values, name)
         return self.fit_counts(self.count(cells), cells)
 
+    def class_counts(self, counts: Counter) -> np.ndarray:
+        """Return the rows of each class, from the `counts` that it was fitted on."""
+        places = np.array([self.spellings.find(cell) for cell in counts])
+        totals = np.bincount(places + 1, list(counts.values()), len(self) + 1)
+        return totals[1 : len(self) + 1]
+
     def warn_of_rows(self, data: Dataset) -> None:  # noqa: B027
         """Warn if the training rows suggest another kind of label."""
 
@@ -214,6 +227,10 @@ class LabelKind(ABC):
     @abstractmethod
     def class_totals(self, y: np.ndarray, weights: np.ndarray) -> np.ndarray:
         """Return the column sums of `indicators`."""
+
+    def parent_classes(self) -> list[np.ndarray]:
+        """Return coarser groupings to learn from too. Each gives every class its group's index."""
+        return []
 
     def class_shares(self, rows: Dataset) -> np.ndarray:
         return self.class_totals(rows.y, rows.w) / rows.w.sum()
@@ -261,12 +278,25 @@ class LabelKind(ABC):
     def calibrate(self, scores: np.ndarray, rows: Dataset, class_shares: np.ndarray) -> Target:
         """Fit the link and the decision to held-out scores. `class_shares` are training's.
 
-        The target has no thresholds yet: `validation.thresholds` sets them from its `claims`.
+        The target has no thresholds yet: `with_thresholds` sets them.
         """
 
     @abstractmethod
     def claims(self, target: Target, probabilities: np.ndarray, rows: Dataset) -> Claims:
         """Return the answers that a threshold would accept or hold back, and which are right."""
+
+    def with_thresholds(
+        self,
+        target: Target,
+        probabilities: np.ndarray,
+        rows: Dataset,
+        precision: float,
+        per_class: bool = False,
+        repeated: np.ndarray | None = None,
+    ) -> Target:
+        """Return the target with thresholds that reach a precision on these held-out rows."""
+        claims = self.claims(target, probabilities, rows)
+        return with_thresholds(target, claims, rows, precision, per_class, repeated)
 
     @abstractmethod
     def acceptance(self, target: Target, probabilities: np.ndarray, rows: Dataset) -> dict:

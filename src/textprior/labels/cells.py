@@ -61,7 +61,7 @@ def find_classes(counts: Iterable[tuple[Any, int]]) -> tuple[list[Label], list[i
             label = value if isinstance(value, bool | int | float) else tidy(value)
             spellings.setdefault(key, []).append(label)
             sizes[key] = sizes.get(key, 0) + size
-    _warn_of_twins(list(spellings.values()))
+    warn_of_twins(list(spellings.values()))
     return [found[0] for found in spellings.values()], list(sizes.values())
 
 
@@ -178,7 +178,7 @@ def warn_of_sets(labels: Sequence[Any], column: str) -> None:
         )
 
 
-def _warn_of_twins(classes: Sequence[list]) -> None:
+def warn_of_twins(classes: Sequence[list]) -> None:
     """`classes` holds the spellings of each class."""
     if merged := [forms for found in classes if len(forms := dict.fromkeys(found)) > 1]:
         warn(f"Labels with one value are read as one class: {_pairs(merged)}.")

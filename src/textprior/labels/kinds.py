@@ -8,9 +8,10 @@ from textprior.inference.cells import plain, tidy
 from textprior.labels.base import LabelKind
 from textprior.labels.one_class import OneClass
 from textprior.labels.several import MultiLabel
+from textprior.labels.tree import TreeLabels
 from textprior.runtime.errors import InputError, Parameter
 
-KINDS: list[type[LabelKind]] = [MultiLabel]
+KINDS: list[type[LabelKind]] = [MultiLabel, TreeLabels]
 """The kinds that a setting asks for. Where none does, a row has one class."""
 
 
@@ -27,9 +28,9 @@ def label_kind(settings: Mapping[str, Any], ignored: Sequence[Any] = ()) -> Labe
     """Return the unfitted kind for an estimator's parameters, and refuse any it cannot use."""
     kind = chosen_kind(settings)
     unfitted = kind.from_settings(settings)
-    for name, advice in kind.refused_settings.items():
+    for name in kind.refused_settings:
         if settings.get(name) is not None and settings[name] is not False:
-            raise InputError(Parameter(name), f" means nothing with {kind.description}. {advice}")
+            kind.refuse(name)
     metric = settings.get("metric")
     if metric is not None and metric not in kind.metrics:
         _refuse_metric(metric, kind)

@@ -448,12 +448,14 @@ class ClassTally(Tally):
         return matrix
 
 
-def check_classes(labels: Sequence[Any], sizes: Sequence[int], column: str) -> None:
+def check_classes(
+    labels: Sequence[Any], sizes: Sequence[int], column: str, parameter: str = "y"
+) -> None:
     """For one label a row. `sizes` are the classes' numbers of rows."""
     name, rows = quoted(column), sum(sizes)
     if not labels:
         raise InputError(
-            f"Column {name} has no labels. Choose the label column with ", Parameter("y"), "."
+            f"Column {name} has no labels. Choose the label column with ", Parameter(parameter), "."
         )
     check_labels(labels, column)
     if len(labels) == 1:
@@ -466,14 +468,14 @@ def check_classes(labels: Sequence[Any], sizes: Sequence[int], column: str) -> N
             f"Column {name} has a different label on nearly every row ({len(labels):,} in "
             f"{rows:,} rows; the limit is {MAX_SINGLE_ROW_CLASSES}), so it looks like an id, a "
             "text or a measurement. Choose another with ",
-            Parameter("y"),
+            Parameter(parameter),
             ", or group its values into classes.",
         )
     if len(labels) == rows:
         warn(
             f"The {rows} classes of {name} have only one row each, so nothing can be validated. "
             "Add rows; or, if the column is an id, choose another with ",
-            Parameter("y"),
+            Parameter(parameter),
             ".",
         )
     elif lonely := [label for label, size in zip(labels, sizes, strict=True) if size == 1]:

@@ -33,6 +33,7 @@ Batch = tuple[Dataset, list[pl.Series]]
 
 ROWS_A_BATCH = 10_000
 _PROBABILITIES_A_BATCH = 1_000_000
+_KEPT_SUFFIX = "_input"
 
 
 def predict_files(
@@ -120,6 +121,7 @@ def _batches(
 ) -> Iterator[Batch]:
     schema = trained.schema
     rows = min(ROWS_A_BATCH, _PROBABILITIES_A_BATCH // len(trained.labels))
+    common = trained.target.common_names()
     spellings: dict[str, str] = {}  # the first file's, so that every batch has the same header
     read = trained.labels.read_options(read, label_names(trained)[-1])  # it may have labels
     read = replace(read, numbers=schema.number)
@@ -129,7 +131,9 @@ def _batches(
             with about(source_name(path)):
                 data = schema.dataset(frame, first_row)
                 found = {name: find_column(frame.columns, name) for name in keep}
-            spellings, first_row = spellings or found, first_row + len(frame)
+            for name, own in found.items():
+                spellings.setdefault(name, own + _KEPT_SUFFIX if fold(own) in common else own)
+            first_row += len(frame)
             yield data, [frame[found[name]].alias(spellings[name]) for name in keep]
 
 
@@ -149,7 +153,7 @@ def _check_kept(keep: Sequence[str], trained: Trained, top: int | None) -> None:
     written = columns_of(
         trained, trained.schema.dataset(dict.fromkeys(trained.schema.columns, ())), top
     )
-    taken = set(map(fold, written))
+    taken = set(map(fold, written)) - set(trained.target.common_names())
     for name in keep:
         if fold(name) in taken:
             raise InputError(
