@@ -7,10 +7,10 @@ from typing import Any
 
 import numpy as np
 
-from textprior.inference.cells import plain
+from textprior.inference.cells import CellError, plain
 from textprior.inference.numbers import is_missing
 from textprior.runtime.display import quoted
-from textprior.runtime.errors import InputError, Parameter, RowNumber
+from textprior.runtime.errors import InputError, Parameter
 
 _VECTORS_FOR_LENGTH = 100
 _BRACKETS = ("[]", "()", "{}")
@@ -39,7 +39,7 @@ def read_vectors(cells: Sequence[Any], column: str, length: int, first_row: int 
         if not len(vector):
             continue
         if len(vector) != length:
-            fault = f"{len(vector):,} numbers, where this model's vectors have {length:,}"
+            fault = f"{len(vector):,} numbers, where the column's vectors have {length:,}"
             raise _refusal(column, row, fault, "Make all of them with the same model.")
         if not (np.abs(vector) <= _LARGEST).all():
             fault = "a value that is not finite"
@@ -73,5 +73,5 @@ def _items(text: str) -> list[str]:
     return inside.split(",") if "," in inside else inside.split()
 
 
-def _refusal(column: str, row: int, fault: str, fix: str) -> InputError:
-    return InputError("Row ", RowNumber(row), f" of {quoted(column)} has {fault}. {fix}")
+def _refusal(column: str, row: int, fault: str, fix: str) -> CellError:
+    return CellError.at(row, column, f"has {fault}. {fix}")

@@ -121,10 +121,7 @@ class Schema:
             token_rules=self.token_rules,
             numbers={n: self.values(n, cells[n], first_row) for n in (*self.number, *self.date)},
             dates=frozenset(self.date),
-            embeddings={
-                name: read_vectors(cells[name], name, length, first_row)
-                for name, length in self.embedding.items()
-            },
+            embeddings={n: self.values(n, cells[n], first_row) for n in self.embedding},
         )
 
     def _cells(self, data: Any) -> dict[str, list]:
@@ -132,7 +129,12 @@ class Schema:
         return dict(zip(self.columns, found, strict=True))
 
     def values(self, column: str, cells: Sequence[Any], first_row: int = 1) -> np.ndarray:
-        """Return the cells of a number or date column as floats, with NaN for missing."""
+        """Return the cells of a number or date column as floats, with NaN for missing.
+
+        An embedding column gives a matrix, with a row of zeros for missing.
+        """
+        if column in self.embedding:
+            return read_vectors(cells, column, self.embedding[column], first_row)
         conventions = self.conventions.get(column, {})
         if column in self.number:
             mark = self.number[column] or "."

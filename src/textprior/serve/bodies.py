@@ -29,6 +29,7 @@ Row = dict[str, Any]
 
 _Id = Str | Int | Float | Bool | None
 _Ids = Annotated[list[_Id], Field(fail_fast=True)]
+_Vector = Annotated[list[Float], Field(fail_fast=True)]
 _TOP = "Give the K best as `label_1`, `probability_1`, …, in place of every class."
 TOP: TypeAdapter[int] = TypeAdapter(Annotated[int, Field(ge=1, description=_TOP)])
 
@@ -72,6 +73,8 @@ def column_types(schema: Schema) -> dict[str, tuple[Any, str]]:
         types[name] = Str | Int | Float | Bool | None, f"a number, a string as '1{mark}5', or null"
     for name, form in schema.date.items():
         types[name] = Str | Int | Float | None, f"a date in the format {form!r}, or null"
+    for name, length in schema.embedding.items():
+        types[name] = _Vector | Str | None, f"a list of {length:,} numbers, or null"
     return types
 
 
@@ -165,7 +168,7 @@ class BodyParser:
         except ValidationError as error:
             raise self._refusal(error.errors()[0], document) from None
         sizes = [self._size(index, row) for index, row in enumerate(rows)]
-        for name in (*self._schema.number, *self._schema.date):
+        for name in (*self._schema.number, *self._schema.date, *self._schema.embedding):
             self._check_values(name, [row[name] for row in rows])
         return rows, sizes
 
@@ -182,6 +185,8 @@ class BodyParser:
                 return _bad_field(index, name, problem)
             case ["rows", index, name, *_]:
                 sent = "nested" if name in self._schema.meta else _json_name(error["input"])
+                if name in self._schema.embedding and len(error["loc"]) > 4:
+                    sent = f"a list that holds {sent}"
                 takes = column_types(self._schema)[name][1]
                 return _bad_field(index, name, f"is {sent}. Send {takes}.")
         return Refusal(422, f"The body has no list 'rows'. Send {self._example}.", field="rows")
@@ -189,7 +194,8 @@ class BodyParser:
     def _size(self, index: int, row: Row) -> int:
         total = 0
         for name, cell in row.items():
-            size = len(cell if type(cell) is str else str(cell))
+            is_vector = name in self._schema.embedding and type(cell) is list
+            size = len(cell if type(cell) is str or is_vector else str(cell))
             total += size
             if total > self._characters:
                 problem = f"takes the row past the limit of {self._characters:,} characters"
@@ -201,7 +207,7 @@ class BodyParser:
         return total
 
     def _check_values(self, name: str, cells: list) -> None:
-        """Refuse the first cell that is no number or date."""
+        """Refuse the first cell that is no number, date or vector."""
         try:
             self._schema.values(name, cells)
         except CellError as error:

@@ -56,6 +56,8 @@ class Metrics:
             self._unseen[name].inc(sum(not any(one in known for one in ids) for ids in filled))
         for name, values in data.numbers.items():
             self._blank[name].inc(int(np.isnan(values).sum()))
+        for name, vectors in data.embeddings.items():
+            self._blank[name].inc(int(np.sum(~vectors.any(axis=1))))
 
     def text(self) -> bytes:
         """Return the metrics in Prometheus' format, summed over the workers."""

@@ -15,6 +15,7 @@ from textprior.runtime.display import quoted
 from textprior.runtime.errors import InputError
 from textprior.table.limits import check_width
 
+_SHORTEST_VECTOR = 16
 _SIMPLE = {str: pl.String, int: pl.Int64, bool: pl.Boolean, datetime.date: pl.Date}
 
 
@@ -132,6 +133,10 @@ def _from_columns(columns: list[pl.Series]) -> pl.DataFrame:
 
 def _from_list(values: list, name: str) -> pl.Series:
     kinds = set(map(type, values)) - {type(None)}
+    if kinds and kinds <= {list, np.ndarray} and _starts_with_vector(values):
+        with suppress(OverflowError, TypeError, ValueError, pl.exceptions.PolarsError):
+            rows = [None if row is None else pl.Series(np.asarray(row, float)) for row in values]
+            return pl.Series(name, rows, pl.List(pl.Float64))
     if not kinds <= _SIMPLE.keys():
         values = [value if type(value) is str else plain(value) for value in values]
         kinds = set(map(type, values)) - {type(None)}
@@ -150,6 +155,14 @@ def _from_list(values: list, name: str) -> pl.Series:
         if all(issubclass(kind, datetime.datetime) for kind in kinds):
             return pl.Series(name, values)
     return _strings(values, name)
+
+
+def _starts_with_vector(values: list) -> bool:
+    """Return whether these lists are embeddings, which as strings would take long to read."""
+    first = plain(next(row for row in values if row is not None))
+    if not isinstance(first, list) or len(first) < _SHORTEST_VECTOR:
+        return False
+    return any(type(item) is float and not item.is_integer() for item in first)
 
 
 def _are_integers(items: list) -> bool:

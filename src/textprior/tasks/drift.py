@@ -26,6 +26,7 @@ class Drift:
         self._other_case: dict[str, tuple[str, str]] = {}  # column → an id, and training's
         self.missing = dict.fromkeys([*trained.schema.number, *trained.schema.date], 0)
         self._far = {name: np.zeros(3, int) for name in self.missing}
+        self._no_vector = dict.fromkeys(trained.schema.embedding, 0)
         featurizers = getattr(trained.model, "featurizers", {}).values()
         self._cut = {one: 0 for one in featurizers if isinstance(one, EncoderFeatures)}
 
@@ -36,6 +37,8 @@ class Drift:
             for pair in categories.in_other_case(data.fields[name]).items():
                 self._other_case.setdefault(name, pair)
         self.empty += int(data.empty_texts().sum())
+        for name, vectors in data.embeddings.items():
+            self._no_vector[name] += int(np.sum(~vectors.any(axis=1)))
         for encoded in self._cut:
             self._cut[encoded] += encoded.cut_count(data)
         for name, values in data.numbers.items():
@@ -45,6 +48,7 @@ class Drift:
     def notes(self) -> list[str]:
         counts = [(f"{name!r} is blank or unseen", n) for name, n in self.unseen.items()]
         counts += [(f"{name!r} is missing", n) for name, n in self.missing.items()]
+        counts += [(f"{name!r} has no vector", n) for name, n in self._no_vector.items()]
         return [
             f"{what} in {count:,} of {self.rows:,} rows ({count / self.rows:.0%}); "
             "those rely on the text and the other fields."

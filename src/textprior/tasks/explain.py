@@ -43,8 +43,8 @@ def explain(
 
 
 def find_field(trained: Trained, name: object) -> str:
-    """The model's own spelling of a column that is no text."""
-    fields = [column for column in trained.schema.columns if column not in trained.schema.text]
+    """Return the model's own spelling of a field, a number or a date."""
+    fields = [*trained.schema.meta, *trained.schema.number, *trained.schema.date]
     for field in fields:
         if fold(field) == fold(str(name)):
             return field
@@ -104,6 +104,9 @@ def _explanation(
 
     def effect(name: str) -> FieldEffect:
         weight = float(why.fields.get(name, 0.0))
+        if name in data.embeddings:
+            present = bool(data.embeddings[name][row].any())
+            return FieldEffect(name, ["vector"] if present else [], present, weight)
         if name in data.numbers:
             shown = trained.schema.show(name, data.numbers[name][row])
             return FieldEffect(name, [shown] if shown else [], bool(shown), weight)
@@ -122,7 +125,7 @@ def _explanation(
         base=float(why.base) + question.offset,
         approximate_share=float(why.approximate),
         texts=marked(why.marks),
-        fields=list(map(effect, data.metadata)),
+        fields=list(map(effect, (*data.metadata, *data.embeddings))),
         bases=[
             Basis(share, marked(why.basis_marks[basis]) if why.basis_marks else [])
             for basis, share in enumerate(shares)

@@ -126,6 +126,7 @@ function buildForm({ kind, classes, columns }) {
     ...meta.map((column) => categoryField(column, separators.get(column))),
     ...Object.entries(columns.number ?? {}).map(([column, mark]) => field(column, `as 12${mark}5`)),
     ...Object.entries(columns.date ?? {}).map(([column, form]) => field(column, DATE_HINTS[form] ?? `as ${form}`)),
+    ...Object.entries(columns.embedding ?? {}).map(([column, length]) => field(column, `${length} numbers, as [0.1, -0.2, …]`)),
   );
   const blanks = inputs.size > text.length ? " Leave a field blank if you do not know it." : "";
   byId("about").textContent = `This ${kind} model has ${classes.length} labels.${blanks}`;
