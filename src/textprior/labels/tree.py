@@ -108,7 +108,7 @@ class TreeLabels(OneClass):
             values = {f"level {level + 1}": cells for level, cells in enumerate(values.T)}
         if not (isinstance(values, Mapping) or hasattr(values, "columns")):
             return super().as_column(values, name)
-        frame = as_frame(values)
+        frame = as_frame(dict(values.items())) if hasattr(values, "items") else pl.DataFrame(values)
         if frame.width == 1:
             return frame.to_series()
         if self.level_columns and set(map(fold, frame.columns)) >= set(
