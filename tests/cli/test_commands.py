@@ -84,7 +84,7 @@ def test_serve_passes_its_options_on_and_defaults_to_loopback(run, saved, monkey
     calls = []
     monkeypatch.setattr("textprior.serve.run.serve", lambda *given: calls.append(given))
     run("serve", saved / "text.tprior", "--workers", 2)
-    assert calls == [(saved / "text.tprior", "127.0.0.1", 8000, 2)]
+    assert calls == [(saved / "text.tprior", "127.0.0.1", 8000, 2, [], "")]
 
 
 def failing(error):

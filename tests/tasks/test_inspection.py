@@ -5,7 +5,7 @@ import pytest
 
 from tests.report.fitted import KINDS, TRAIN, fitted, ridge
 from textprior import InputError, TextClassifier
-from textprior.report.facts import basis_leanings, training_facts
+from textprior.report.text import basis_leanings, training_facts
 from textprior.tasks.inspect import inspection, nearest_categories
 
 

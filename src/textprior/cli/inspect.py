@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from textprior.cli.options import AsJson, Model, option, split_pair
 from textprior.cli.terminal import say_json, show
-from textprior.report.facts import basis_leanings, training_facts
+from textprior.report.text import basis_leanings, training_facts
 from textprior.runtime.layout import one_line
 
 if TYPE_CHECKING:

@@ -12,7 +12,7 @@ from textprior.runtime.display import printable, show_threshold
 
 @cache
 def templates(*packages: str) -> Environment:
-    """This package's templates and those of `packages`. Every value is escaped."""
+    """Return this package's templates and those of `packages`. Every value is escaped."""
     environment = Environment(
         loader=ChoiceLoader([PackageLoader(name) for name in (*packages, __package__)]),
         autoescape=True,
@@ -32,7 +32,7 @@ def _visible(value: Any) -> Any:
 
 
 def _breakable(name: str) -> Markup:
-    """A name such as comp.sys.mac, which may wrap after its separators and not inside a word."""
+    """Let a name such as comp.sys.mac wrap after its separators, and not inside a word."""
     return Markup("<wbr>").join(re.split(r"(?<=[._/])(?=[^\W\d])", printable(name)))
 
 
@@ -41,5 +41,5 @@ def _threshold(value: float | None, spec: str = ".1%") -> str:
 
 
 def _formatted(value: float | None, spec: str) -> str:
-    """A number for reading, with a true minus sign; a dash where there is none."""
+    """Format a number with a true minus sign, or give a dash for None."""
     return "–" if value is None else format(value, spec).replace("-", "−")

@@ -11,7 +11,7 @@ from textprior.inference.tokens import fold
 from textprior.runtime.display import printable
 
 _LEVEL_CUTS = np.array([0.12, 0.3, 0.6])
-_STOPS = frozenset(".,;:。、")
+_PUNCTUATION = frozenset(".,;:。、")
 
 
 class Piece(NamedTuple):
@@ -24,7 +24,7 @@ class Piece(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class MarkedText:
-    """spans: (tokens, 2) character positions in `text`, in order. weights: (tokens,)."""
+    """A text with a weight on each token. `spans` has their (start, end) positions, in order."""
 
     column: str
     text: str
@@ -32,7 +32,7 @@ class MarkedText:
     weights: np.ndarray
 
     def tokens(self) -> list[tuple[int, int, float]]:
-        """(start, end, weight) of each token."""
+        """Return the start, the end and the weight of each token."""
         pairs = zip(self.spans.tolist(), self.weights.tolist(), strict=True)
         return [(start, end, weight) for (start, end), weight in pairs]
 
@@ -44,7 +44,7 @@ class MarkedText:
         return {"column": self.column, "text": self.text, "words": words}
 
     def window(self, length: int) -> tuple[int, int]:
-        """The stretch of at most `length` characters that holds the most weight."""
+        """Return the stretch of at most `length` characters that holds the most weight."""
         if len(self.text) <= length or not len(self.weights):
             return 0, min(length, len(self.text))
         starts, ends = self.spans.T
@@ -57,7 +57,7 @@ class MarkedText:
         return start, int(ends[stops[first] - 1]) if stops[first] > first else start + length
 
     def pieces(self, window: tuple[int, int], largest: float, floor: float = 0.0) -> list[Piece]:
-        """The window's text, with tokens marked by their size between `floor` and `largest`."""
+        """Return the window's text, with tokens marked by their size from `floor` to `largest`."""
         at, stop = window
         levels = np.digitize(np.abs(self.weights) - floor, _LEVEL_CUTS * (largest - floor) + 1e-9)
         inside = (self.spans[:, 0] >= at) & (self.spans[:, 1] <= stop)
@@ -83,11 +83,11 @@ def largest_weight(texts: list[MarkedText]) -> float:
 def word_totals(
     texts: list[MarkedText], combine: Callable[[float, float], float] = add
 ) -> list[tuple[str, float]]:
-    """Each distinct word with its weights combined, largest first. Full stops are no words."""
+    """Return each distinct word with its combined weight, largest first, without punctuation."""
     totals: dict[str, float] = {}
     for text in texts:
         for start, end, weight in text.tokens():
             word = fold(text.text[start:end])
-            if word not in _STOPS:
+            if word not in _PUNCTUATION:
                 totals[word] = combine(totals.get(word, 0.0), weight)
     return sorted(totals.items(), key=lambda item: -item[1])

@@ -13,7 +13,7 @@ _FAINTEST_WORD = 0.005  # below this, a weight would be shown as 0.00
 
 @dataclass(frozen=True)
 class FieldEffect:
-    """One field, number or date of a row. `seen`: it is not blank, nor new to the model."""
+    """The weight of one field, number or date. It is `seen` unless it is blank or new."""
 
     name: str
     values: list[str]
@@ -65,27 +65,30 @@ class Reasons:
     other_labels: list["Reasons"] = field(default_factory=list)
 
     def to_dict(self) -> dict[str, Any]:
-        """Plain JSON values."""
+        """Return the explanation as plain JSON values."""
         result = {
             "prediction": self.prediction,
             "confidence": self.confidence,
             "probabilities": dict(self.probabilities),
             "kind": self.kind,
-            **self._of_label(),
+            **self._label_dict(),
         }
         if self.threshold is not None:
-            result["other_labels"] = [other._of_label() for other in self.other_labels]
+            result["other_labels"] = [other._label_dict() for other in self.other_labels]
         if self.changed:
-            return result | {"changed": list(self.changed)}
-        return result | {"what_if": [other.to_dict() for other in self.what_if]}
+            result["changed"] = list(self.changed)
+        else:
+            result["what_if"] = [other.to_dict() for other in self.what_if]
+        return result
 
-    def _of_label(self) -> dict[str, Any]:
+    def _label_dict(self) -> dict[str, Any]:
         subject: dict[str, Any] = {} if self.versus is None else {"versus": self.versus}
         if self.threshold is not None:
             threshold = self.threshold if self.threshold <= 1 else None
-            subject = {"label": self.name, "given": self._given, "threshold": threshold}
+            subject = {"label": self.name, "given": self._is_given, "threshold": threshold}
             subject["coupling"] = self.coupling
-        return subject | {
+        return {
+            **subject,
             "score": self.score,
             "base": self.base if self.kind == "contribution" else None,
             "texts": [text.to_dict() for text in self.texts],
@@ -101,7 +104,7 @@ class Reasons:
         }
 
     def __repr__(self) -> str:
-        words = ", ".join(quoted(word, 20) for word, _ in self._strongest(3)[0])
+        words = ", ".join(quoted(word, 20) for word, _ in self._strongest_words(3)[0])
         noun = "strongest words" if self.kind == "contribution" else "most attention on"
         why = f"; {noun} {words}" if words else ""
         return f"<Explanation of {quoted(self.name)} at {self.probabilities[self.name]:.0%}{why}>"
@@ -109,31 +112,32 @@ class Reasons:
     # The terminal and the HTML views share what follows.
 
     @property
-    def _given(self) -> bool:
+    def _is_given(self) -> bool:
         return self.threshold is None or self.probabilities[self.name] >= self.threshold
 
-    def _answers(self) -> list[str]:
-        return [one.name for one in (self, *self.other_labels) if one._given]
+    def _given_labels(self) -> list[str]:
+        return [one.name for one in (self, *self.other_labels) if one._is_given]
 
     def _runners_up(self, count: int) -> list[str]:
         ranked = sorted(self.probabilities, key=lambda name: -self.probabilities[name])
-        answers = self._answers()
+        answers = self._given_labels()
         others = [name for name in ranked if name not in answers]
         return others[:count] + [name for name in others[count:] if name == self.versus]
 
-    def _at(self, names: list[str]) -> str:
+    def _with_chances(self, names: list[str]) -> str:
         return ", ".join(f"{name} at {self.probabilities[name]:.1%}" for name in names)
 
     def _verdict(self) -> str:
-        """Of one of several labels."""
+        """Say whether one of several labels is given, and why."""
+        label = self._with_chances([self.name])
         if self.threshold == np.inf:
-            return f"{self._at([self.name])} is not given: no threshold reaches the precision"
+            return f"{label} is not given: no threshold reaches the precision"
         threshold = show_threshold(self.threshold or 0, ".1%")
-        how = "is given: it reaches" if self._given else "is not given: it is under"
-        return f"{self._at([self.name])} {how} its threshold of {threshold}"
+        how = "is given: it reaches" if self._is_given else "is not given: it is under"
+        return f"{label} {how} its threshold of {threshold}"
 
     def _caption(self) -> str:
-        """What `_parts` are parts of."""
+        """Return the title of the table of `_parts`."""
         if self.threshold is not None:
             what = f"log odds of {self.name}"
         else:
@@ -142,8 +146,10 @@ class Reasons:
             return f"What each field adds, over a blank, to the {what}"
         return what[0].upper() + what[1:]
 
-    def _strongest(self, count: int) -> tuple[list[tuple[str, float]], list[tuple[str, float]]]:
-        """The words that add most, and those that take most away."""
+    def _strongest_words(
+        self, count: int
+    ) -> tuple[list[tuple[str, float]], list[tuple[str, float]]]:
+        """Return the words that add most, and those that take most away."""
         # Summed attention would only favour the words that occur most often.
         words = (
             word_totals(self.texts, max) if self.kind == "attention" else word_totals(self.texts)
@@ -153,8 +159,8 @@ class Reasons:
             [item for item in words[::-1][:count] if item[1] <= -_FAINTEST_WORD],
         )
 
-    def _reservation(self) -> str:
-        """How far to trust the marks on the words."""
+    def _caveat(self) -> str:
+        """Say how far the marks on the words can be trusted."""
         if self.kind == "attention":
             return "Attention is where the model looked, not the cause of its answer."
         if not self.approximate_share:
@@ -165,7 +171,7 @@ class Reasons:
         )
 
     def _parts(self) -> list[tuple[str, str, float]]:
-        """(name, detail, weight) of each part of the score."""
+        """Return the name, the detail and the weight of each part of the score."""
         fields = [(item.name, item.shown, item.weight) for item in self.fields]
         if self.kind == "attention":
             return fields
@@ -176,9 +182,11 @@ class Reasons:
     def _passages(
         self, length: int, texts: list[MarkedText] | None = None
     ) -> list[tuple[str, list[Piece]]]:
-        """(caption, pieces) for each text column. Other `texts` are cut where this row's are."""
+        """Return a caption and pieces for each text. Other `texts` are cut where this row's are."""
         texts = self.texts if texts is None else texts
-        largest, attention, found = largest_weight(texts), self.kind == "attention", []
+        largest = largest_weight(texts)
+        attention = self.kind == "attention"
+        found = []
         for own, text in zip(self.texts, texts, strict=True):
             start, stop = own.window(length)
             caption = [text.column] if len(texts) > 1 else []
@@ -190,8 +198,8 @@ class Reasons:
             found.append((", ".join(caption), pieces))
         return found
 
-    def _scenarios(self) -> list[list[str]]:
-        """The what-if table, by rows: a name, then a cell for this row and each alternative."""
+    def _what_if_table(self) -> list[list[str]]:
+        """Return the table's rows: a name, then a cell for this row and for each alternative."""
         cases = [self, *self.what_if]
         changed = {name for case in cases for name in case.changed}
         rows = [
@@ -199,14 +207,16 @@ class Reasons:
             for place, item in enumerate(self.fields)
             if item.name in changed
         ]
-        rows.append(["prediction", *(", ".join(case._answers()) or "(none)" for case in cases)])
-        likely = {name for case in cases for name in (*case._answers(), *case._runners_up(2))}
+        rows.append(
+            ["prediction", *(", ".join(case._given_labels()) or "(none)" for case in cases)]
+        )
+        likely = {name for case in cases for name in (*case._given_labels(), *case._runners_up(2))}
         return rows + [
             [f"p({name})", *(f"{case.probabilities[name]:.1%}" for case in cases)]
             for name in self.probabilities
             if name in likely
         ]
 
-    def _change(self) -> str:
+    def _changes_text(self) -> str:
         changes = (item for item in self.fields if item.name in self.changed)
         return ", ".join(f"{item.name} = {item.shown}" for item in changes)

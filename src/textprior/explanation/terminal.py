@@ -42,9 +42,10 @@ class _OnlyInColour:
 
 def show_explanation(explanation: Reasons, title: str = "") -> RenderableType:
     heading = safe(f"{title}: predicted " if title else "Predicted ")
-    heading += safe(explanation._at(explanation._answers()) or "no label", "bold")
-    if others := explanation._runners_up(3):
-        heading += safe(f"  (then {explanation._at(others)})", "dim")
+    heading += safe(explanation._with_chances(explanation._given_labels()) or "no label", "bold")
+    others = explanation._runners_up(3)
+    if others:
+        heading += safe(f"  (then {explanation._with_chances(others)})", "dim")
     blocks: list[RenderableType] = []
     for one in (explanation, *explanation.other_labels):
         text = _passages(one._passages(_CHARACTERS if one is explanation else _CHARACTERS_REPEATED))
@@ -71,7 +72,7 @@ def indented(block: RenderableType, above: int = 1) -> RenderableType:
 
 
 def grid(rows: Iterable[Sequence[object]], right: Sequence[int] = ()) -> Table:
-    """Aligned columns without rules. `right`: the columns of numbers."""
+    """Return aligned columns without rules. Those in `right` are flush right."""
     table = Table.grid(padding=(0, 2))
     for row in rows:
         table.add_row(*(cell if isinstance(cell, Text) else safe(cell) for cell in row))
@@ -100,14 +101,14 @@ def _listed(words: list[tuple[str, float]], spec: str) -> str:
 
 
 def _words(explanation: Reasons) -> RenderableType:
-    raising, lowering = explanation._strongest(_WORDS)
+    raising, lowering = explanation._strongest_words(_WORDS)
     rows = [
         [Text.assemble(("For", _STYLES[2])), _listed(raising, "+.2f")],
         [Text.assemble(("Against", _STYLES[-2])), _listed(lowering, "+.2f")],
     ]
     if explanation.kind == "attention":
         rows = [[safe("Attention", _STYLES[2]), _listed(raising, ".0%")]]
-    note = explanation._reservation()
+    note = explanation._caveat()
     return Group(grid(rows), *([safe(note, "dim")] if note else []))
 
 
@@ -145,10 +146,11 @@ def _bases(explanation: Reasons) -> RenderableType:
 def _what_if(explanation: Reasons) -> list[RenderableType]:
     header = ["", "As given", *["What if"] * len(explanation.what_if)]
     blocks: list[RenderableType] = [
-        grid([[safe(cell, "bold") for cell in header], *explanation._scenarios()])
+        grid([[safe(cell, "bold") for cell in header], *explanation._what_if_table()])
     ]
     for other in explanation.what_if:
-        heading = f"With {other._change()}: {other._at(other._answers()) or 'no label'}"
+        answer = other._with_chances(other._given_labels()) or "no label"
+        heading = f"With {other._changes_text()}: {answer}"
         body = [_passages(explanation._passages(_CHARACTERS_REPEATED, other.texts)), _parts(other)]
         blocks.append(Group(safe(heading, "bold"), *(indented(part, above=0) for part in body)))
     return blocks

@@ -59,7 +59,7 @@ class Chart:
 
 
 def calibration_chart(bins: list[np.ndarray], x_title: str) -> Chart:
-    """bins: each model's `calibration_bins`."""
+    """Chart the share right against the confidence, from each model's `calibration_bins`."""
     lines = [Line("guide", [(0, 0), (1, 1)])]
     for style, counts in zip(_STYLES, bins, strict=False):
         # A bin of a few rows swings wildly, and would draw the eye from the bins that matter.
@@ -67,51 +67,54 @@ def calibration_chart(bins: list[np.ndarray], x_title: str) -> Chart:
         for rows, confidence, right in counts[:, shown].T:
             tip = f"At {confidence / rows:.0%}: {right:,.0f} of {rows:,.0f}, {right / rows:.1%}"
             dots.append(Dot(confidence / rows, right / rows, tip, share_interval(right, rows)))
-        lines.append(_through(style, dots))
+        lines.append(_line_through(style, dots))
     return Chart(x_title, _percent_ticks(), lines=lines)
 
 
-def coverage_chart(curves: list[Curve], own: tuple[float, float] | None, x_title: str) -> Chart:
-    """`own`: the (coverage, precision) of the first model's thresholds."""
+def coverage_chart(curves: list[Curve], chosen: tuple[float, float] | None, x_title: str) -> Chart:
+    """Chart precision against coverage. `chosen` is the point of the first model's thresholds."""
     lines = []
     for style, curve in zip(_STYLES, curves, strict=False):
-        solid = curve.coverage[curve.kept >= min(_FEWEST_ON_CURVE, curve.kept[-1] / 2)]
-        steps = np.linspace(min(max(solid[0], 0.02), solid[-1]), solid[-1], _CURVE_POINTS)
+        reliable = curve.coverage[curve.kept >= min(_FEWEST_ON_CURVE, curve.kept[-1] / 2)]
+        steps = np.linspace(min(max(reliable[0], 0.02), reliable[-1]), reliable[-1], _CURVE_POINTS)
         at = np.unique(np.searchsorted(curve.coverage, steps))
         points = list(zip(curve.coverage[at], curve.precision[at], strict=True))
         lines.append(Line(style, points, [Dot(*points[-1], f"At the end: {points[-1][1]:.1%}")]))
-    if own is not None:
-        lines.append(Line("chosen", [own], [Dot(*own, "The model's threshold")]))
+    if chosen is not None:
+        lines.append(Line("chosen", [chosen], [Dot(*chosen, "The model's threshold")]))
     heights = [y for line in lines for _, y in line.points]
     return Chart(x_title, _percent_ticks(), min(heights), max(heights), lines)
 
 
 def frequency_chart(found: dict[str, tuple[int, np.ndarray]]) -> Chart:
-    """found: band → its rows, and the summed `ratio_terms` of each model, then the baseline."""
+    """Chart the score by how often training saw a row's category.
+
+    `found` gives each band's rows, and the summed `ratio_terms` of each model and the baseline.
+    """
     names = [name for name in FREQUENCY_BANDS if name in found]
     rows = np.array([found[name][0] for name in names])
     *models, baseline = zip(*(found[name][1] for name in names), strict=True)
     places = (np.arange(len(names)) + 0.5) / len(names)
     # A band of a few rows keeps its dot, but is too noisy to bend a line.
-    solid = np.flatnonzero(rows >= min(_FEWEST_ON_CURVE, rows.max()))
-    guesses = [(places[band], ratio(baseline[band])[0]) for band in solid]
-    lines = [_through("guide", [Dot(x, y, f"Baseline: {y:.1%}") for x, y in guesses])]
+    reliable = np.flatnonzero(rows >= min(_FEWEST_ON_CURVE, rows.max()))
+    guesses = [(places[band], ratio(baseline[band])[0]) for band in reliable]
+    lines = [_line_through("guide", [Dot(x, y, f"Baseline: {y:.1%}") for x, y in guesses])]
     for number, (style, bands) in enumerate(zip(_STYLES, models, strict=False)):
         apart = (number - (len(models) - 1) / 2) * 0.025
-        own = [
-            Dot(x, score := ratio(sums)[0], f"{name}: {score:.1%}", ratio_interval(sums))
-            for x, name, sums in zip(places + apart, names, bands, strict=True)
-        ]
-        lines.append(Line(style, [(own[band].x, own[band].y) for band in solid], own))
+        dots = []
+        for x, name, sums in zip(places + apart, names, bands, strict=True):
+            score = ratio(sums)[0]
+            dots.append(Dot(x, score, f"{name}: {score:.1%}", ratio_interval(sums)))
+        lines.append(Line(style, [(dots[band].x, dots[band].y) for band in reliable], dots))
     heights = [dot.y for line in lines for dot in line.dots]
-    heights += [y for line in lines[1:] for band in solid for y in line.dots[band].whisker or ()]
+    heights += [y for line in lines[1:] for band in reliable for y in line.dots[band].whisker or ()]
     ticks = [(x, name, f"{n:,}") for x, name, n in zip(places, names, rows, strict=True)]
     title = "Times seen in training, and rows scored"
     return Chart(title, ticks, min(heights), max(heights), lines)
 
 
 def effect_chart(effect: EffectCurves) -> Chart:
-    """The points are evenly spaced, so a number's axis runs by its quantiles."""
+    """Chart a number's effect. The points are evenly spaced, so the axis runs by quantiles."""
     count = len(effect.points)
     places = np.linspace(0.05, 0.8 if effect.missing else 0.95, count).tolist()
     room = (places[-1] - places[0]) * (RIGHT - LEFT) / (7 * max(map(len, effect.points)) + 10)
@@ -121,9 +124,10 @@ def effect_chart(effect: EffectCurves) -> Chart:
     for number, (name, chances) in enumerate(effect.lines.items()):
         at = zip(places, effect.points, chances.tolist(), strict=True)
         lines.append(
-            _through(f"b{number}", [Dot(x, y, f"{name} at {p}: {y:.1%}") for x, p, y in at])
+            _line_through(f"b{number}", [Dot(x, y, f"{name} at {p}: {y:.1%}") for x, p, y in at])
         )
-        if (y := effect.missing.get(name)) is not None:
+        if name in effect.missing:
+            y = effect.missing[name]
             lines[-1].dots.append(Dot(0.98, y, f"{name} when blank: {y:.1%}"))
     ticks += [(0.98, "blank", "")] if effect.missing else []
     heights = [dot.y for line in lines for dot in line.dots]
@@ -132,7 +136,7 @@ def effect_chart(effect: EffectCurves) -> Chart:
     return Chart(title, ticks, max(min(heights) - spare, 0), min(max(heights) + spare, 1), lines)
 
 
-def _through(style: str, dots: list[Dot]) -> Line:
+def _line_through(style: str, dots: list[Dot]) -> Line:
     return Line(style, [(dot.x, dot.y) for dot in dots], dots)
 
 

@@ -9,11 +9,10 @@ import numpy as np
 from textprior.explanation.html import templates
 from textprior.labels.tally import Curve
 from textprior.report import charts
-from textprior.report.facts import basis_leanings, training_facts
 from textprior.report.instructions import current_instructions
 from textprior.report.maps import SIZE, FieldMaps, field_maps
 from textprior.report.results import ModelResults, Report
-from textprior.report.score_lines import slices_shown
+from textprior.report.text import basis_leanings, slices_shown, training_facts
 from textprior.runtime.display import counted
 
 _MOST_CLASSES_IN_MATRIX = 10
@@ -25,32 +24,32 @@ _MOST_EFFECTS, _LEAST_SWING = 12, 0.005
 def evaluation_page(report: Report) -> str:
     models, scores = report.models, report.models[0].scores
     confusion = scores.get("confusion")
-    fits = confusion and len(confusion["labels"]) <= _MOST_CLASSES_IN_MATRIX
-    felt = [one for one in report.effects if one.swing >= _LEAST_SWING]
-    felt, moving = sorted(felt, key=lambda one: -one.swing), {one.column for one in felt}
+    matrix_fits = confusion and len(confusion["labels"]) <= _MOST_CLASSES_IN_MATRIX
+    effects = [one for one in report.effects if one.swing >= _LEAST_SWING]
+    effects.sort(key=lambda one: -one.swing)
+    with_effect = {one.column for one in effects}
+    without_effect = [one.column for one in report.effects if one.column not in with_effect]
     return _render(
         "evaluation.html",
         **vars(report),
         scores=scores,
-        confusion=confusion if fits else None,
+        confusion=confusion if matrix_fits else None,
         frequency_charts={k: charts.frequency_chart(v) for k, v in report.frequencies.items()},
-        effect_charts=[(one, charts.effect_chart(one)) for one in felt[:_MOST_EFFECTS]],
-        unfelt=list(
-            dict.fromkeys(one.column for one in report.effects if one.column not in moving)
-        ),
+        effect_charts=[(one, charts.effect_chart(one)) for one in effects[:_MOST_EFFECTS]],
+        without_effect=list(dict.fromkeys(without_effect)),
         maps=_maps(models),
     )
 
 
 def unscored_page(model_file: str, learnt: dict[str, Any]) -> str:
-    """For a model that nothing could validate."""
+    """Return the page for a model that nothing could validate."""
     return _render(
         "unscored.html", name=Path(model_file).name, model_file=model_file, learnt=learnt
     )
 
 
 def comparison_page(comparison: Any, source: str) -> str:
-    """`comparison`: a suite's table, with its `score` drawn as one dot a model."""
+    """Return the page for a suite's table, with each model's score drawn as a dot."""
     score = next(column for column in comparison.columns if column.key == comparison.score)
     name = comparison.columns[0].key
     scored = [
@@ -91,7 +90,7 @@ def _render(file: str, /, **values: Any) -> str:
 
 
 def threshold_choices(curve: Curve, precision: float | None) -> list[dict[str, float]]:
-    """The lowest threshold that reaches each of a few precisions above the model's own."""
+    """Return the lowest threshold that reaches each of a few precisions above the model's own."""
     found = {}
     for goal in _PRECISIONS:
         reached = np.flatnonzero((curve.precision >= goal) & (curve.kept >= _FEWEST_KEPT))
@@ -106,7 +105,7 @@ def threshold_choices(curve: Curve, precision: float | None) -> list[dict[str, f
 
 
 def _maps(models: list[ModelResults]) -> dict[str, list[tuple[ModelResults, FieldMaps]]]:
-    """For each field, the maps of each model that learnt something about it."""
+    """Return, for each field, the maps of each model that learnt something about it."""
     found: dict[str, list[tuple[ModelResults, FieldMaps]]] = {}
     for model in models:
         for name, learnt in model.categories.items():

@@ -9,7 +9,7 @@ from typing import Any
 
 from textprior.report.page import evaluation_page
 from textprior.report.results import Report, ScoredRows
-from textprior.report.score_lines import score_lines
+from textprior.report.text import score_lines
 from textprior.tasks.evaluate.diagnostics import Diagnostics
 from textprior.tasks.evaluate.reporting import report_of, source_name, write_page
 from textprior.tasks.evaluate.scoring import Evaluation
