@@ -13,6 +13,13 @@ def acceptance_lines(result: dict[str, Any], rows: str = "validation rows") -> l
     target, summary = result["target_precision"], result["training"]
     if target is None:
         return []
+    if "by_level" in summary:
+        from textprior.labels.tree import accepted_level_lines
+
+        title = (
+            f"For a precision of {target:g}, each of the {rows} is accepted as far down as is safe:"
+        )
+        return ["", title, *accepted_level_lines(summary["by_level"])]
     if summary.get("precision") is None:
         return ["", f"No threshold reaches a precision of {target:g}, so no row is accepted."]
     rule = (

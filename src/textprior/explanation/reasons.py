@@ -44,6 +44,8 @@ class Reasons:
     of `versus`. With several labels a row it is the log odds of the label `name`, which is given
     from `threshold` up. With kind "contribution" it is base + Σ fields + Σ words. With kind
     "attention" the words carry attention, and a field's weight is the fall when it is blank.
+
+    In a tree, `levels` explain each step of the path against the others under the same parent.
     """
 
     prediction: Any
@@ -63,6 +65,8 @@ class Reasons:
     threshold: float | None = None
     coupling: float = 0.0  # the part of `base` that calibration on all labels' scores adds
     other_labels: list["Reasons"] = field(default_factory=list)
+    level: int | None = None  # of the step that this explains, from 1
+    levels: list["Reasons"] = field(default_factory=list)
 
     def to_dict(self) -> dict[str, Any]:
         """Return the explanation as plain JSON values."""
@@ -75,6 +79,8 @@ class Reasons:
         }
         if self.threshold is not None:
             result["other_labels"] = [other._label_dict() for other in self.other_labels]
+        if self.levels:
+            result["levels"] = [step._label_dict() for step in self.levels]
         if self.changed:
             result["changed"] = list(self.changed)
         else:
@@ -87,6 +93,9 @@ class Reasons:
             threshold = self.threshold if self.threshold <= 1 else None
             subject = {"label": self.name, "given": self._is_given, "threshold": threshold}
             subject["coupling"] = self.coupling
+        if self.level is not None:
+            subject = {"level": self.level, "label": self.name}
+            subject["probabilities"] = dict(self.probabilities)
         return {
             **subject,
             "score": self.score,
@@ -128,8 +137,10 @@ class Reasons:
         return ", ".join(f"{name} at {self.probabilities[name]:.1%}" for name in names)
 
     def _verdict(self) -> str:
-        """Say whether one of several labels is given, and why."""
+        """Introduce a step of a path, or say whether one of several labels is given and why."""
         label = self._with_chances([self.name])
+        if self.level is not None:
+            return f"Level {self.level}: {label}, then {self._with_chances(self._runners_up(1))}"
         if self.threshold == np.inf:
             return f"{label} is not given: no threshold reaches the precision"
         threshold = show_threshold(self.threshold or 0, ".1%")
@@ -140,6 +151,8 @@ class Reasons:
         """Return the title of the table of `_parts`."""
         if self.threshold is not None:
             what = f"log odds of {self.name}"
+        elif self.level is not None:
+            what = f"score of {self.name} against the steps beside it"
         else:
             what = f"score of {self.name} against {self.versus or 'the other classes'}"
         if self.kind == "attention":

@@ -56,11 +56,18 @@ def show_explanation(explanation: Reasons, title: str = "") -> RenderableType:
             text = Group(safe(one._verdict(), "bold"), _OnlyInColour(text) if blocks else text)
         blocks += [text] if repeats else [text, _words(one)]
         blocks += [_parts(one)] if one._parts() else []
+    blocks += map(_level, explanation.levels)
     if explanation.bases:
         blocks.append(_bases(explanation))
     if explanation.what_if:
         blocks += _what_if(explanation)
     return Group(heading, *(indented(block) for block in blocks))
+
+
+def _level(step: Reasons) -> RenderableType:
+    """Attention is the same at every level, and without fields the parts say little."""
+    lines = [safe(step._verdict(), "bold"), *([] if step.kind == "attention" else [_words(step)])]
+    return Group(*lines, *([_parts(step)] if step.fields else []))
 
 
 def safe(value: object, style: str = "") -> Text:

@@ -24,7 +24,7 @@ from textprior.labels.base import Question
 from textprior.labels.cells import label_columns, label_key, warn_of_twins
 from textprior.labels.one_class import ClassTally, OneClass, check_classes
 from textprior.labels.tally import Scored, Tally, class_lines, score_text
-from textprior.runtime.display import listed, quoted
+from textprior.runtime.display import listed, quoted, show_threshold
 from textprior.runtime.errors import InputError, Parameter, warn
 from textprior.runtime.layout import table
 from textprior.table.frames import as_frame
@@ -474,6 +474,8 @@ class TreeTally(ClassTally):
     def to_dict(self) -> dict[str, Any]:
         scores = super().to_dict()
         scores["level_accuracy"] = float(self._level_means[0, 1] / self.rows)
+        for one in scores["classes"]:
+            one.pop("accepted", None)  # the promise is for each level, not for each path
         scores["levels"] = list(map(self._level_scores, range(self._tree.depth)))
         if self.target.target_precision is not None:
             scores["by_level"] = _by_level(self.target, self._by_depth, self.rows)
@@ -541,7 +543,8 @@ def accepted_level_lines(by_level: list[dict[str, Any]]) -> list[str]:
     rows = [("Accepted to level", "Threshold", "Rows", "Coverage", "Precision")]
     for one in by_level:
         precision = "-" if one["precision"] is None else f"{one['precision']:.1%}"
-        threshold, coverage = score_text(one["threshold"]), f"{one['coverage']:.1%}"
+        threshold = "-" if one["threshold"] is None else show_threshold(one["threshold"])
+        coverage = f"{one['coverage']:.1%}"
         rows.append((one["level"], threshold, f"{one['rows']:,}", coverage, precision))
     return table(rows)
 

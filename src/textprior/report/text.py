@@ -97,11 +97,17 @@ def training_facts(learnt: dict[str, Any]) -> list[tuple[str, str]]:
     if "class_thresholds" in learnt:
         own = [one for one in learnt["class_thresholds"].values() if one is not None]
         accepts = f"{len(own):,} of {len(learnt['classes']):,} classes, each from its own threshold"
+    if "level_thresholds" in learnt:
+        shown = [
+            "never" if one is None else show_threshold(one) for one in learnt["level_thresholds"]
+        ]
+        accepts = f"each level from its own threshold ({', '.join(shown)})"
     kinds = learnt["classes_are"]
     target = learnt["target_precision"]
     facts = {
         "Model": learnt["kind"],
         "Trained on": f"{counted(training['rows'], 'row')} of {len(learnt['classes']):,} {kinds}",
+        "Path": learnt.get("path_choice", ""),
         "Text": ", ".join(columns["text"]),
         "Metadata": ", ".join(fields) or "none",
         "Numbers": ", ".join(columns.get("number", [])),

@@ -88,7 +88,7 @@ class Answerer:
         most = limits.EXPLAINED_ROW_CHARACTERS
         if count * size > most:  # each explanation marks every word
             detail = (
-                f"rows[{index}] is explained once for each of its {count} labels, which "
+                f"rows[{index}] is explained once for each of {count} labels or levels, which "
                 f"takes it past the limit of {most:,} characters. Shorten it."
             )
             raise Refusal(413, detail, index)

@@ -78,10 +78,12 @@ def explain_rows(
         row = question.row
         score = float(question.direction @ scores[row])
         one = _explanation(trained, data, question, why, score, predictions[row], confidences[row])
-        if row in found:
+        if row not in found:
+            found[row] = one
+        elif one.level is None:
             found[row].other_labels.append(one)
         else:
-            found[row] = one
+            found[row].levels.append(one)
     return list(found.values())
 
 
@@ -133,6 +135,7 @@ def _explanation(
         versus=question.versus,
         threshold=question.threshold,
         coupling=question.coupling,
+        level=question.level,
     )
 
 

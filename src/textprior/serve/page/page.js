@@ -216,6 +216,28 @@ function reasons(why, label, kind) {
   return [title, ...passages, passages.length ? key : quiet("The text is empty."), bars(rows)];
 }
 
+// The steps of a path in a tree, each with the chance that the path is right down to there.
+function steps(answer) {
+  const rows = [];
+  for (let level = 1; answer[`level_${level}`] != null; level += 1) {
+    const share = answer[`confidence_${level}`];
+    const given = level <= answer.accepted_levels;
+    const note = element("span", { className: "quiet" }, given ? " accepted" : "");
+    rows.push({ name: [`${level}. `, isolated(answer[`level_${level}`]), note], share, figure: percent(share), given });
+  }
+  return rows.length ? [element("h3", {}, "Levels"), bars(rows)] : [];
+}
+
+function stepReasons(why, kind) {
+  const summary = element("summary", {}, `Level ${why.level}: why `, isolated(why.label));
+  return element("details", {}, summary, ...reasons(why, why.label, kind).slice(1));
+}
+
+function acceptance({ accepted, accepted_levels: levels }) {
+  if (accepted) return "Accepted.";
+  return levels ? `Accepted down to level ${levels}.` : "Not accepted: under the threshold.";
+}
+
 function show(answer) {
   const several = Array.isArray(answer.prediction);
   const explained = [answer, ...(answer.other_labels ?? [])];
@@ -226,11 +248,13 @@ function show(answer) {
   const title = given.length ? given.flatMap((name, place) => [place ? ", " : "", isolated(name)]) : ["No label"];
   const notes = [`Confidence ${percent(answer.confidence)}${several ? " that this whole answer is right" : ""}.`];
   if ("expected" in answer) notes.push(`Expected value ${answer.expected.toFixed(2)}.`);
-  if ("accepted" in answer) notes.push(answer.accepted ? "Accepted." : "Not accepted: under the threshold.");
+  if ("accepted" in answer) notes.push(acceptance(answer));
   byId("verdict").replaceChildren(element("h2", {}, ...title), element("p", {}, notes.join(" ")));
   byId("details").replaceChildren(
+    ...steps(answer),
     ...probabilities(answer, given),
     ...explained.flatMap((why) => reasons(why, why.label ?? given[0], answer.kind)),
+    ...(answer.levels ?? []).map((why) => stepReasons(why, answer.kind)),
   );
   if (byId("answer").offsetTop > byId("ask").offsetTop) byId("answer").scrollIntoView(); // on a phone
 }
