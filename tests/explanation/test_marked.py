@@ -2,7 +2,7 @@ import numpy as np
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from textprior.explanation.marked import MarkedText, word_totals
+from textprior.explanation.reasons import MarkedText, word_totals
 from textprior.inference.tokens import token_spans
 
 

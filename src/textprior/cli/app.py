@@ -21,8 +21,7 @@ from textprior.cli import (
 )
 from textprior.cli.flags import ShellInstructions
 from textprior.cli.options import with_option_groups
-from textprior.cli.process import checked_output, plain_warnings
-from textprior.cli.terminal import message, note
+from textprior.cli.terminal import checked_output, message, note, plain_warnings
 from textprior.inference.acceleration import ACCELERATION
 from textprior.report.instructions import using_instructions
 from textprior.runtime.errors import InputError

@@ -40,23 +40,26 @@ def inspect(
         say_json(result)
         return
     if category is None:
-        sections = [("How it was trained", training_facts(result)), *_learnt(result)]
+        sections = [("How it was trained", training_facts(result)), *_learnt_sections(result)]
     else:
         sections = [_nearest(result)]
-    show(*[part for section in sections for part in ("", _drawn(section))][1:])
+    show(*[part for section in sections for part in ("", _renderable(section))][1:])
 
 
-def _learnt(learnt: dict[str, Any]) -> list[Section]:
+def _learnt_sections(learnt: dict[str, Any]) -> list[Section]:
     sections = []
-    if top_words := list(learnt.get("top_words", {}).items()):
+    top_words = list(learnt.get("top_words", {}).items())
+    if top_words:
         lines = [
             (name, _words([one["word"] for one in words]))
             for name, words in top_words[:_MOST_CLASSES]
         ]
-        if more := len(top_words[_MOST_CLASSES:]):
+        more = len(top_words) - _MOST_CLASSES
+        if more > 0:
             lines.append(("…", f"and {more:,} more, which --json lists"))
         sections.append((f"Top words of each {learnt['nouns'][0]}", lines))
-    if groups := learnt.get("groups"):
+    groups = learnt.get("groups")
+    if groups:
         lines = [
             (state, _words(words))
             for state in ("kept", "zeroed")
@@ -96,7 +99,7 @@ def _words(words: list[str]) -> str:
     return " · ".join(one_line(word, 50) for word in words[:_WORDS]) or "(none)"
 
 
-def _drawn(section: Section) -> "RenderableType":
+def _renderable(section: Section) -> "RenderableType":
     from rich.console import Group
 
     from textprior.explanation.terminal import grid, indented, safe

@@ -24,7 +24,7 @@ _QUOTED = re.compile(r'(?:"[^"]*")+')
 
 
 def option(*names: str, value: str | None = None, help: str, **more: Any) -> Any:
-    """A typer option, whose `value` is shown in the help as a placeholder."""
+    """Return a typer option, whose `value` is shown in the help as a placeholder."""
     return typer.Option(*names, metavar=value, help=help, **more)
 
 
@@ -79,7 +79,7 @@ class Reading:
 
 
 def split_list(values: str | list[str] | None) -> list[str]:
-    """The items of `A,B`, or of a repeated option. As in CSV, `"A,B"` is one item."""
+    """Return the items of `A,B`, or of a repeated option. As in CSV, `"A,B"` is one item."""
     given = [values] if isinstance(values, str) else values or []
     rows = (row for value in given for row in csv.reader([value], skipinitialspace=True))
     try:
@@ -92,7 +92,7 @@ def split_list(values: str | list[str] | None) -> list[str]:
 
 
 def split_pair(pair: str, flag: str, example: str) -> tuple[str, str]:
-    """The two sides of `NAME=VALUE`."""
+    """Return the two sides of `NAME=VALUE`, or refuse it with an example."""
     name, value = name_and_value(pair)
     if value is None or not name:
         raise InputError(f"{flag} got {pair!r}, but takes NAME=VALUE, as in {flag} {example}.")
@@ -100,19 +100,23 @@ def split_pair(pair: str, flag: str, example: str) -> tuple[str, str]:
 
 
 def name_and_value(text: str) -> tuple[str, str | None]:
-    """The sides of `NAME[=VALUE]`. A name in double quotes may hold `=` itself."""
+    """Return the sides of `NAME[=VALUE]`. A name in double quotes may hold `=` itself."""
     name, value = _NAME_AND_VALUE.findall(text)[0]
-    if _QUOTED.fullmatch(name := name.strip()):
+    name = name.strip()
+    if _QUOTED.fullmatch(name):
         name = name[1:-1].replace('""', '"').strip()
     return name, value[1:] if value else None
 
 
 def named_values(values: list[str] | None) -> dict[str, str | None]:
-    """The items of a repeated option that takes `A,B` or `NAME=VALUE`."""
+    """Return the items of a repeated option that takes `A,B` or `NAME=VALUE`."""
     found: dict[str, str | None] = {}
     for given in values or []:
         name, value = name_and_value(given)
-        found |= dict.fromkeys(split_list(given)) if value is None else {name: value}
+        if value is None:
+            found.update(dict.fromkeys(split_list(given)))
+        else:
+            found[name] = value
     return found
 
 

@@ -9,8 +9,7 @@ from rich.padding import Padding
 from rich.table import Table
 from rich.text import Text
 
-from textprior.explanation.marked import Piece, word_totals
-from textprior.explanation.reasons import Reasons
+from textprior.explanation.reasons import Piece, Reasons, word_totals
 from textprior.runtime.display import printable
 
 _CHARACTERS = 2_000

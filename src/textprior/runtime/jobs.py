@@ -9,7 +9,7 @@ from contextvars import ContextVar
 from itertools import chain, islice
 from typing import TypeVar
 
-from textprior.runtime.cores import thread_count
+from textprior.runtime.quotas import thread_count
 from textprior.runtime.threads import one_blas_thread
 
 Item = TypeVar("Item")

@@ -11,9 +11,9 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import NoReturn
 
-from textprior.runtime.cgroups import cpu_quota
 from textprior.runtime.errors import InputError
 from textprior.runtime.memory import show_bytes
+from textprior.runtime.quotas import cpu_quota
 
 _SPACE_A_THREAD = 1_000_000_000  # its stack, buffers and arenas in each library, and its work
 _LARGEST_LIBRARY = 500_000_000  # an error with less space left than this is put down to the limit

@@ -4,8 +4,8 @@ import os
 import sys
 from contextvars import ContextVar
 
-from textprior.runtime.cgroups import memory_quota
 from textprior.runtime.errors import InputError
+from textprior.runtime.quotas import memory_quota
 
 asked_memory: ContextVar[float] = ContextVar("memory", default=float("inf"))
 """The bytes that the user allows the job."""

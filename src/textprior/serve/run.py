@@ -20,9 +20,9 @@ from textprior.estimators.classifier import TextClassifier, load
 from textprior.inference.acceleration import ACCELERATION
 from textprior.inference.cascade import Cascade
 from textprior.inference.scorer import Scorer
-from textprior.runtime.cores import thread_count
 from textprior.runtime.display import quoted
 from textprior.runtime.errors import InputError, Parameter, require_extra, warn
+from textprior.runtime.quotas import thread_count
 from textprior.runtime.temporary import temporary_folder
 from textprior.serve.limits import IDLE_SECONDS, SHUTDOWN_SECONDS
 

@@ -6,8 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from textprior.explanation.marked import MarkedText
-from textprior.explanation.reasons import Basis, FieldEffect
+from textprior.explanation.reasons import Basis, FieldEffect, MarkedText
 from textprior.explanation.result import Explanation, Explanations
 from textprior.inference.cells import CellError, ids_in, plain
 from textprior.inference.dataset import Dataset, objects

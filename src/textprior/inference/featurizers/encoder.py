@@ -13,7 +13,7 @@ from textprior.inference.encoder import Encoder
 from textprior.inference.featurizers.base import FeatureBlock, Featurizer, Parts, Saved
 from textprior.inference.model import State
 from textprior.inference.tokens import token_spans
-from textprior.runtime.cores import thread_count
+from textprior.runtime.quotas import thread_count
 
 VECTOR_KINDS = ("encoder", "embedding")
 

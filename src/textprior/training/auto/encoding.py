@@ -13,9 +13,9 @@ from textprior.features.encoder.fetching import WINDOW, EncoderFiles
 from textprior.inference.dataset import Dataset
 from textprior.inference.featurizers.encoder import EncoderFeatures, texts_with_words, unit
 from textprior.runtime.budget import Budget, OutOfTime
-from textprior.runtime.cores import thread_count
 from textprior.runtime.errors import warn
 from textprior.runtime.memory import show_bytes
+from textprior.runtime.quotas import thread_count
 from textprior.training.auto.config import Auto
 from textprior.training.auto.features import Features
 from textprior.training.auto.sizes import check_memory, feature_bytes

@@ -3,10 +3,10 @@
 from dataclasses import dataclass
 from typing import Self
 
-from textprior.runtime.cores import thread_count
 from textprior.runtime.jobs import remote_threads
 from textprior.runtime.limits import address_space
 from textprior.runtime.memory import memory_limit
+from textprior.runtime.quotas import thread_count
 
 LEAST_MEMORY = 500_000_000
 _FIXED, _LEAST_SPARE = 460_000_000, 50_000_000  # libraries, the kernels' compiler and some slack

@@ -2,8 +2,8 @@ import math
 
 import pytest
 
-from textprior.runtime import cores, memory
-from textprior.runtime.cgroups import cpu_quota, memory_quota
+from textprior.runtime import memory, quotas
+from textprior.runtime.quotas import cpu_quota, memory_quota
 
 NO_LIMIT = "9223372036854771712"
 
@@ -58,9 +58,9 @@ def test_a_system_without_control_groups_has_no_quota(tmp_path):
 
 def test_quotas_set_the_threads_and_the_memory(monkeypatch):
     monkeypatch.delenv("OMP_NUM_THREADS", raising=False)
-    monkeypatch.setattr(cores.os, "sched_getaffinity", lambda process: range(64), raising=False)
+    monkeypatch.setattr(quotas.os, "sched_getaffinity", lambda process: range(64), raising=False)
     for quota, threads in [(0.1, 1), (4, 4), (math.inf, 64)]:
-        monkeypatch.setattr(cores, "_cpu_quota", lambda quota=quota: quota)
-        assert cores.thread_count() == threads
+        monkeypatch.setattr(quotas, "_cpu_quota", lambda quota=quota: quota)
+        assert quotas.thread_count() == threads
     monkeypatch.setattr(memory, "memory_quota", lambda: 1234)
     assert memory.memory_limit() == 1234

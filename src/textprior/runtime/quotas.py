@@ -1,9 +1,23 @@
-"""The limits that Linux's control groups put on this process, as in a container or a Slurm job."""
+"""The cores and the memory that this process is given, as in a container or a Slurm job.
+
+On Linux, control groups set those limits.
+"""
 
 import math
+import os
 from collections.abc import Iterator
 from contextlib import suppress
+from functools import cache
 from pathlib import Path
+
+
+def thread_count() -> int:
+    """Return the number of cores that this process may use, or OMP_NUM_THREADS if it is set."""
+    asked = os.environ.get("OMP_NUM_THREADS", "")
+    if asked.isdigit() and int(asked) > 0:
+        return int(asked)
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    return max(1, round(min(cores or 1, _cpu_quota())))
 
 
 def memory_quota(root: Path = Path("/")) -> float:
@@ -21,6 +35,9 @@ def cpu_quota(root: Path = Path("/")) -> float:
     )
     # Without a quota, only the period is a number.
     return min((pair[0] / pair[1] for pair in found if len(pair) == 2), default=math.inf)
+
+
+_cpu_quota = cache(cpu_quota)
 
 
 def _groups(controller: str, root: Path) -> Iterator[Path]:
