@@ -11,7 +11,7 @@ import pytest
 from tests.neural.transformer.tiny import save_tiny_encoder
 from textprior import Auto, BiLSTM, Linear, Predictor, TextClassifier, Transformer, load
 from textprior.cli import main
-from textprior.inference.featurizers.spelling import gram_hashes_of_word
+from textprior.inference.hashing import gram_hashes_of_word
 from textprior.tasks.demo import synthetic_reviews
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")

@@ -1,9 +1,9 @@
 import numpy as np
 
 from textprior.features.vocabulary import fit_characters, fit_phrases, fit_words
-from textprior.inference.featurizers.spelling import gram_hashes_of_word
 from textprior.inference.featurizers.words import Triples
-from textprior.inference.lexicon import Lexicon, word_hashes
+from textprior.inference.hashing import gram_hashes_of_word, word_hashes
+from textprior.inference.lexicon import Lexicon
 from textprior.inference.tokens import tokenize
 
 

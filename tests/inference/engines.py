@@ -7,7 +7,7 @@ from textprior.inference.acceleration import ACCELERATION
 
 
 def use(monkeypatch, name):
-    from textprior.inference import kernels
+    from textprior.inference.fast import kernels
 
     monkeypatch.setattr(ACCELERATION, "_tried", True)
     monkeypatch.setattr(ACCELERATION, "kernels", kernels if name == "numba" else None)

@@ -11,10 +11,11 @@ from textprior.features.counting import inverse_frequency, to_scipy
 from textprior.features.vocabulary import fit_characters, fit_phrases, fit_words, with_words
 from textprior.inference import sparse as sparse_module
 from textprior.inference.categories import Categories
+from textprior.inference.fast.feature_table import WindowIndex
 from textprior.inference.featurizers.category import Category
-from textprior.inference.featurizers.spelling import SIZES, gram_hashes, gram_hashes_of_word
 from textprior.inference.featurizers.words import Emphasis, GappedPairs, Triples
-from textprior.inference.keys import KeyIndex, WindowIndex
+from textprior.inference.hashing import SIZES, gram_hashes, gram_hashes_of_word
+from textprior.inference.keys import KeyIndex
 from textprior.inference.schema import Schema
 from textprior.inference.sparse import SparseMatrix
 from textprior.inference.tokens import tokenize

@@ -12,25 +12,31 @@ from textprior.features.vocabulary import fit_characters, fit_phrases, fit_words
 from textprior.inference import tables
 from textprior.inference.categories import Categories
 from textprior.inference.contrasts import ClassContrasts
-from textprior.inference.fast import text_scorer
-from textprior.inference.feature_table import FeatureTable
+from textprior.inference.fast import text as text_scorer
+from textprior.inference.fast.feature_table import FeatureTable
 from textprior.inference.featurizers.base import FeatureBlock, Featurizer
 from textprior.inference.featurizers.category import Category
 from textprior.inference.featurizers.words import Emphasis, GappedPairs, Grams, Length, Triples
 from textprior.inference.keys import KeyIndex
+from textprior.inference.lexicon import UnknownTexts
 from textprior.inference.schema import Schema
 from textprior.inference.scorer import Scorer
 from textprior.inference.sparse import SparseMatrix, dense
 from textprior.inference.targets import softmax
+from textprior.inference.tokens import split
 from textprior.runtime.archive import read_archive, write_archive
 
 SCHEMA = Schema.of(["text", "title"], ["user", "tags"])
 WORDS = ["tea", "teapot", "it's", "!", "好", "Naïve", "banana", "x" * 40, "a", "the", "…", "за́мок"]
 NEW_WORDS = ["teapots", "bananana", "nana", "?", "😀", "x" * 41]
-RARE_WORDS = ["teacup", "bánana好", "tea4two"]  # each in one training text, and so hashed
+RARE_WORDS = [
+    "teacup",
+    "bánana\U0001d4d0\u0939\U00010330好",
+    "tea4two",
+]  # each in one training text, and so hashed
 
 
-def rows(seed, words, count):
+def rows(seed, words, count, odd=()):
     random = np.random.default_rng(seed)
 
     def text(longest):
@@ -44,12 +50,21 @@ def rows(seed, words, count):
                 "user": f"u{random.integers(len(words))}" if row % 7 else None,
                 "tags": text(4).split(),
             }
-            for row in range(count)
+            for row in range(count - len(odd))
         ]
+        + [{"text": text, "title": title, "user": "u1", "tags": []} for text, title in odd]
     )
 
 
-TRAIN, NEW = rows(0, WORDS, 40), rows(1, WORDS + NEW_WORDS + RARE_WORDS, 40)
+UNKNOWN = [
+    ("", ""),
+    ("!", "?"),
+    ("teapots nana!", ""),
+    ("", "nana"),
+    ("nana", "tea"),
+    ("teacup", ""),
+]
+TRAIN, NEW = rows(0, WORDS, 40), rows(1, WORDS + NEW_WORDS + RARE_WORDS, 40, UNKNOWN)
 CATEGORIES = {name: Categories.fit(column) for name, column in TRAIN.fields.items()}
 
 
@@ -94,6 +109,7 @@ def random_scorer(
             for one in featurizers
             if bases > 1 and one.column in train.fields
         },
+        unknown=UnknownTexts(random.normal(size=width), np.array([bases == 1, True, False])),
     )
 
 
@@ -106,6 +122,17 @@ def slow_scores(scorer, data):
     logits = [matrices[key] @ table for key, table in scorer.affinities.items()]
     gamma = softmax(sum(logits, np.zeros((len(data), len(scorer.bias)))))
     values = gamma @ scorer.bias
+    for row in range(len(data)):
+        known = [
+            scorer.featurizers["words", name].lexicon.find([token])[0] >= 0
+            for name, texts in data.texts.items()
+            for token in split(texts[row], data.token_rules)
+            if token not in "!?."
+        ]
+        if not any(known) and scorer.unknown.covers[int(bool(known))]:
+            values[row] += scorer.unknown.shift
+            for key in (key for key in matrices if key.kind == "length"):
+                matrices[key][row] = 0
     for key, table in scorer.weights.items():
         scale = gamma @ scorer.scales.get(key.column, np.ones_like(scorer.bias))
         values += scale * (matrices[key] @ dense(table))
@@ -114,6 +141,7 @@ def slow_scores(scorer, data):
 
 def assert_all_ways_agree(scorer, data=NEW):
     expected = slow_scores(scorer, data)
+    np.testing.assert_allclose(scorer.plain_scores(data), expected, rtol=1e-5, atol=2e-5)
     for size in (1, 3, len(data)):
         parts = np.split(np.arange(len(data)), range(size, len(data), size))
         found = np.concatenate([scorer.score(data.take(part)) for part in parts])
@@ -156,6 +184,7 @@ def test_the_first_token_rules_score_as_the_blocks_do():
     assert_all_ways_agree(scorer, replace(NEW, token_rules=1))
 
 
+@pytest.mark.usefixtures("engine")
 def test_a_saved_or_pickled_scorer_gives_the_very_same_scores(tmp_path):
     scorer = random_scorer(bases=2, emphasis=(True, 2.0))
     fresh = pickle.dumps(scorer)
@@ -173,7 +202,7 @@ def test_a_saved_or_pickled_scorer_gives_the_very_same_scores(tmp_path):
 @pytest.mark.usefixtures("engine")
 @pytest.mark.parametrize("kind", [{}, {"weighting": "tfidf"}, {"emphasis": (True, 2.0)}])
 def test_an_explanation_adds_up_to_the_score(kind):
-    scorer, data = random_scorer(bases=2, **kind), NEW.take(np.arange(10))
+    scorer, data = random_scorer(bases=2, **kind), NEW.take(np.arange(-8, 3) % len(NEW))
     directions = np.tile([1.0, -1, 0, 0], (len(data), 1))
     whys = scorer.explain(data, directions)
     totals = [w.base + sum(w.fields.values()) + sum(m.weights.sum() for m in w.marks) for w in whys]

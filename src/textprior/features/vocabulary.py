@@ -10,10 +10,11 @@ from dataclasses import replace
 import numpy as np
 
 from textprior.features.counting import most_frequent
-from textprior.inference.featurizers.spelling import Characters, gram_hashes
+from textprior.inference.featurizers.spelling import Characters
 from textprior.inference.featurizers.words import Phrases, Words
+from textprior.inference.hashing import gram_hashes, word_hashes
 from textprior.inference.keys import KeyIndex
-from textprior.inference.lexicon import Lexicon, word_hashes
+from textprior.inference.lexicon import Lexicon
 from textprior.inference.tokens import Tokens
 
 _FEW_TOKENS = 10_000  # below this, even a common word may occur only once

@@ -1,6 +1,7 @@
 """When the compiled kernels take over from NumPy. Both give the same answers.
 
-Loading numba takes most of a second, so it waits for a large batch. Smaller ones then gain too.
+Loading numba takes most of a second, so it waits for a large batch or for many single rows.
+Every later call then gains too.
 """
 
 import os
@@ -12,6 +13,7 @@ from typing import Any
 
 _LARGE_BATCH_TEXTS, _LARGE_BATCH_CHARACTERS = 1_000, 200_000
 _CHARACTERS_THAT_REPAY = 5_000_000  # NumPy loses about as long on these as numba takes to load
+_MANY_SINGLE_ROWS = 1_000
 _FEWEST_ITEMS = 200
 
 
@@ -23,6 +25,7 @@ class Acceleration:
         self.kernels: Any = None
         self.lock = threading.RLock()
         self._characters = 0
+        self._single_rows = 0
         self._tried = False
 
     def predicting(self, texts: Collection[str]) -> None:
@@ -30,6 +33,12 @@ class Acceleration:
         if self._tried or self.patient:
             return
         if len(texts) >= _LARGE_BATCH_TEXTS or sum(map(len, texts)) >= _LARGE_BATCH_CHARACTERS:
+            self.load()
+
+    def predicting_one(self) -> None:
+        """So is one that has predicted many rows one by one."""
+        self._single_rows += 1
+        if self._single_rows >= _MANY_SINGLE_ROWS and not (self._tried or self.patient):
             self.load()
 
     def tokenizing(self, characters: int) -> None:
@@ -41,7 +50,7 @@ class Acceleration:
         """Without numba, nothing changes."""
         with self.lock, suppress(ImportError):
             self._tried = True
-            self.kernels = import_module("textprior.inference.kernels")
+            self.kernels = import_module("textprior.inference.fast.kernels")
 
     def kernels_for(self, items: int) -> Any:
         """Those to use on so many tokens or stored values."""

@@ -4,6 +4,7 @@ Most characters fold to one character whatever their neighbours are. A chunk wit
 as a combining mark, is split in Python, and reaches the kernel as ready tokens between `QUOTE`s.
 """
 
+import string
 from collections.abc import Callable
 from functools import cache
 
@@ -15,6 +16,9 @@ from textprior.inference.folding import plain_characters
 SPACE, SIGN, LETTER, APOSTROPHE, QUOTED = range(5)
 KIND_SHIFT = 24
 LONGEST_OPENING = 20  # tokens
+PUNCTUATION = frozenset(string.punctuation + "¡¿«»‘“”„–—·•、。「」『』《》【】・،؛؟।")
+# How familiar a text is: it has only punctuation, only words that are new, or one that is known.
+NO_WORD, NEW_WORDS, KNOWN_WORD = range(3)
 QUOTE = "\u2028"  # a space, so in no token
 _ASCII = bytes(range(128))
 _MANY_TEXTS = 100

@@ -1,13 +1,14 @@
 """The words that a model knows. Those of only one training text are kept as hashes."""
 
-import zlib
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from itertools import count, repeat
 
 import numpy as np
 
+from textprior.inference.alphabet import KNOWN_WORD, NEW_WORDS, NO_WORD, PUNCTUATION
 from textprior.inference.caching import cached
+from textprior.inference.hashing import word_hash, word_hashes
 from textprior.inference.keys import KeyIndex
 from textprior.inference.tokens import Tokens
 
@@ -55,6 +56,17 @@ class Lexicon:
             tokens.looked_up[self._identity] = self.find(tokens.words)
         return tokens.looked_up[self._identity]
 
+    def familiarity(self, tokens: Tokens, named_only: bool = False) -> np.ndarray:
+        """Return `NO_WORD`, `NEW_WORDS` or `KNOWN_WORD` for each text. Punctuation is no word."""
+        numbers = self.of_distinct(tokens)
+        is_known = (numbers >= 0) & (numbers < len(self.named if named_only else self))
+        levels = np.where(is_known, KNOWN_WORD, NEW_WORDS).astype(np.int8)
+        levels[np.fromiter(map(PUNCTUATION.__contains__, tokens.words), bool)] = NO_WORD
+        found, has_tokens = np.full(len(tokens), NO_WORD), tokens.lengths > 0
+        starts = tokens.pointers[:-1][has_tokens]
+        found[has_tokens] = np.maximum.reduceat(levels.take(tokens.ids), starts)
+        return found
+
     def spellings(self, words: Sequence[str]) -> list[str]:
         """Return the word of each number, for training. A hashed one is "" unless in `words`."""
         spellings = self.named + [""] * len(self.hashes)
@@ -81,14 +93,16 @@ class Lexicon:
         return object()
 
 
-def word_hash(word: str) -> int:
-    """Return the CRC-32 of a word.
+@dataclass(frozen=True, eq=False)
+class UnknownTexts:
+    """What a row gets when the model knows no word of its texts. By default, nothing changes.
 
-    The hash is short on purpose. It can confirm a guess, as any hash can, but all the words of
-    seven letters or more share each value with many others.
+    The bias and the weight of a text's length were fitted beside known words, and mislead without
+    them. So such a row's length does not count, and `shift` takes the bias to the class shares.
+
+    shift: (contrasts,).
+    covers: whether that holds for a row of each familiarity, which is the greatest of its texts'.
     """
-    return zlib.crc32(word.encode(errors="surrogatepass"))
 
-
-def word_hashes(words: Sequence[str]) -> np.ndarray:
-    return np.fromiter(map(word_hash, words), np.uint32, len(words))
+    shift: np.ndarray = field(default_factory=lambda: np.zeros(1))
+    covers: np.ndarray = field(default_factory=lambda: np.zeros(KNOWN_WORD + 1, bool))

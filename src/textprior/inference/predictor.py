@@ -89,7 +89,7 @@ def one_row_scores(schema: Schema, model: Model, rows: Any) -> np.ndarray | None
     cells: dict[str, Any] = {}
     if schema.embedding:
         return None
-    if type(row) is not dict or schema.number or schema.date or model.row_scorer.others:
+    if type(row) is not dict or schema.number or schema.date or model.fast.others:
         return None
     for name in schema.text:
         if type(text := row.get(name)) is not str:
@@ -101,7 +101,7 @@ def one_row_scores(schema: Schema, model: Model, rows: Any) -> np.ndarray | None
         if type(cell) is not str or (cell[-1:].isdigit() and (len(cell) > 16 or "+" in cell)):
             return None  # it may be missing, a list, or an id that was rounded
         cells[name] = ids_in(as_text(cell), schema.multi.get(name))
-    return model.row_scorer.score(cells, schema.token_rules)[None]
+    return model.fast.row(cells, schema.token_rules)
 
 
 def predicted_columns(

@@ -5,23 +5,23 @@ from typing import Any, Self
 
 import numpy as np
 
+from textprior.inference.alphabet import NO_WORD
 from textprior.inference.caching import cached
 from textprior.inference.categories import Categories
 from textprior.inference.contrasts import ClassContrasts
 from textprior.inference.dataset import Dataset
-from textprior.inference.fast.row_scorer import Field, RowScorer
-from textprior.inference.fast.text_scorer import TextScorer
+from textprior.inference.fast.scorer import FastScorer
 from textprior.inference.featurizers.base import FEATURIZERS, FeatureBlock, Featurizer, Key, Saved
 from textprior.inference.featurizers.category import Category
-from textprior.inference.featurizers.words import Words
+from textprior.inference.featurizers.words import Length, Words
+from textprior.inference.lexicon import UnknownTexts
 from textprior.inference.model import Attribution, CategoryMap, Marks, State
 from textprior.inference.sparse import dense
-from textprior.inference.tables import for_scoring, table_from_state, table_state
+from textprior.inference.tables import table_from_state, table_state
 from textprior.inference.targets import softmax
 from textprior.inference.tokens import token_spans
 from textprior.runtime.errors import InputError
 
-_FEW_ROWS = 12  # so many are quicker one by one
 _MOST_MAPPED_WEIGHTS = 20_000_000
 
 
@@ -33,6 +33,7 @@ class Scorer:
     scales: column → (bases, contrasts); ones for a column that has none.
     affinities: block of metadata → (features, bases), with γ = softmax(Σ block @ affinity).
     notes: what `describe` says of the fit.
+    unknown: what changes for a row with no known word.
     """
 
     featurizers: dict[Key, Featurizer]
@@ -42,21 +43,41 @@ class Scorer:
     scales: dict[str, np.ndarray] = field(default_factory=dict)
     affinities: dict[Key, np.ndarray] = field(default_factory=dict)
     notes: dict[str, Any] = field(default_factory=dict)
+    unknown: UnknownTexts = field(default_factory=UnknownTexts)
     # Of each text, as its file had them. They follow from the rest, so `replace` leaves them out.
     _folded: dict[str, np.ndarray] = field(default_factory=dict, init=False, repr=False)
 
     def score(self, data: Dataset) -> np.ndarray:
-        if 0 < len(data) <= _FEW_ROWS:
-            return self._one_by_one(data)
-        tables, texts, others = self._prepared
-        blocks = {key: self.featurizers[key].transform(data) for key in others}
-        gamma = self._gamma(blocks, len(data))
+        """Return `plain_scores`, by the fast paths."""
+        return self.fast.score(data)
+
+    def plain_scores(self, data: Dataset) -> np.ndarray:
+        """Return the (rows, classes) scores, as each block times its table."""
+        blocks, is_unknown = self._blocks(data)
+        gamma = self.gamma(blocks, len(data))
         values = gamma @ self.bias
-        for column, text in texts.items():
-            values += self._scale(column, gamma) * text.score(data.tokens(column))
+        values[is_unknown] += self.unknown.shift
         for key, block in blocks.items():
-            values += self._scale(key.column, gamma) * block.times(tables[key])
+            values += self.scale(key.column, gamma) * block.times(self.weights[key])
         return self.contrasts.restore(values)
+
+    def gamma(self, blocks: dict[Key, FeatureBlock], rows: int) -> np.ndarray:
+        """Return each row's mixture of the bases."""
+        if not self.affinities:
+            return np.ones((rows, 1))
+        return softmax(sum(blocks[key].times(table) for key, table in self.affinities.items()))
+
+    def scale(self, column: str, gamma: np.ndarray) -> np.ndarray | float:
+        return gamma @ self.scales[column] if column in self.scales else 1.0
+
+    def familiarity(self, data: Dataset, named_only: bool = False) -> np.ndarray:
+        """Return the greatest `Lexicon.familiarity` of each row's texts."""
+        found = np.full(len(data), NO_WORD)
+        for words in self.featurizers.values():
+            if isinstance(words, Words):
+                own = words.lexicon.familiarity(data.tokens(words.column), named_only)
+                found = np.maximum(found, own)
+        return found
 
     def explain(self, data: Dataset, directions: np.ndarray) -> list[Attribution]:
         return [
@@ -85,7 +106,7 @@ class Scorer:
         return maps
 
     def state(self) -> State:
-        texts = self._prepared[1]
+        texts = self.fast.texts
         return {
             "featurizers": [[*key, one.state()] for key, one in self.featurizers.items()],
             "weights": [[*key, table_state(table)] for key, table in self.weights.items()],
@@ -94,6 +115,7 @@ class Scorer:
             "scales": self.scales,
             "affinities": [[*key, table_state(table)] for key, table in self.affinities.items()],
             "notes": self.notes,
+            "unknown": {"shift": self.unknown.shift, "covers": self.unknown.covers.tolist()},
             # Folding would take a quarter of the time to a first answer.
             "folded": {name: text.folded_weights for name, text in texts.items() if text.spelling},
         }
@@ -109,8 +131,11 @@ class Scorer:
             {Key(*key): table_from_state(table) for *key, table in state[name]}
             for name in ("weights", "affinities")
         )
+        unknown = UnknownTexts(
+            state["unknown"]["shift"], np.array(state["unknown"]["covers"], bool)
+        )
         head = ClassContrasts(state["contrasts"]), state["bias"], state["scales"], affinities
-        scorer = cls(saved.featurizers, weights, *head, state["notes"])
+        scorer = cls(saved.featurizers, weights, *head, state["notes"], unknown)
         scorer._folded.update(state.get("folded", {}))
         return scorer
 
@@ -118,59 +143,26 @@ class Scorer:
         return {item.name: getattr(self, item.name) for item in fields(self)}
 
     @cached
-    def _prepared(self) -> tuple[dict[Key, Any], dict[str, TextScorer], list[Key]]:
-        """(the tables, a scorer for each text column, the blocks that none of those covers)."""
-        tables = {key: for_scoring(table) for key, table in self.weights.items()}
-        texts = {
-            key.column: TextScorer.of(one, self.featurizers, tables, self._folded.get(key.column))
-            for key in tables
-            if type(one := self.featurizers[key]) is Words
-        }
-        covered = {key for text in texts.values() for key in text.keys}
-        return tables, texts, [key for key in tables if key not in covered]
+    def fast(self) -> FastScorer:
+        return FastScorer(self, self._folded)  # type: ignore[arg-type]
 
-    @cached
-    def row_scorer(self) -> RowScorer:
-        tables, texts, others = self._prepared
-        found = {
-            key: Field(one, tables[key], self.affinities.get(key))
-            for key in others
-            if type(one := self.featurizers[key]) is Category
-        }
-        others = [key for key in others if key not in found]
-        head = self.scales, self.bias, self.contrasts.matrix
-        return RowScorer(texts, list(found.values()), others, *head)
-
-    def _one_by_one(self, data: Dataset) -> np.ndarray:
-        tables, products, scores = self._prepared[0], [], []
-        for key in self.row_scorer.others:
-            block, affinity = self.featurizers[key].transform(data), self.affinities.get(key)
-            none = np.zeros((len(data), len(self.bias)))
-            products.append(
-                (block.times(tables[key]), none if affinity is None else block.times(affinity))
-            )
-        for row in range(len(data)):
-            cells = {name: column[row] for name, column in (data.texts | data.fields).items()}
-            others = [(parts[row], affinities[row]) for parts, affinities in products]
-            scores.append(self.row_scorer.score(cells, data.token_rules, others))
-        return np.array(scores)
-
-    def _gamma(self, blocks: dict[Key, FeatureBlock], rows: int) -> np.ndarray:
-        if not self.affinities:
-            return np.ones((rows, 1))
-        return softmax(sum(blocks[key].times(table) for key, table in self.affinities.items()))
-
-    def _scale(self, column: str, gamma: np.ndarray) -> np.ndarray | float:
-        return gamma @ self.scales[column] if column in self.scales else 1.0
+    def _blocks(self, data: Dataset) -> tuple[dict[Key, FeatureBlock], np.ndarray]:
+        """Return the blocks, and which rows count as `unknown`."""
+        blocks = {key: self.featurizers[key].transform(data) for key in self.weights}
+        is_unknown = self.unknown.covers[self.familiarity(data)]
+        for key, block in blocks.items():
+            if key.kind == Length.kind:
+                block.values[is_unknown] = 0
+        return blocks, is_unknown
 
     def _explain_row(self, row: Dataset, direction: np.ndarray) -> Attribution:
-        blocks = {key: self.featurizers[key].transform(row) for key in self.weights}
-        gamma = self._gamma(blocks, 1)[0]
+        blocks, [is_unknown] = self._blocks(row)
+        gamma = self.gamma(blocks, 1)[0]
         parts: dict[str, Any] = {name: np.zeros(len(row.tokens(name).ids)) for name in row.texts}
         estimates = {name: np.zeros(len(part)) for name, part in parts.items()}
         for key, block in blocks.items():
             pulls, used = np.zeros(block.width), block.used()
-            toward = self._scale(key.column, gamma) * direction
+            toward = self.scale(key.column, gamma) * direction
             pulls[used] = (self.weights[key][used] @ toward[:, None])[:, 0]
             for name, part in self.featurizers[key].attribute(row, block, pulls).items():
                 parts[name] = parts.get(name, 0.0) + part
@@ -182,7 +174,7 @@ class Scorer:
             Marks(name, token_spans(texts[0], row.token_rules), parts.pop(name))
             for name, texts in row.texts.items()
         ]
-        base = float(gamma @ self.bias @ direction)
+        base = float((gamma @ self.bias + is_unknown * self.unknown.shift) @ direction)
         mixture = gamma if len(gamma) > 1 else None
         share = float(estimated / (estimated + exact)) if estimated else 0.0
         return Attribution("contribution", marks, parts, base, mixture, approximate=share)

@@ -1,11 +1,12 @@
 """Text to tokens. Saved models depend on these rules: a change is a new version of them."""
 
+import codecs
 import re
 import unicodedata
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, partial
 from itertools import chain, count, pairwise, repeat
 from typing import Any, Self
 
@@ -26,6 +27,7 @@ _TOKEN = re.compile(r"[wm]+(?:'[wm]+)*|[^ ][mn]*", re.IGNORECASE)
 _ASCII_TOKEN = re.compile(r"\w+(?:'\w+)*|[!-~]", re.ASCII)  # the same, where all is ASCII
 _BEYOND_ASCII = re.compile("[^\0-\x7f][^ ]*")  # to the end of its chunk
 _LINE = re.compile("[^\r\n]+")
+_CODE_POINT = np.dtype("<u4")
 _SHORT_TEXT = 40
 _MARKED = re.compile("[mnA-Z]")
 _CHARACTERS_AT_ONCE = 2_000_000  # bounds the memory that their strings take
@@ -119,13 +121,36 @@ class Tokens:
 def tokenize(texts: Iterable[str], rules: int = LATEST_RULES) -> Tokens:
     """Words, punctuation marks and emoji, each in its one spelling."""
     texts = list(texts)
-    starts = pointers_of(np.fromiter(map(len, texts), np.int64, len(texts)))
-    ACCELERATION.tokenizing(int(starts[-1]))
-    kernels = ACCELERATION.kernels_for(starts[-1])
-    cuts = np.flatnonzero(np.diff(starts[:-1] // _CHARACTERS_AT_ONCE)) + 1
-    runs = (texts[start:end] for start, end in pairwise([0, *cuts, len(texts)]))
+    characters = sum(map(len, texts))
+    ACCELERATION.tokenizing(characters)
+    kernels = ACCELERATION.kernels_for(characters)
+    runs = short_runs(texts)
     parts = (_compiled(run, rules, kernels) if kernels else _by_chunks(run, rules) for run in runs)
-    return _joined(parts) if len(cuts) else next(parts)
+    return _joined(parts) if len(runs) > 1 else next(parts)
+
+
+def short_runs(texts: list[str]) -> list[list[str]]:
+    """Return the texts in one or more runs, each short enough to work on at once."""
+    starts = pointers_of(np.fromiter(map(len, texts), np.int64, len(texts)))
+    cuts = np.flatnonzero(np.diff(starts[:-1] // _CHARACTERS_AT_ONCE)) + 1
+    return [texts[start:end] for start, end in pairwise([0, *cuts, len(texts)])]
+
+
+def kernel_input(texts: list[str], rules: int) -> tuple[np.ndarray, np.ndarray]:
+    """Return the texts' code points as the kernels read them, and where each text starts."""
+    alphabet, quoted = alphabet_of(rules), cache(partial(_quoted, rules=rules))
+    texts = list(texts)
+    for place in alphabet.unreadable(texts):
+        texts[place] = alphabet.readable(texts[place], quoted)
+    starts = pointers_of(np.fromiter(map(len, texts), np.int64, len(texts)) + 1)
+    return _code_points(" ".join([*texts, ""])), starts
+
+
+def kernel_text(text: str, rules: int) -> np.ndarray:
+    """Return the code points of one text, as `kernel_input` does."""
+    if not text.isascii():
+        text = alphabet_of(rules).readable(text, partial(_quoted, rules=rules))
+    return _code_points(text + " ")
 
 
 def split(text: str, rules: int = LATEST_RULES) -> list[str]:
@@ -210,16 +235,18 @@ def _by_chunks(texts: list[str], rules: int) -> Tokens:
 
 
 def _compiled(texts: list[str], rules: int, kernels: Any) -> Tokens:
-    alphabet = alphabet_of(rules)
-    quoted = cache(lambda chunk: "".join([QUOTE + token + QUOTE for token in split(chunk, rules)]))
-    texts = list(texts)
-    for place in alphabet.unreadable(texts):
-        texts[place] = alphabet.readable(texts[place], quoted)
-    starts = pointers_of(np.fromiter(map(len, texts), np.int64, len(texts)) + 1)
-    codes = np.frombuffer(" ".join([*texts, ""]).encode("utf-32", "surrogatepass"), np.uint32)
-    ids, pointers, openings, words = kernels.tokenize(codes[1:], starts, alphabet.table)
-    spelt = (codes[:1].tobytes() + words.tobytes()).decode("utf-32", "surrogatepass")
-    return Tokens(spelt.split("\n")[:-1], ids, pointers, openings)
+    codes, starts = kernel_input(texts, rules)
+    ids, pointers, openings, letters = kernels.tokenize(codes, starts, alphabet_of(rules).table)
+    words = letters.astype("<u4").tobytes().decode("utf-32-le", "surrogatepass")
+    return Tokens(words.split("\n")[:-1], ids, pointers, openings)
+
+
+def _quoted(chunk: str, rules: int) -> str:
+    return "".join([QUOTE + token + QUOTE for token in split(chunk, rules)])
+
+
+def _code_points(text: str) -> np.ndarray:
+    return np.frombuffer(codecs.utf_32_le_encode(text, "surrogatepass")[0], _CODE_POINT)
 
 
 def _joined(parts: Iterable[Tokens]) -> Tokens:

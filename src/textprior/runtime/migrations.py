@@ -109,6 +109,8 @@ def _name_all_words(trained: State) -> None:
     model, no_hashes = trained["model"], np.zeros(0, np.uint32)
     if trained["kind"] == "bilstm":
         model["vocabulary"]["hashes"] = no_hashes
+    if "featurizers" in model:  # and a text without a known word was scored as any other
+        model["unknown"] = {"shift": np.zeros(1), "covers": [False] * 3}
     for kind, _, featurizer in model.get("featurizers", []):
         if kind == "words":
             featurizer["hashes"] = no_hashes

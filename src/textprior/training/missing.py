@@ -1,22 +1,138 @@
-"""What a missing number adds to the scores, where training had too few to learn from."""
+"""What a scorer does with what training could not teach: a missing number, or an unknown text."""
 
 from dataclasses import replace
 
 import numpy as np
 from scipy.optimize import minimize
+from scipy.special import logit
 
+from textprior.inference.alphabet import KNOWN_WORD, NEW_WORDS, NO_WORD
 from textprior.inference.dataset import Dataset
 from textprior.inference.featurizers.number import Number
+from textprior.inference.featurizers.words import Length
+from textprior.inference.lexicon import UnknownTexts
 from textprior.inference.scorer import Scorer
+from textprior.inference.targets import Target
 from textprior.labels.base import LabelKind
 from textprior.training.base import Validation
 
 _ENOUGH_MISSING = 10
 _MOST_CELLS = 200_000  # rows × classes
 _RIDGE = 2.0
+_MOST_MATCHED_ROWS, _PSEUDO_ROWS = 2_000, 20
+_MOST_CALIBRATIONS, _MATCHING_STEPS = 8, 12
+_CLOSE_ENOUGH = 0.03  # in the log odds of a share
 
 
 def with_fallbacks(
+    scorer: Scorer, validation: Validation, train: Dataset, labels: LabelKind
+) -> tuple[Scorer, Validation]:
+    """Return the scorer with both fallbacks, and the validation scores as they then are."""
+    scorer, validation = _with_missing_numbers(scorer, validation, train, labels)
+    return with_unknown_texts(scorer, validation, train, labels, labels.class_shares(train))
+
+
+def with_unknown_texts(
+    scorer: Scorer, validation: Validation, train: Dataset, labels: LabelKind, shares: np.ndarray
+) -> tuple[Scorer, Validation]:
+    """Give a text without a known word the class `shares`, on average over the metadata.
+
+    A text without any word is an exception if training had enough of them to learn from.
+    """
+    covers = np.zeros(KNOWN_WORD + 1, bool)
+    covers[NEW_WORDS] = True
+    covers[NO_WORD] = np.sum(scorer.familiarity(train) == NO_WORD) < _ENOUGH_MISSING
+    # A hashed word of a training row is that row's own, which its fold never saw.
+    familiarity = scorer.familiarity(validation.rows, named_only=validation.method != "dev rows")
+    unknown = np.flatnonzero(covers[familiarity])
+    lengths = _length_scores(scorer, validation.rows.take(unknown))
+
+    rows = train.take(_sample(len(train), len(labels), _MOST_MATCHED_ROWS if train.metadata else 1))
+    of_texts = rows.texts | rows.embeddings
+    tables = {key: table for key, table in scorer.weights.items() if key.column not in of_texts}
+    blank_scores = replace(scorer, weights=tables).plain_scores(rows)
+    goal = shares
+    if train.metadata:  # that of these rows goes with their own shares
+        weights = rows.w / train.w.mean()
+        counts = labels.class_totals(rows.y, weights)
+        goal = (counts + _PSEUDO_ROWS * shares) / (weights.sum() + _PSEUDO_ROWS)
+
+    # The shift depends on the calibration, which the unknown rows' new scores move in turn.
+    some = _sample(len(validation.rows), len(labels), len(validation.rows))
+    changed, total = validation, np.zeros(len(labels))
+    for _ in range(_MOST_CALIBRATIONS):
+        target = labels.calibrate(changed.scores[some], changed.rows.take(some), shares)
+        more = _matching_shift(target, blank_scores + total, goal)
+        total += more
+        shift = _as_contrasts(scorer, total)
+        changed = _moved(validation, unknown, scorer.contrasts.restore(shift) - lengths)
+        if not (len(unknown) and more.any()):
+            break
+    return replace(scorer, unknown=UnknownTexts(shift, covers)), changed
+
+
+def _sample(rows: int, classes: int, most: int) -> np.ndarray:
+    """Return the places of a fixed sample of `most` rows, or fewer with many classes."""
+    count = min(rows, most, max(_MOST_CELLS // classes, 1))
+    return np.sort(np.random.default_rng(0).permutation(rows)[:count])
+
+
+def _length_scores(scorer: Scorer, rows: Dataset) -> np.ndarray:
+    """Return what the lengths of the rows' texts add to their scores."""
+    blocks = {key: scorer.featurizers[key].transform(rows) for key in scorer.affinities}
+    gamma = scorer.gamma(blocks, len(rows))
+    values = np.zeros((len(rows), scorer.bias.shape[1]))
+    for key, table in scorer.weights.items():
+        if key.kind == Length.kind:
+            block = scorer.featurizers[key].transform(rows)
+            values += scorer.scale(key.column, gamma) * block.times(table)
+    return scorer.contrasts.restore(values)
+
+
+def _matching_shift(target: Target, scores: np.ndarray, shares: np.ndarray) -> np.ndarray:
+    """Return what to add to the rows' scores for their mean probabilities to be the shares."""
+
+    def gaps(shift: np.ndarray) -> np.ndarray:
+        means = target.probabilities(scores + shift).mean(axis=0)
+        return logit(shares.clip(1e-6, 1 - 1e-6)) - logit(means.clip(1e-30, 1 - 1e-15))
+
+    shift = np.zeros(len(shares))
+    for _ in range(_MATCHING_STEPS):
+        step = gaps(shift)
+        if np.abs(step).max() < _CLOSE_ENOUGH:
+            break
+        # How far a score moves a probability is up to the target, so the step's size is searched.
+        trials = [shift + size * step for size in 2.0 ** np.arange(-5, 5)]
+        shift = min([shift, *trials], key=lambda trial: float(np.square(gaps(trial)).sum()))
+    return shift
+
+
+def _as_contrasts(scorer: Scorer, shift: np.ndarray) -> np.ndarray:
+    """Return a shift of the classes' scores as one of the contrasts, whatever their lengths."""
+    matrix = scorer.contrasts.matrix
+    return shift if matrix is None else np.linalg.pinv(matrix) @ shift
+
+
+def _moved(validation: Validation, rows: np.ndarray, change: np.ndarray) -> Validation:
+    """Return the validation with `change` added to all the scores of these rows."""
+
+    def moved(scores: np.ndarray) -> np.ndarray:
+        scores = scores.copy()
+        scores[rows] += change
+        return scores
+
+    if not len(rows):
+        return validation
+    return replace(
+        validation,
+        scores=moved(validation.scores),
+        text_only=None if validation.text_only is None else moved(validation.text_only),
+        blank={name: moved(scores) for name, scores in validation.blank.items()},
+        without={name: moved(scores) for name, scores in validation.without.items()},
+    )
+
+
+def _with_missing_numbers(
     scorer: Scorer, validation: Validation, train: Dataset, labels: LabelKind
 ) -> tuple[Scorer, Validation]:
     """Give "missing" the weights that best suit the validation rows with that column blank.
@@ -36,10 +152,7 @@ def with_fallbacks(
         shift = _best_shift(blank[key.column], rows, labels)
         shift -= _best_shift(validation.scores, rows, labels)  # which is not for the gap to mend
         blank[key.column] = blank[key.column] + shift
-        # Linear's one contrast is not of unit length.
-        matrix = scorer.contrasts.matrix
-        own = shift if matrix is None else np.linalg.pinv(matrix) @ shift
-        weights[key] = np.vstack([table[:-1], own], dtype=np.float32)
+        weights[key] = np.vstack([table[:-1], _as_contrasts(scorer, shift)], dtype=np.float32)
     return replace(scorer, weights=weights), replace(validation, blank=blank)
 
 

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from textprior.inference.compiling import prefetch
+from textprior.inference.fast.instructions import prefetch
 from textprior.solver.compiled import kernel, unsigned
 
 _HEAD, _LINE = 3, 16  # cells before a row's labels, and in a line of the cache

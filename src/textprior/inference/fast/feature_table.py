@@ -8,12 +8,50 @@ from typing import Any
 
 import numpy as np
 
-from textprior.inference.acceleration import ACCELERATION
-from textprior.inference.featurizers.spelling import Characters, gram_hashes_of_word
+from textprior.inference.featurizers.spelling import Characters
 from textprior.inference.featurizers.words import Grams
-from textprior.inference.keys import MIXER, WindowIndex
+from textprior.inference.hashing import MIXER, gram_hashes_of_word
 from textprior.inference.sparse import row_sum
 from textprior.inference.tables import stacked
+
+
+class WindowIndex:
+    """A hash table for a few queries at a time, with no loop. Keys are well-mixed 64-bit numbers.
+
+    A key's top bits are its slot. It lies there or a little further on, as its low bits beside its
+    position, and a query reads the whole window in which it may be.
+    """
+
+    def __init__(self, keys: np.ndarray) -> None:
+        low, bits = len(keys).bit_length(), (2 * len(keys)).bit_length() + (len(keys) < 2**17)
+        self._low, self._high, self._count = (
+            np.array(number, np.uint64) for number in (low, 64 - bits, len(keys))
+        )
+        # In place where it can be: touching fresh memory is most of the cost.
+        steps, ordered = np.arange(len(keys)), keys & np.uint64(2**64 - 2**low)
+        ordered |= steps.view(np.uint64)
+        ordered.sort()
+        slots = (ordered >> self._high).view(np.int64)
+        slots -= steps
+        places = np.maximum.accumulate(slots)
+        window = int(np.subtract(places, slots, out=slots).max(initial=0)) + 1
+        places += steps
+        ordered &= np.uint64(2**low - 1)
+        entries = keys.take(ordered.view(np.int64), out=slots.view(np.uint64), mode="clip")
+        entries <<= self._low
+        entries |= ordered
+        self.table = np.full(2**bits + window + 8, 2**64 - 1, np.uint64)  # the kernel reads eights
+        self.table[places] = entries
+        # Each window as one value, so that NumPy copies it in one step.
+        self._windows: Any = np.ndarray(2**bits, f"V{8 * window}", self.table, 0, (8,))
+        self._window = window
+        self.layout = [low, 64 - bits, len(keys), window]  # for the kernel
+
+    def find(self, queries: np.ndarray) -> np.ndarray:
+        """The positions of those that are there, in any order."""
+        entries = self._windows[(queries >> self._high).view(np.int64)].view(np.uint64)
+        entries ^= (queries << self._low).repeat(self._window)
+        return entries.compress(entries < self._count).view(np.int64)
 
 
 class FeatureTable:
@@ -39,18 +77,18 @@ class FeatureTable:
                 digits.append([at.get(offset, 0) for offset in range(span)])
             keys.append(_mixed(kind, own))
             tables.append(table)
-        self._spelling_mixer = np.array(next(mixers), np.uint64)
+        self.spelling_mixer = np.array(next(mixers), np.uint64)
         if spelling:
-            keys.append(spelling[0].index.keys.view(np.uint64) * self._spelling_mixer)
+            keys.append(spelling[0].index.keys.view(np.uint64) * self.spelling_mixer)
             tables.append(spelling[1])
-        self._index, self.weights = WindowIndex(np.concatenate(keys)), stacked(tables)
+        self.index, self.weights = WindowIndex(np.concatenate(keys)), stacked(tables)
         if self.weights.shape[0] != sum(map(len, keys)):  # the kernel trusts them to agree
             raise ValueError("a table of weights is out of shape")
-        self._digits, self._padding = np.array(digits, np.uint64).T.copy(), [0] * span
+        self.digits, self._padding = np.array(digits, np.uint64).T.copy(), [0] * span
 
     def occurrences(self, numbers: list[int]) -> np.ndarray:
         """The row of `weights` for each known word and phrase of one text."""
-        return self._index.find(self._keys(numbers))
+        return self.index.find(self._keys(numbers))
 
     def sum(self, numbers: list[int], spelt: Collection[str]) -> np.ndarray:
         """The weights of one text's distinct words and phrases, and of these words' n-grams."""
@@ -60,42 +98,21 @@ class FeatureTable:
         keys = later.compress(later != keys[:-1])
         if spelt:
             keys = np.concatenate([keys, self._spelling_keys(spelt)])
-        return row_sum(self._index.find(keys), self.weights)
+        return row_sum(self.index.find(keys), self.weights)
 
     def spelling_sum(self, words: Collection[str]) -> np.ndarray:
         """Return the weights of these words' n-grams."""
-        return row_sum(self._index.find(self._spelling_keys(words)), self.weights)
-
-    def compiled_sum(self, numbers: list[int], spelt: Collection[str]) -> np.ndarray:
-        """The same, by the kernel."""
-        pointers = np.array([0, len(numbers)], np.int64)
-        [sums] = self._compiled(np.array(numbers, np.uint64), pointers, self._digits)
-        if spelt:
-            sums += self.spelling_sum(spelt)
-        return sums
-
-    def compiled_sums(self, numbers: np.ndarray, pointers: np.ndarray) -> np.ndarray:
-        """(texts, contrasts): the weights of each text's distinct phrases, without its words."""
-        return self._compiled(numbers, pointers, self._digits[:, 1:].copy())
-
-    def _compiled(
-        self, numbers: np.ndarray, pointers: np.ndarray, digits: np.ndarray
-    ) -> np.ndarray:
-        sums, index = np.zeros((len(pointers) - 1, self.weights.shape[1])), self._index
-        ACCELERATION.kernels.sum_features(
-            sums, numbers, pointers, digits, index.table, index.layout, self.weights
-        )
-        return sums
+        return row_sum(self.index.find(self._spelling_keys(words)), self.weights)
 
     def _keys(self, numbers: list[int]) -> np.ndarray:
         """Those of one text's words and phrases, known or not. At least one is 0."""
         padded = np.array(numbers + self._padding, np.uint64)
         windows = np.ndarray((len(numbers) + 1, len(self._padding)), np.uint64, padded, 0, (8, 8))
-        return windows.dot(self._digits).ravel()
+        return windows.dot(self.digits).ravel()
 
     def _spelling_keys(self, words: Collection[str]) -> np.ndarray:
         hashes = [one for word in words for one in gram_hashes_of_word(word)]
-        return np.array(hashes, np.uint64) * self._spelling_mixer
+        return np.array(hashes, np.uint64) * self.spelling_mixer
 
 
 def _mixed(grams: Grams, mixers: list[int]) -> np.ndarray:

@@ -61,3 +61,8 @@ def match(typing: Any, table: Any, slot: Any, mark: Any, low: Any) -> Any:
 def kernel(*argument_types: Any) -> Callable[[Callable[..., Any]], Any]:
     """Return a decorator that compiles a function at once, for these types."""
     return partial(jit, signature=argument_types)
+
+
+def inlined(function: Callable[..., Any]) -> Any:
+    """Return a function whose code numba writes into each kernel that calls it."""
+    return numba.njit(inline="always")(function)

@@ -1,0 +1,180 @@
+"""`Scorer.plain_scores` without the blocks of the texts, whose making would be most of its cost."""
+
+import math
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple, Protocol
+
+import numpy as np
+
+from textprior.inference.acceleration import ACCELERATION
+from textprior.inference.contrasts import ClassContrasts
+from textprior.inference.dataset import Dataset
+from textprior.inference.fast.text import TextScorer
+from textprior.inference.featurizers.base import FeatureBlock, Featurizer, Key
+from textprior.inference.featurizers.category import Category
+from textprior.inference.featurizers.words import Words
+from textprior.inference.lexicon import UnknownTexts
+from textprior.inference.sparse import row_sum
+from textprior.inference.tables import for_scoring
+
+_FEW_ROWS = 12  # so many are quicker one by one
+
+
+class PlainScorer(Protocol):
+    """What the fast paths read of a `Scorer`."""
+
+    featurizers: dict[Key, Featurizer]
+    weights: dict[Key, Any]
+    contrasts: ClassContrasts
+    bias: np.ndarray
+    scales: dict[str, np.ndarray]
+    affinities: dict[Key, np.ndarray]
+    unknown: UnknownTexts
+
+    def gamma(self, blocks: dict[Key, FeatureBlock], rows: int) -> np.ndarray: ...
+
+    def scale(self, column: str, gamma: np.ndarray) -> np.ndarray | float: ...
+
+
+class _FieldTables(NamedTuple):
+    column: str
+    index: Mapping[str, int]
+    scale: float | None
+    weights: Any
+    affinities: np.ndarray | None
+
+
+class FastScorer:
+    """Scores each text column as a whole, and a few rows without making any block.
+
+    One row is a matrix of parts: a line for each text, then for each field, then for each of the
+    `others`, which are the remaining blocks. A line has a value for each contrast. After those, a
+    text has its number of tokens and its familiarity, and the rest have their affinities.
+
+    folded: each text's `TextScorer.folded_weights`, where the model's file had them.
+    """
+
+    def __init__(self, plain: PlainScorer, folded: Mapping[str, np.ndarray]) -> None:
+        self._plain = plain
+        featurizers, weights = plain.featurizers, plain.weights
+        self._tables = {key: for_scoring(table) for key, table in weights.items()}
+        self.texts: dict[str, TextScorer] = {}
+        for key in weights:
+            words = featurizers[key]
+            if type(words) is Words:
+                saved = folded.get(key.column)
+                self.texts[key.column] = TextScorer.of(words, featurizers, self._tables, saved)
+        covered = {key for text in self.texts.values() for key in text.keys}
+        self._metadata = [key for key in weights if key not in covered]
+        self.others = [key for key in self._metadata if type(featurizers[key]) is not Category]
+        self._fields = [self._field(key) for key in self._metadata if key not in self.others]
+
+        self._bases, self._width = plain.bias.shape
+        columns = [*self.texts, *(field.column for field in self._fields)]
+        columns += [key.column for key in self.others]
+        self._shape = len(columns), self._width + max(self._bases, 2)
+        self._factors = self._stacked_factors(columns)
+        contrasts = plain.contrasts.matrix
+        self._contrasts = np.zeros((0, 0)) if contrasts is None else contrasts.astype(float, "C")
+        self._covers = plain.unknown.covers
+
+    def score(self, data: Dataset) -> np.ndarray:
+        """Return the (rows, classes) scores."""
+        if 0 < len(data) <= _FEW_ROWS:
+            return self._one_by_one(data)
+        plain, width = self._plain, self._width
+        blocks = {key: self._plain.featurizers[key].transform(data) for key in self._metadata}
+        gamma = plain.gamma(blocks, len(data))
+        lines = {column: text.lines(data) for column, text in self.texts.items()}
+        familiarity = np.zeros(len(data), int)
+        for line in lines.values():
+            familiarity = np.maximum(familiarity, line[:, width + 1].astype(int))
+        unknown = self._covers[familiarity]
+        values = gamma @ plain.bias
+        values[unknown] += plain.unknown.shift
+        for column, line in lines.items():
+            part, length = line[:, :width], self.texts[column].length
+            if length.any():
+                part += np.outer(np.log1p(line[:, width]) * ~unknown, length)
+            values += plain.scale(column, gamma) * part
+        for key, block in blocks.items():
+            values += plain.scale(key.column, gamma) * block.times(self._tables[key])
+        return plain.contrasts.restore(values)
+
+    def row(self, cells: Mapping[str, Any], rules: int, others: Sequence = ()) -> np.ndarray:
+        """Return the (1, classes) scores, from each text column's text and each field's ids.
+
+        others: the line of each of those blocks.
+        """
+        parts, place, width = np.zeros(self._shape), 0, self._width
+        kernels = ACCELERATION.kernels
+        if not kernels:
+            ACCELERATION.predicting_one()
+        for column, text in self.texts.items():
+            text.fill_line(parts, place, cells[column], rules, kernels)
+            place += 1
+        for column, index, scale, weights, affinities in self._fields:
+            codes = [index[name] for name in cells[column] if name in index]
+            if codes:
+                parts[place, :width] = row_sum(codes, weights)
+                if affinities is not None:
+                    parts[place, width:] = row_sum(codes, affinities)
+                if scale is not None or len(codes) > 1:
+                    parts[place] *= len(codes) ** -0.5 if scale is None else scale
+            place += 1
+        if others:
+            parts[place:] = others
+        if kernels:
+            return kernels.mix(parts, len(self.texts), self._covers, self._factors, self._contrasts)
+        return self._mix(parts)
+
+    def _mix(self, parts: np.ndarray) -> np.ndarray:
+        """Return the scores of one row's parts. `kernels.mix` does the same."""
+        texts, width, factors = len(self.texts), self._width, self._factors[0]
+        rests = parts[:, width:].tolist()
+        if self._bases > 1:
+            logits = [sum(rest[basis] for rest in rests[texts:]) for basis in range(self._bases)]
+            powers = [math.exp(logit - max(logits)) for logit in logits]
+            gamma = np.array([power / sum(powers) for power in powers])
+            factors = gamma.dot(self._factors.reshape(self._bases, -1)).reshape(-1, width)
+        familiarity = max([rest[1] for rest in rests[:texts]], default=0)
+        if self._covers[int(familiarity)]:
+            amounts = [0.0] * texts + [1.0, 1.0]
+        else:
+            amounts = [math.log1p(rest[0]) for rest in rests[:texts]] + [1.0, 0.0]
+        terms = factors.copy()
+        terms[: len(parts)] *= parts[:, :width]
+        values = np.array([[1.0] * len(parts) + amounts]).dot(terms)
+        return values.dot(self._contrasts.T) if len(self._contrasts) else values
+
+    def _one_by_one(self, data: Dataset) -> np.ndarray:
+        lines = np.zeros((len(data), len(self.others), self._shape[1]))
+        for place, key in enumerate(self.others):
+            block = self._plain.featurizers[key].transform(data)
+            lines[:, place, : self._width] = block.times(self._tables[key])
+            if key in self._plain.affinities:
+                lines[:, place, self._width :] = block.times(self._plain.affinities[key])
+        scores = []
+        for row in range(len(data)):
+            cells = {name: column[row] for name, column in (data.texts | data.fields).items()}
+            scores.append(self.row(cells, data.token_rules, list(lines[row])))
+        return np.concatenate(scores)
+
+    def _field(self, key: Key) -> _FieldTables:
+        category = self._plain.featurizers[key]
+        assert isinstance(category, Category)
+        tables = self._tables[key], self._plain.affinities.get(key)
+        return _FieldTables(key.column, category.categories.index, category.scale, *tables)
+
+    def _stacked_factors(self, columns: list[str]) -> np.ndarray:
+        """Return (bases, factors, contrasts).
+
+        The factors are the scale of each line, the weights of each text's length, the bias, and
+        the shift for unknown texts.
+        """
+        plain, ones = self._plain, np.ones(self._plain.bias.shape)
+        factors = [plain.scales.get(column, ones) for column in columns]
+        for column, text in self.texts.items():
+            factors.append(plain.scales.get(column, ones) * text.length)
+        factors += [plain.bias, ones * plain.unknown.shift]
+        return np.ascontiguousarray(np.stack(factors, axis=1), float)
