@@ -10,6 +10,7 @@ import pytest
 
 from textprior.inference.schema import SavedFormat, Schema
 from textprior.runtime.errors import InputError
+from textprior.table.frames import as_series
 
 NAN = np.nan
 MARCH_FIRST = 1709251200
@@ -46,6 +47,9 @@ def settle(cells, **roles):
         (["$(5.00)", "(5.00) $", "5.00- $", " $  -   ", "△5$"], [-5, -5, -5, 0, -5], "is -5"),
         (["5,-", "1.200,--"], [5, 1200], "decimal comma"),
         (["1,200.5 CR", "4DR", "Dr. 3", "2 IDR"], [1200.5, -4, -3, 2], "marked DR is negative"),
+        (["5.00+", "6.00-"], [5, -6], ""),
+        (["5 Credit", "6 Debit"], [5, -6], "marked DR is negative"),
+        ([datetime.time(1, 30), datetime.time(0, 1)], [5400, 60], ""),
         (["7", "4 Dr"], [7, -4], "marked DR is negative"),
         (["7", "4 cr"], [7, -4], "marked CR is negative"),
         (["1,5", "1.125e0", "1,125E+01"], [1.5, 1.125, 11.25], "decimal comma"),
@@ -73,7 +77,21 @@ def test_numbers(cells, values, announced):
 
 @pytest.mark.parametrize(
     "bad",
-    ["twelve", "5k", "5m", "5 (3)", "-5 DR", "1-2", "1,2,3", "10²", "--5", "1_0", [1], "9" * 999],
+    [
+        "twelve",
+        "5k",
+        "5m",
+        "65+",
+        "5 (3)",
+        "-5 DR",
+        "1-2",
+        "1,2,3",
+        "10²",
+        "--5",
+        "1_0",
+        [1],
+        "9" * 999,
+    ],
 )
 def test_a_cell_that_is_no_number_is_named(bad):
     with pytest.raises(InputError, match=r"Row 2 of column 'x' holds .*not a number"):
@@ -125,6 +143,12 @@ def test_prediction_never_guesses_the_mark_again():
         (["Freitag, 1. März 2024", "Montag, 2. Dez. 2024"], "%a, %d. %b %Y"),
         (["1 de marzo de 2024"], "%d de %b de %Y"),
         (["1 марта 2024 г."], "%d %b %Y г."),
+        (["01/Mar/2024:01:00:00 +0100"], "%d/%b/%Y %H:%M:%S %z"),
+        (["01-MAR-24 12.00.00.000000 AM"], "%d-%b-%y %I:%M:%S %p"),
+        (["01/3月/24 12:00 上午", "05/十二月/24 8:05 下午", "05/四月/24"], "%d/%b/%y %I:%M %p"),
+        (["2024-03-01 1:00 (GMT+01:00)", "2024-03-01T09:00z", "0000-00-00 00:00:00"], "iso"),
+        (["2024-03-01 0h00", "2024年3月5日 9時05分"], "iso"),
+        (["45352,0", "45353,25"], "sheet"),
         (["03/2024"], "%m/%Y"),
     ],
 )
@@ -210,7 +234,7 @@ def test_times_with_a_zone_and_without_never_mix(zoned, local):
     with pytest.raises(InputError, match=r"Row 2 .* has a time zone"):
         settle([local], date="x")[0].values("x", [local, zoned])
     with pytest.raises(InputError, match=r"time zone, as in row 2, .* none, as in row 1"):
-        settle([local, zoned], date="x")
+        settle(as_series([local, zoned], "x"), date="x")
 
 
 def test_a_time_with_a_zone_is_shown_so_that_it_reads_back():

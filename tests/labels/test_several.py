@@ -10,8 +10,9 @@ from textprior.inference.dataset import Dataset
 from textprior.labels.cells import label_columns
 from textprior.labels.kinds import labels_from_state
 from textprior.labels.one_class import OneClass
-from textprior.labels.several import MultiLabel, label_series
+from textprior.labels.several import MultiLabel
 from textprior.runtime.errors import InputError, InputWarning
+from textprior.table.label_sets import label_series
 from textprior.validation.thresholds import with_thresholds
 
 MATRIX = np.array([[1, 1, 0], [0, 1, 0], [1, 0, 1], [0, 0, 1]])
@@ -81,7 +82,7 @@ def test_indicator_columns_are_found_by_name():
 @pytest.mark.parametrize(
     ("values", "message"),
     [
-        (pl.DataFrame({"a": [1, 2], "b": [0, 1]}), "Row 2 of the label column 'a' holds '2'"),
+        (pl.DataFrame({"a": [1, 2], "b": [0, 1]}), "Row 2 of column 'a' holds '2'"),
         ([[], None], "No row has a label"),
         ([[{"start": 1}], [{"start": 2}]], "holds objects"),
     ],

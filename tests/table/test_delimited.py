@@ -271,14 +271,31 @@ HOURS = "".join(f"row {n},{n % 2},{n}\n" for n in range(1, 13))
 
 
 @pytest.mark.parametrize(
-    "last", [",Total,78", ",Grand total:,", "12,Summe,6.5", "TOTAL,6,78", ",,78", ",Celkem,78.0"]
+    "last",
+    [
+        ",Total,78",
+        ",Grand total:,",
+        "12,Summe,6.5",
+        "TOTAL,6,78",
+        ",,78",
+        ",Celkem,78.0",
+        "Total (12 rows),,78",
+        ",Sum,=SUM(C2:C13)",
+    ],
 )
 def test_a_last_row_of_totals_is_left_out(read, last):
-    with pytest.warns(InputWarning, match="last row, at line 14, which holds totals"):
+    with pytest.warns(InputWarning, match="row of totals at the end, at line 14"):
         assert len(read(f"text,label,hours\n{HOURS}{last}\n\n")) == 12
 
 
-@pytest.mark.parametrize("last", ["total,1,13", ",1,13", ",rare,13", "a text,Total,78"])
+def test_totals_may_take_several_rows(read):
+    with pytest.warns(InputWarning, match="row of totals"):
+        assert len(read(f"text,label,hours\n{HOURS},Total,78\n,Average,6.5\n")) == 12
+
+
+@pytest.mark.parametrize(
+    "last", ["total,1,13", "total loss,1,13", ",1,13", ",rare,13", "a text,Total,78"]
+)
 def test_other_last_rows_stay(read, last):
     assert len(read(f"text,label,hours\n{HOURS}{last}\n")) == 13
 

@@ -279,6 +279,7 @@ def test_a_header_alone_is_an_empty_table(read):
         (pickle.dumps(["text"] * 9), "d.csv", "Python pickle"),
         (b"SQLite format 3\0text", "d.db", "SQLite"),
         (b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR", "d.csv", "not text.*image/png"),
+        (b"<!DOCTYPE html><table>", "d.xls", "XML or HTML"),
         (bytes(range(256)), "d.csv", "not text"),
         (b"\x28\xb5\x2f\xfd", "d.csv.zst", "zstd"),
     ],

@@ -67,15 +67,20 @@ _STRICT_ISO = re.compile(r"[0-9]{4}-[0-9]{2}-[0-9]{2}[T ][0-9]{2}:[0-9]{2}[0-9:.
 _YEAR_FIRST = re.compile(
     r"([0-9]{4})[-/.年년] ?([0-9]{1,2})(?:[-/.月월] ?([0-9]{1,2}))?(?![0-9])[.月日월일]?"
 )
+_HALVES = "上午|下午|午前|午後|오전|오후"
 _CLOCK = re.compile(
-    r"""(?:(?<=\d)T|(?P<before>上午|下午|午前|午後|오전|오후)\ ?|(?<![\d:+]))
+    rf"""(?:(?<=\d)T|(?<=\d\d\d\d):|(?P<before>{_HALVES})\ ?|(?<![\d:+]))
     (?P<hour>\d\d?):(?P<minute>\d\d?)(?::(?P<second>\d\d?)(?:[.,](?P<fraction>\d+))?)?(?![\d:])
-    (?:\ ?(?P<half>[aApP])\.?\ ?[mM]\b\.?)?
-    (?:\ ?(?P<zone>(?:GMT|UTC)?\ ?[+-]\d\d?(?::?\d\d)?(?!\d)|[A-Z][a-z]+/[\w/-]+|Z\b|[A-Z]{2,5}\b)
-        (?:\ ?\[[^]]*\]|\ \([^)]*\)|\ [A-Z]{3,5}\b)?)?""",
+    (?:\ ?(?P<half>[aApP](?=\.?\ ?[mM]\b)|{_HALVES})(?:\.?\ ?[mM]\.?)?)?
+    (?:\ ?(?P<bracket>\()?
+        (?P<zone>(?:GMT|UTC)?\ ?[+-]\d\d?(?::?\d\d)?(?!\d)|[A-Z][a-z]+/[\w/-]+|[A-Z]+\b|z\b)
+        (?(bracket)\)|(?:\ ?\[[^]]*\]|\ \([^)]*\)|\ [A-Z]+\b)?))?""",
     re.VERBOSE,
 )
-_DOTTED_CLOCK = re.compile(r"(?<=\d\d[ T])\d\d?\.\d\d(?:\.\d\d)?$")
+# 9.05, 9h05 and 9時05分, after a day.
+_OTHER_CLOCK = re.compile(
+    r"(?<=[\d日][ T])(\d\d?)[.h時时](\d\d)分?(?:\.?(\d\d)(?:\.\d+|秒)?)?(?= [AP]M$|$)"
+)
 _CLOCK_CODES = re.compile(r"T?%[HI]:%M(?::%S)?(?:[.,]%f)?(?: ?%p)?(?: ?%[zZ])?|^%[aA]\.?,? ")
 _AFTERNOON = ("p", "P", "下午", "午後", "오후")
 _OFFSET = re.compile(r"([+-])(\d\d?):?(\d\d)?$")
@@ -89,7 +94,7 @@ _ZONES = {
     -5: "EST CDT",
     -4: "EDT",
     -3: "BRT",
-    0: "Z UT UTC GMT WET",
+    0: "Z z UT UTC GMT WET",
     1: "CET MEZ WEST BST",
     2: "EET CEST MESZ SAST",
     3: "EEST MSK",
@@ -101,8 +106,9 @@ _ZONES = {
     13: "NZDT",
 }
 
-_WORD = re.compile(r"([^\W\d_]{3,})\.?")
-_PART = re.compile(r"\d+|[^\W\d_]{3,}")
+_NAME = r"[^\W\d_]{3,}|\w\w?[月월](?![^/])"  # what may be a month's, as in 5/3月/24
+_WORD = re.compile(rf"({_NAME})\.?")
+_PART = re.compile(rf"{_NAME}|\d+")
 _FIRST_WORD = re.compile(r"[^\W\d_][^\W\d]+(?:-feira)?\.?,? ")
 _ORDINAL = re.compile(r"(?<=\d)(?:st|nd|rd|th|er)\b")
 _ENGLISH = "january february march april may june july august september october november december"
@@ -111,7 +117,9 @@ _ENGLISH_MONTHS = {
     name[:length]: month for month, name in enumerate(_ENGLISH_NAMES, 1) for length in (3, 4, 9)
 }
 # Croatian is left out, since its names are those of other months in Czech and Polish.
-_LANGUAGES = "ar bg ca cs da de el es et fi fr he hu id it lt lv nb nl pl pt ro ru sk sl sv tr uk"
+_LANGUAGES = (
+    "ar bg ca cs da de el es et fi fr he hu id it ja ko lt lv nb nl pl pt ro ru sk sl sv tr uk zh"
+)
 
 
 def read_dates(
@@ -306,7 +314,7 @@ def _written_rows(cells: Sequence[Any]) -> dict[str, int]:
     for row, cell in enumerate(map(plain, cells), 1):
         if not isinstance(cell, date):
             rows.setdefault(tidy(cell), row)
-    return {text: row for text, row in rows.items() if not is_missing(text)}
+    return {text: row for text, row in rows.items() if not _is_missing(text)}
 
 
 def _is_iso(text: str) -> bool:
@@ -315,7 +323,7 @@ def _is_iso(text: str) -> bool:
 
 def _number_formats(texts: list[str]) -> list[str]:
     """Return what a column of bare numbers means, going by their size."""
-    numbers = sorted(number for text in texts if (number := number_in(text)) is not None)
+    numbers = sorted(count for count in map(_count, texts) if count is not None)
     if 2 * len(numbers) <= len(texts):
         return []
     median = numbers[len(numbers) // 2]
@@ -329,7 +337,7 @@ def _formats_of(text: str) -> list[str]:
     day, clock = _day_and_clock(text)
     weekday, day = _weekday_and_day(day, None)
     parts = [part for part in _PART.finditer(day) if part[0].isdigit() or _month(part[0], None)]
-    look = "".join("b" if p[0].isalpha() else "Y" if len(p[0]) == 4 else "n" for p in parts)
+    look = "".join(_look(part[0]) for part in parts)
     formats = []
     for order in _ORDERS.get(look, ()):
         codes = day
@@ -337,6 +345,12 @@ def _formats_of(text: str) -> list[str]:
             codes = f"{codes[: part.start()]}%{code}{codes[part.end() :]}"
         formats.append(_FIRST_WORD.sub("%a, ", weekday) + codes + _clock_codes(clock))
     return [format for format in formats if _parse(text, format)]
+
+
+def _look(part: str) -> str:
+    if not part.isdigit():
+        return "b"
+    return "Y" if len(part) == 4 else "n"
 
 
 def _clock_codes(clock: re.Match | None) -> str:
@@ -360,13 +374,24 @@ def _moment(cell: Any, format: str, months: Months = None) -> date | float | Non
         if isinstance(cell, date):
             return cell
     text = tidy(cell)
-    if is_missing(text):
+    if _is_missing(text):
         return math.nan
-    if format in _COUNTS and (count := number_in(text)) is not None:
+    count = _count(text) if format in _COUNTS else None
+    if count is not None:
         unit, start = _COUNTS[format]
         # A sheet's fraction of a day may fall just short of the hour that it means.
         return round(min(max((count - start) * unit, _FIRST), _LAST), 0 if unit > 1 else 6)
     return _parse(text, format, months)
+
+
+def _is_missing(text: str) -> bool:
+    return is_missing(text) or text.startswith("0000-00-00")  # MySQL's
+
+
+def _count(text: str) -> float | None:
+    """Return a number of days or seconds, which may have a decimal comma."""
+    count = number_in(text)
+    return number_in(text, ",") if count is None and "." not in text else count
 
 
 def _parse(text: str, format: str, months: Months = None) -> date | None:
@@ -409,8 +434,8 @@ def _by_strptime(text: str, format: str) -> datetime | None:
 
 
 def _day_and_clock(text: str) -> tuple[str, re.Match | None]:
-    text = " ".join(text.split())
-    text = _DOTTED_CLOCK.sub(lambda found: found[0].replace(".", ":"), text)
+    text = " ".join(text.replace("−", "-").split())
+    text = _OTHER_CLOCK.sub(lambda found: ":".join(filter(None, found.groups())), text)
     clock = _CLOCK.search(text)
     if clock:
         text = text[: clock.start()] + text[clock.end() :]

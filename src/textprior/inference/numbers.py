@@ -4,7 +4,7 @@ import math
 import re
 import unicodedata
 from collections.abc import Iterable, Sequence
-from datetime import timedelta
+from datetime import time, timedelta
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -31,9 +31,11 @@ _AMOUNT = re.compile(
 # How accounts write a loss, a zero, whole amounts, and the two sides of a ledger.
 _IN_BRACKETS = re.compile(r"([^()\d]*)\(([^()]*)\)([^()\d]*)")
 _TRAILING_MINUS = re.compile(r"(.*\d[^\d-]*)-([^\d-]*)")
+_TRAILING_PLUS = re.compile(r".*[.,]\d\d ?\+")  # with cents: `65+` is a range
 _DASH_FOR_ZERO = re.compile(rf"({_CURRENCY}) ?-+|-+ ?({_CURRENCY})")
 _DASH_FOR_CENTS = re.compile(r"(?<=\d[.,])-+")
-_SIDE = re.compile(r"(?i)^(CR|DR|DB)(?![a-z])\.?|(?<![a-z])(CR|DR|DB)\.?$")
+_SIDES = "CR|DR|DB|credit|debit"
+_SIDE = re.compile(rf"(?i)^(?:{_SIDES})(?![a-z])\.?|(?<![a-z])(?:{_SIDES})\.?$")
 # Groups of two digits before the last are Indian: 12,34,567.
 _DIGITS = {
     mark: re.compile(
@@ -46,7 +48,7 @@ _SCIENTIFIC = re.compile(r"(\d+)[.,](\d+)([eE][-+]?\d+)")
 
 _CLOCK_DURATION = re.compile(r"(?:(-?\d+) days?,? )?([-+]?)(\d+):([0-5]\d):([0-5]\d(?:[.,]\d+)?)")
 _ISO_DURATION = re.compile(r"P((?:[\d.]+[WD])*)(?:T((?:[\d.]+[HMS])+))?")
-_DURATION_PART = re.compile(r"(\d[\d.,]*) ?([A-Za-z]+),? ?")
+_DURATION_PART = re.compile(r"(\d[\d.,]*) ?([A-Za-z]+),? ?(?:and )?")
 _UNIT_NAMES = {
     604_800: "w week weeks",
     86_400: "d day days",
@@ -152,7 +154,7 @@ def number_conventions(cells: Sequence[Any], column: str, mark: str) -> dict[str
         conventions["durations"] = True
         seconds = show_number(_duration(duration, mark) or 0)
         warn(f"Column {quoted(column)} is read in seconds: {quoted(duration)} is {seconds}.")
-    elif any(issubclass(kind, timedelta | np.timedelta64) for kind in set(map(type, cells))):
+    elif any(issubclass(kind, timedelta | np.timedelta64 | time) for kind in set(map(type, cells))):
         conventions["durations"] = True
     return conventions
 
@@ -236,6 +238,8 @@ def _amount(text: str) -> Amount | None:
     if zero := _DASH_FOR_ZERO.fullmatch(text):
         return Amount("", "0", zero[1] or zero[2])
     text = _DASH_FOR_CENTS.sub("00", text)
+    if _TRAILING_PLUS.fullmatch(text):
+        text = text[:-1]
     signs = []
     if side := _SIDE.search(text):
         signs.append("CR" if side[0].upper().startswith("C") else "DR")

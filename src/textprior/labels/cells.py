@@ -15,6 +15,7 @@ from textprior.inference.rows import find_column
 from textprior.runtime.display import quoted
 from textprior.runtime.errors import InputError, Parameter, warn
 from textprior.table.frames import as_series
+from textprior.table.label_sets import printed_list
 from textprior.table.limits import MAX_CLASSES
 
 Label = bool | int | float | str
@@ -159,7 +160,7 @@ def warn_of_sets(labels: Sequence[Any], column: str) -> None:
     """`['a', 'b']` or `a;b`. Other marks occur in single labels too, so a part must recur."""
     texts = [label for label in labels if isinstance(label, str)]
     sets: list[tuple[str, Any]] = [
-        (text, True) for text in texts if text[0] == "[" and len(ids_in(text)) > 1
+        (text, True) for text in texts if len(printed_list(text) or ()) > 1
     ]
     for mark in ";|,#":
         parts = {text: ids_in(text, mark) for text in texts}

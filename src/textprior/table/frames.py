@@ -152,7 +152,8 @@ def _from_list(values: list, name: str) -> pl.Series:
             return pl.Series(name, values, simple)
         if kinds <= {int, float} and all(abs(v) < 2**53 for v in values if type(v) is int):
             return pl.Series(name, values, pl.Float64)
-        if all(issubclass(kind, datetime.datetime) for kind in kinds):
+        are_times = all(issubclass(kind, datetime.datetime) for kind in kinds)
+        if are_times and len({value.tzinfo is None for value in values if value}) == 1:
             return pl.Series(name, values)
     return _strings(values, name)
 

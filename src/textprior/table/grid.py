@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections import Counter
+from collections import Counter, deque
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain, islice
 
@@ -21,17 +21,19 @@ Record = tuple[int, list[str], str]
 
 SAMPLE_ROWS = 100
 _TITLE_ROWS = 30
+_MOST_ROWS_OF_TOTALS = 3
 _NO_HEADER: Part = [
     "If the file has no header row, name its columns with ",
     Parameter("columns", ["A", "B", "C"]),
     ".",
 ]
 _IMPORT_ID = re.compile(r"""\{["']ImportId["']""")
+_QUALTRICS = {("ResponseId", "Response ID"), ("StartDate", "Start Date")}
 _ANSWER_KINDS = ("", "Response", "Open-Ended Response")
 _FIGURE = re.compile(r"\W{0,3}\d")  # how a number or a date starts
 _TOTAL = re.compile(
     r"(?:grand |sub-?)?(?:tot(?:al[es]?|aal|alt)|sum(?:me|ma|a)?|gesamt\w*|ergebnis|razem|toplam"
-    r"|average|mean|count|итого?|всего|[合総总][計计]|합계)(?: g[eé]n[eé]ral| geral)?[\W\d]*",
+    r"|average|mean|count|итого?|всего|[合総总][計计]|합계)(?:\W.{0,30})?",
     re.IGNORECASE,
 )
 
@@ -133,7 +135,7 @@ def _more_header_rows(header: list[str], rows: list[list[str]]) -> tuple[int, st
     # Qualtrics writes the questions there, and in CSV a row of its own ids too.
     if len(rows) > 1 and filled(rows[1]) and all(map(_IMPORT_ID.match, filter(None, rows[1]))):
         return 2, "Qualtrics header row"
-    if rows and ("ResponseId", "Response ID") in zip(header, rows[0], strict=False):
+    if rows and _QUALTRICS.intersection(zip(header, rows[0], strict=False)):
         return 1, "Qualtrics header row"
     found = bool(rows) and (_is_surveymonkey(header, rows[0]) or _describes(rows[0], rows[1:]))
     return int(found), "second header row"
@@ -143,6 +145,8 @@ def _describes(first: list[str], rows: list[list[str]]) -> bool:
     """Return whether a row has words over a column of figures, and fits no column at all."""
     figures = categories = 0
     rows = [row for row in rows if len(row) == len(first)]
+    if not first[0] and all(_FIGURE.match(row[0]) for row in rows):
+        figures += 1  # it lacks the id that every row has
     for cell, column in zip(first, zip(*rows, strict=True), strict=False):
         values = [value for value in column if value.strip()]
         if len(values) < 10 or is_missing(cell.strip()):
@@ -172,7 +176,8 @@ def grid_batches(
     folded = list(map(fold, names))
     flat: list[str] = []  # the batch's cells, row after row
     earlier: list[str] = []
-    size = blank_line = last_line = 0
+    last_lines: deque[int] = deque(maxlen=_MOST_ROWS_OF_TOTALS)
+    size = blank_line = 0
     for line, cells, written in chain(sample, records):
         if not cells[0].strip() and not filled(cells) and '"' not in written:
             if width == 1:
@@ -198,10 +203,12 @@ def grid_batches(
             earlier, flat, size = flat, [], 0
         flat += cells
         size += sum(map(len, cells))
-        last_line = line
+        last_lines.append(line)
     text = fold(reading.wanted[0])
-    if flat and text in folded and _ends_in_totals(earlier + flat, width, folded.index(text)):
-        warn(f"{reading.name}: skipped the last row, at line {last_line:,}, which holds totals.")
+    while flat and last_lines and text in folded:
+        if not _ends_in_totals(earlier + flat, width, folded.index(text)):
+            break
+        warn(f"{reading.name}: skipped the row of totals at the end, at line {last_lines.pop():,}.")
         del flat[-width:]
     yield _frame(flat, names, reading)
 
@@ -216,15 +223,15 @@ def _is_header(cells: list[str], folded: list[str]) -> bool:
 def _ends_in_totals(flat: list[str], width: int, text_place: int) -> bool:
     """Return whether the last row has no text, and either says "Total" or holds a column's sum."""
     last = [cell.strip() for cell in flat[-width:]]
-    words = [place for place, cell in enumerate(last) if not values_by_mark(cell)]
-    named = len(words) == 1 and bool(_TOTAL.fullmatch(last[words[0]]))
-    if len(words) > 1 or (last[text_place] and not named):
+    words = [i for i, cell in enumerate(last) if not values_by_mark(cell) and cell[0] != "="]
+    named = bool(words) and all(_TOTAL.fullmatch(last[place]) for place in words)
+    if not named and (len(words) > 1 or last[text_place]):
         return False
     columns = [flat[place:-width:width] for place in range(width)]
     if any(last[place] in columns[place] for place in words):
         return False
     # A text may well be the word "total", so there the numbers must agree.
-    return (named and words != [text_place]) or any(map(_is_total_of, last, columns))
+    return (named and text_place not in words) or any(map(_is_total_of, last, columns))
 
 
 def _is_total_of(cell: str, column: list[str]) -> bool:

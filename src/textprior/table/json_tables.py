@@ -165,10 +165,10 @@ class _Exports:
             )
         if "_task_hash" in row and row.get("answer") in ("reject", "ignore"):
             return self._without_rejected_label(row, number)
-        cats = row.get("cats")
-        scored = isinstance(cats, dict) and all(isinstance(s, int | float) for s in cats.values())
-        if scored and "cats" in map(fold, reading.wanted):
-            row["cats"] = self._spacy_labels(row["cats"], number)
+        if isinstance(row.get("cats"), dict) and "cats" in map(fold, reading.wanted):
+            scores = {label: score for label, score in row["cats"].items() if score is not None}
+            if all(isinstance(score, int | float) for score in scores.values()):
+                row["cats"] = self._spacy_labels(scores, number)
         return row
 
     def _without_rejected_label(self, row: dict, number: int) -> dict:

@@ -199,7 +199,7 @@ def _flags(column: pl.Series) -> np.ndarray:
         row = (cells == others[0]).arg_max() or 0
         problem = "With one column a label, each cell must be 0 or 1, or else a tick or a blank."
         raise CellError.at(row + 1, column.name, f"holds {quoted(column[row])}. {problem}")
-    return cells.replace_strict(values, return_dtype=pl.Float32).to_numpy()
+    return cells.replace_strict(values, default=np.nan, return_dtype=pl.Float32).to_numpy()
 
 
 def _is_option(text: str) -> bool:

@@ -93,7 +93,11 @@ def read_fasttext(lines: Iterator[str], reading: Reading) -> Iterator[pl.DataFra
     def parse(line: str, _: int) -> dict:
         labels = list(dict.fromkeys(filter(None, mark.findall(line))))
         if len(labels) > 1 and not several:
-            fix = ["Train with ", Parameter("multilabel", "label"), ", or keep one label a line"]
+            fix = [
+                "Train with ",
+                Parameter("multilabel", True, "label"),
+                ", or keep one label a line",
+            ]
             raise BadLine(f"it has several labels, {listed(labels)}", fix)
         text = mark.sub("", line).strip()
         return {"label": labels if several else next(iter(labels), None), "text": text or None}

@@ -1,6 +1,7 @@
 """Users' files as frames: the choice of a reader, and what holds for all of them."""
 
 import os
+import re
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from itertools import chain
@@ -30,6 +31,7 @@ __all__ = ["ReadOptions", "read_batches", "read_table"]
 
 FilePath = str | os.PathLike[str]
 
+_MARKUP = re.compile(r"\s*<(?:\?xml|!doctype|html)\b", re.IGNORECASE)
 _BINARY_READERS = {"parquet": read_parquet, "arrow": read_arrow}
 _LINE_READERS: dict[str, Callable[..., Iterator[pl.DataFrame]]] = {
     "jsonl": read_json_lines,
@@ -205,6 +207,8 @@ def _read_text(
     head = next(texts)
     texts = chain([head], texts)
     kind = named if forced else _sniff(head.lstrip(), named)
+    if kind is None and not reading.options.columns and _MARKUP.match(head):
+        raise InputError(f"{source.name} is XML or HTML. Save the table as CSV or xlsx.")
     if kind == "json":
         return read_json(texts, reading)
     lines = split_lines(texts, source.name)
