@@ -9,7 +9,7 @@ import re
 from collections.abc import Collection, Mapping, Sequence
 from contextlib import suppress
 from datetime import UTC, date, datetime, time, timedelta, timezone, tzinfo
-from functools import cache
+from functools import cache, lru_cache
 from typing import Any
 
 import numpy as np
@@ -26,6 +26,7 @@ DAY = 86_400
 Months = Mapping[str, int] | None
 
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+_LOCAL_EPOCH = datetime(1970, 1, 1)
 _FIRST, _LAST = -62_135_596_800, 253_402_300_799  # of the years 1 to 9999
 _LONGEST = 200  # characters
 
@@ -63,7 +64,7 @@ _ORDERS = {
     "bY": ("bY",),
 }
 
-_STRICT_ISO = re.compile(r"[0-9]{4}-[0-9]{2}-[0-9]{2}[T ][0-9]{2}:[0-9]{2}[0-9:.Z+-]*")
+_STRICT_ISO = re.compile(r"[0-9]{4}-[0-9]{2}-[0-9]{2}(?:[T ][0-9]{2}:[0-9]{2}[0-9:.Z+-]*)?")
 _YEAR_FIRST = re.compile(
     r"([0-9]{4})[-/.年년] ?([0-9]{1,2})(?:[-/.月월] ?([0-9]{1,2}))?(?![0-9])[.月日월일]?"
 )
@@ -279,7 +280,7 @@ def check_codes(format: str, column: str) -> None:
 def show_date(seconds: float) -> str:
     if math.isnan(seconds):
         return ""
-    moment = datetime(1970, 1, 1) + timedelta(seconds=min(max(float(seconds), _FIRST), _LAST))
+    moment = _LOCAL_EPOCH + timedelta(seconds=min(max(float(seconds), _FIRST), _LAST))
     return moment.isoformat(" ").removesuffix(" 00:00:00")
 
 
@@ -402,14 +403,23 @@ def _parse(text: str, format: str, months: Months = None) -> date | None:
         moment = _by_parts(text, format, months) or _by_strptime(text, format)
         if moment or not _YEAR_FIRST.match(text) or format.startswith("%Y-%d"):
             return moment
-    if not _STRICT_ISO.fullmatch(text) and (moment := _by_parts(text, ISO, months)):
+    if _STRICT_ISO.fullmatch(text):  # most dates, quickly
+        return _by_isoformat(text) or _by_parts(text, ISO, months)
+    if moment := _by_parts(text, ISO, months):
         return moment
-    if text.isdigit() and len(text) != 8:  # Python would find a date in some epoch times
+    if found := _YEAR_FIRST.match(text):
+        rest = text[found.end() :].replace(" UTC", "Z")
+        text = f"{found[1]}-{found[2]:0>2}-{found[3] or 1:0>2}{rest}"
+    elif text.isdigit() and len(text) != 8:  # Python would find a date in some epoch times
         return None
-    for parse in (date.fromisoformat, datetime.fromisoformat):
-        with suppress(ValueError, OverflowError):
-            return parse(text)
-    return None
+    return _by_isoformat(text)
+
+
+def _by_isoformat(text: str) -> date | None:
+    try:
+        return date.fromisoformat(text) if len(text) <= 10 else datetime.fromisoformat(text)
+    except (ValueError, OverflowError):
+        return None
 
 
 def _by_parts(text: str, format: str, months: Months) -> date | None:
@@ -452,8 +462,8 @@ def _iso_day(text: str) -> date | None:
 
 
 def _day(text: str, format: str, months: Months) -> date | None:
-    codes = _trimmed(_CLOCK_CODES.sub("", format)).replace("%B", "%b").replace("%b.", "%b")
-    if re.search("%[HIMSXcpzZ]", codes):
+    codes = _day_codes(format)
+    if codes is None:
         return None
 
     def in_english(word: re.Match) -> str:
@@ -463,6 +473,18 @@ def _day(text: str, format: str, months: Months) -> date | None:
     text = _weekday_and_day(text, months)[1]
     if "%b" in codes:
         text = _WORD.sub(in_english, text)
+    return _day_by_strptime(text, codes)
+
+
+@lru_cache(maxsize=64)
+def _day_codes(format: str) -> str | None:
+    """Return the format without its weekday and clock, or None if its clock is unusual."""
+    codes = _trimmed(_CLOCK_CODES.sub("", format)).replace("%B", "%b").replace("%b.", "%b")
+    return None if re.search("%[HIMSXcpzZ]", codes) else codes
+
+
+@lru_cache(maxsize=4096)
+def _day_by_strptime(text: str, codes: str) -> date:
     return datetime.strptime(text, codes).date()
 
 
@@ -532,4 +554,4 @@ def _has_zone(moment: datetime) -> bool:
 def _seconds(moment: date) -> float:
     if not isinstance(moment, datetime):
         moment = datetime(moment.year, moment.month, moment.day)
-    return (moment.replace(tzinfo=moment.tzinfo or UTC) - _EPOCH).total_seconds()
+    return (moment - (_EPOCH if moment.tzinfo else _LOCAL_EPOCH)).total_seconds()

@@ -19,7 +19,7 @@ _MISSING = re.compile(
     r"(?i)|[-–—?.]+|[-+]?(?:nan|inf|infinity|∞)|n/?a|n\.a\.|nat|null|none|nil|missing|unknown"
     r"|<na>|\\n|#n/a|#(?:div/0|num|value|ref|null)!"
 )
-_BARE = re.compile(r"[0-9.,]+")
+_BARE = re.compile(r"(-?)([0-9.,]+)")
 _SIGNS = str.maketrans("−–—△▲’٬٫٪", "-----''.%")
 _CURRENCY = (
     r"[A-Z]{0,3}[$¢£¤¥֏؋৳฿៛₠-⃀]|[A-Z]{3}|(?:kr|Rs|Rp|Fr|руб|грн)\.?|zł|Kč|Ft|lei|RM|TL|円|元|원"
@@ -30,10 +30,10 @@ _AMOUNT = re.compile(
 )
 # How accounts write a loss, a zero, whole amounts, and the two sides of a ledger.
 _IN_BRACKETS = re.compile(r"([^()\d]*)\(([^()]*)\)([^()\d]*)")
-_TRAILING_MINUS = re.compile(r"(.*\d[^\d-]*)-([^\d-]*)")
+_TRAILING_MINUS = re.compile(r"(.*\d[^\d-]*)-((?:[^\d.,-][^\d-]*)?)")
 _TRAILING_PLUS = re.compile(r".*[.,]\d\d ?\+")  # with cents: `65+` is a range
 _DASH_FOR_ZERO = re.compile(rf"({_CURRENCY}) ?-+|-+ ?({_CURRENCY})")
-_DASH_FOR_CENTS = re.compile(r"(?<=\d[.,])-+")
+_DASH_FOR_CENTS = re.compile(r"(?<=\d[.,])-+(?![\d-])")
 _SIDES = "CR|DR|DB|credit|debit"
 _SIDE = re.compile(rf"(?i)^(?:{_SIDES})(?![a-z])\.?|(?<![a-z])(?:{_SIDES})\.?$")
 # Groups of two digits before the last are Indian: 12,34,567.
@@ -232,8 +232,8 @@ def _written_rows(cells: Sequence[Any]) -> dict[str, int]:
 def _amount(text: str) -> Amount | None:
     if len(text) > _LONGEST:
         return None
-    if _BARE.fullmatch(text):
-        return Amount("", text, "")
+    if bare := _BARE.fullmatch(text):  # most cells, quickly
+        return Amount(bare[1], bare[2], "")
     text = " ".join((text if text.isascii() else _ascii_signs(text)).split())
     if zero := _DASH_FOR_ZERO.fullmatch(text):
         return Amount("", "0", zero[1] or zero[2])
