@@ -1,9 +1,11 @@
-"""`Predictor` beside fastText with bigrams: in a batch, on one row, and from a cold start.
+"""`Predictor` beside fastText with bigrams: in a batch, on one row, on a file, and from a start.
 
-OMP_NUM_THREADS=1 python -m benchmarks.prediction_speed [fit] [batch] [row] [start]
+OMP_NUM_THREADS=1 python -m benchmarks.prediction_speed [fit] [batch] [row] [file] [start]
 
-Both read the dev rows as a list of dicts and give a label for each, tokenizing included. They take
+Both give a label for each dev row. We read rows as dicts, and our time includes tokenizing.
+fastText gets lines that were lowered and split beforehand, outside its time. They take
 turns, and each is timed by its best round, in CPU seconds. `fit` only trains and keeps the models.
+`file` needs fastText's own program, as from Debian's package `fasttext`.
 """
 
 import os
@@ -15,21 +17,23 @@ import time
 import warnings
 from collections.abc import Callable
 from functools import partial
+from itertools import cycle, islice
 from pathlib import Path
 
 import fasttext
 import numpy as np
+import polars as pl
 
 from benchmarks.cache import cached, models_folder
 from benchmarks.common import METADATA_SETS, print_table, read
 from benchmarks.peers import FASTTEXT_SIZE
 from textprior import Predictor, TextClassifier, load
 from textprior.inference.acceleration import ACCELERATION
-from textprior.inference.tokens import tokenize
 
 SETS = ["boardgames", "instruments", "banking77"]
 MODELS = models_folder() / "prediction_speed"
 ROUNDS, SINGLE_ROWS = 9, 300
+FILE_ROUNDS, FILE_ROWS = 2, 200_000
 TOKEN = re.compile(r"\w+|[^\w\s]")
 FIRST_ANSWER = """
 import sys
@@ -56,7 +60,7 @@ def ours(name: str) -> Path:
     return path
 
 
-def theirs(name: str) -> Callable[[list[dict]], list]:
+def theirs(name: str) -> Path:
     if not (path := MODELS / f"{name}.bin").exists():
         MODELS.mkdir(parents=True, exist_ok=True)
         rows, labels = rows_of(name, "train")
@@ -69,8 +73,15 @@ def theirs(name: str) -> Callable[[list[dict]], list]:
             fasttext.train_supervised(
                 file.name, wordNgrams=2, thread=12, verbose=0, **FASTTEXT_SIZE, **pace
             ).save_model(str(path))
-    model = fasttext.load_model(str(path))
-    return lambda rows: model.predict([line(row) for row in rows])[0]
+    return path
+
+
+def cpu_seconds(*command: object) -> float:
+    """Return the CPU time of a whole process."""
+    with subprocess.Popen(list(map(str, command)), stdout=subprocess.DEVNULL) as child:
+        _, status, usage = os.wait4(child.pid, 0)
+    assert status == 0
+    return usage.ru_utime + usage.ru_stime
 
 
 def best_seconds(jobs: dict[str, Callable[[], object]]) -> dict[str, float]:
@@ -95,16 +106,18 @@ def without_numba(job: Callable[[], object]) -> Callable[[], None]:
 
 def batch() -> None:
     def measure(name: str) -> dict:
-        (rows, labels), peer = rows_of(name, "dev"), theirs(name)
-        predict, texts = Predictor.load(ours(name)).predict, [row["text"] for row in rows]
-        answers = [found[0].removeprefix("__label__") for found in peer(rows)]
+        rows, labels = rows_of(name, "dev")
+        lines = list(map(line, rows))
+        predict = Predictor.load(ours(name)).predict
+        peer = fasttext.load_model(str(theirs(name))).predict
+        answers = [found[0].removeprefix("__label__") for found in peer(lines)[0]]
         accuracy = [np.mean(predict(rows) == labels), np.mean(answers == labels.astype(str))]
         jobs = {
-            "fastText": partial(peer, rows),
+            "fastText": partial(peer, lines),
+            "with its splitting": lambda: peer(list(map(line, rows))),
             "Predictor": partial(predict, rows),
             "without numba": without_numba(partial(predict, rows)),
             "TextClassifier": partial(load(ours(name)).predict, rows),
-            "tokenizing alone": partial(tokenize, texts),
         }
         rates = {job: len(rows) / seconds for job, seconds in best_seconds(jobs).items()}
         return {"rates": rates, "accuracy": accuracy}
@@ -126,16 +139,18 @@ def row() -> None:
         rows = rows_of(name, "dev")[0][:SINGLE_ROWS]
         model = Predictor.load(ours(name))
 
-        def one_by_one(predict: Callable) -> Callable[[], list]:
-            return lambda: [predict([one]) for one in rows]
+        peer = fasttext.load_model(str(theirs(name)))
+
+        def one_by_one(predict: Callable, items: list = rows) -> Callable[[], list]:
+            return lambda: [predict([one]) for one in items]
 
         ACCELERATION.load()
         jobs = {
-            "fastText": one_by_one(theirs(name)),
-            "Predictor": without_numba(one_by_one(model.predict)),
-            "its probabilities": without_numba(one_by_one(model.predict_proba)),
-            "after a large batch": one_by_one(model.predict),
-            "TextClassifier": without_numba(one_by_one(load(ours(name)).predict)),
+            "fastText": one_by_one(peer.predict, list(map(line, rows))),
+            "Predictor": one_by_one(model.predict),
+            "its probabilities": one_by_one(model.predict_proba),
+            "without numba": without_numba(one_by_one(model.predict)),
+            "TextClassifier": one_by_one(load(ours(name)).predict),
         }
         return {job: 1e6 * seconds / len(rows) for job, seconds in best_seconds(jobs).items()}
 
@@ -148,19 +163,42 @@ def row() -> None:
     )
 
 
-def start() -> None:
-    def cpu_seconds(*arguments: str) -> float:
-        with subprocess.Popen([sys.executable, "-c", *arguments]) as child:
-            _, status, usage = os.wait4(child.pid, 0)
-        assert status == 0
-        return usage.ru_utime + usage.ru_stime
+def file() -> None:
+    """Time both command lines, from their start, on the dev rows repeated to fill a file."""
 
+    def measure(name: str) -> dict[str, float]:
+        rows = list(islice(cycle(rows_of(name, "dev")[0]), FILE_ROWS))
+        with tempfile.TemporaryDirectory() as folder:
+            table, lines, out = (Path(folder, one) for one in ("rows.csv", "rows.txt", "out.csv"))
+            pl.DataFrame(rows).write_csv(table)
+            lines.write_text("".join(f"{line(row)}\n" for row in rows), "utf-8")
+            predict = sys.executable, "-m", "textprior", "predict"
+            commands = {
+                "`fasttext predict-prob`": ("fasttext", "predict-prob", theirs(name), lines),
+                "`textprior predict`": (*predict, ours(name), table, "--top=1", "-o", out),
+            }
+            return {
+                title: FILE_ROWS / min(cpu_seconds(*command) for _ in range(FILE_ROUNDS))
+                for title, command in commands.items()
+            }
+
+    found = {
+        name: cached(("prediction_speed", "file", name), partial(measure, name)) for name in SETS
+    }
+    print_table(
+        ["Rows a second of a file", *found[SETS[0]]],
+        ([name, *beside(one, ",.0f")] for name, one in found.items()),
+    )
+
+
+def start() -> None:
     def measure() -> dict[str, float]:
         commands = {"`import numpy`": ["import numpy"]} | {
             name: [FIRST_ANSWER.format(row=rows_of(name, "dev")[0][0]), str(ours(name))]
             for name in SETS
         }
-        rounds = [[cpu_seconds(*one) for one in commands.values()] for _ in range(ROUNDS)]
+        python = sys.executable, "-c"
+        rounds = [[cpu_seconds(*python, *one) for one in commands.values()] for _ in range(ROUNDS)]
         return dict(zip(commands, 1000 * np.min(rounds, axis=0), strict=True))
 
     found = cached(("prediction_speed", "start"), measure)
@@ -180,6 +218,6 @@ def fit() -> None:
 
 if __name__ == "__main__":
     warnings.simplefilter("ignore", UserWarning)
-    steps = {"fit": fit, "batch": batch, "row": row, "start": start}
+    steps = {"fit": fit, "batch": batch, "row": row, "file": file, "start": start}
     for step in sys.argv[1:] or steps:
         steps[step]()
