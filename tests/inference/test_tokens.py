@@ -9,8 +9,7 @@ from hypothesis import strategies as st
 
 from tests.inference.engines import engine, use  # noqa: F401
 from textprior.inference import tokens as tokens_module
-from textprior.inference.characters import character_classes
-from textprior.inference.folding import normalize
+from textprior.inference.folding import character_classes, normalize
 from textprior.inference.tokens import fold, split, token_spans, tokenize
 
 

@@ -10,8 +10,7 @@ from functools import cache
 
 import numpy as np
 
-from textprior.inference.characters import character_classes
-from textprior.inference.folding import plain_characters
+from textprior.inference.folding import character_classes, plain_characters
 
 SPACE, SIGN, LETTER, APOSTROPHE, QUOTED = range(5)
 KIND_SHIFT = 24

@@ -1,12 +1,24 @@
-"""One spelling for all the ways to write a word. Saved models depend on every line of this."""
+"""The class of each character, and one spelling for all the ways to write a word.
 
+Saved models depend on every line of this. The classes come from a table of our own, so that no
+library's upgrade moves a token:
+
+    w  a letter, digit or joiner of a script with spaces     m  a combining mark of one
+    '  an apostrophe                                         n  any other combining mark
+    o  any other visible character, such as one of Han, kana, Thai, Lao, Khmer, Myanmar or Tibetan
+
+A space stands for spaces, controls and format characters. A capital is a character that came after
+Unicode 14, which Python 3.11 has.
+"""
+
+import json
 import re
 import unicodedata
+from bisect import bisect_right
 from collections.abc import Callable
-from functools import partial
+from functools import cache, partial
+from pathlib import Path
 from typing import Literal
-
-from textprior.inference.characters import CharacterTable, character_classes
 
 _UNSEEN = re.compile(
     # Invisible: format characters, joiners, fillers and variation selectors.
@@ -32,6 +44,33 @@ _IDLE_MARKS = re.compile(
 _RUNS_BY_AGE = re.compile(r"([A-Z]+)|[^A-Z]+")
 _LONG_RUN = re.compile(rb"[^\0]{16,}")
 _SHORT_TEXT = 32
+
+
+class CharacterTable(dict[int, str]):
+    """A table for `str.translate`, filled as characters come."""
+
+    def __init__(self, replacement: Callable[[str], str]) -> None:
+        self._replacement = replacement
+
+    def __missing__(self, code: int) -> str:
+        self[code] = self._replacement(chr(code))
+        return self[code]
+
+
+def character_classes(text: str) -> str:
+    """One letter for each character of the text."""
+    return text.translate(_CLASSES)
+
+
+def _class_of(character: str) -> str:
+    starts, classes = _runs()
+    return classes[bisect_right(starts, ord(character)) - 1]
+
+
+@cache
+def _runs() -> tuple[list[int], str]:
+    table = json.loads(Path(__file__).with_name("characters.json").read_bytes())
+    return table["starts"], table["classes"]
 
 
 def plain_characters(text: str) -> str:
@@ -85,6 +124,7 @@ def _plain(character: str) -> str:
     return composed(parts)
 
 
+_CLASSES = CharacterTable(_class_of)
 _PLAIN = CharacterTable(_plain)
 _DECOMPOSED = {
     "NFC": CharacterTable(partial(unicodedata.normalize, "NFD")),

@@ -15,8 +15,12 @@ import numpy as np
 from textprior.inference.acceleration import ACCELERATION
 from textprior.inference.alphabet import LONGEST_OPENING, QUOTE, alphabet_of
 from textprior.inference.caching import cached
-from textprior.inference.characters import character_classes
-from textprior.inference.folding import composed, first_spelling, plain_characters
+from textprior.inference.folding import (
+    character_classes,
+    composed,
+    first_spelling,
+    plain_characters,
+)
 from textprior.inference.sparse import SparseMatrix, pointers_of, ranges
 
 LATEST_RULES = 2

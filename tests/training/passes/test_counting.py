@@ -13,11 +13,11 @@ from textprior.inference.tokens import tokenize
 from textprior.tasks.demo import synthetic_reviews
 from textprior.training.auto.views.bayes import feature_totals
 from textprior.training.passes.counts import Counts
-from textprior.training.passes.design import hats
+from textprior.training.passes.design import spline_basis
 from textprior.training.passes.pile import TokenPile
 from textprior.training.passes.scratch import Scratch
 from textprior.training.passes.shards import Shards, packed
-from textprior.training.passes.spelling import spelling_counts
+from textprior.training.passes.terms import spelling_counts
 
 
 def counted(X, Y, most):
@@ -71,7 +71,7 @@ def test_hats_make_no_function_that_the_numbers_block_cannot():
     data = replace(data, numbers={"at": seconds}, dates=frozenset(["at"]))
     number = fit_number("at", data)
     block = np.column_stack([number.transform(data).values, np.ones(len(seconds))])
-    sparse_form = hats(number, data)
+    sparse_form = spline_basis(number, data)
     assert np.diff(sparse_form.indptr).max() == 5
     lift = np.linalg.lstsq(block, sparse_form.toarray(), 1e-6)[0]
     np.testing.assert_allclose(block @ lift, sparse_form.toarray(), atol=1e-3)

@@ -38,7 +38,7 @@ class Design:
 
     @classmethod
     def fit(cls, census: Census, sample: Dataset, task: Task, sizes: Sizes) -> Self:
-        """It empties the census of its texts and ids, to free their memory."""
+        """Fit the featurizers. This empties the census of its texts and ids, to free memory."""
         found: list[Featurizer] = []
         is_sparse = task.n_classes > MOST_DENSE_CLASSES
         limit = sizes.features(task.n_classes, len(sample.texts))
@@ -60,11 +60,12 @@ class Design:
         numbers = (fit_number(name, sample) for name in sample.numbers)
         found += [number for number in numbers if number is not None]
         row = sample.take(np.arange(1))
-        widths = {
-            one.key: hats(one, row).shape[1] if type(one) is Number else one.transform(row).width
-            for one in found
-        }
-        return cls({one.key: one for one in found}, widths | {BIAS: 1}, is_sparse, spellings)
+        widths = {one.key: one.transform(row).width for one in found}
+        for one in found:
+            if isinstance(one, Number):
+                widths[one.key] = spline_basis(one, row).shape[1]
+        widths[BIAS] = 1
+        return cls({one.key: one for one in found}, widths, is_sparse, spellings)
 
     @cached_property
     def counted(self) -> dict[Key, slice]:
@@ -73,7 +74,7 @@ class Design:
 
     @cached_property
     def fitted(self) -> dict[Key, slice]:
-        """And in the regression, which starts with the same blocks."""
+        """Each block's features in the regression, which starts with the same blocks."""
         return self._spans(*_BOTH, Number.kind, BIAS.kind)
 
     @property
@@ -91,19 +92,20 @@ class Design:
             if key == BIAS:
                 return sparse.csr_array(np.ones((len(data), 1), np.float32))
             one = self.featurizers[key]
-            return hats(one, data) if isinstance(one, Number) else blocks[key].values
+            return spline_basis(one, data) if isinstance(one, Number) else blocks[key].values
 
         return sparse.hstack(list(map(part, self.fitted)), format="csr", dtype=np.float32)
 
     def _spans(self, *kinds: str) -> dict[Key, slice]:
         spans, start = {}, 0
         for key in (key for kind in kinds for key in self.widths if key.kind == kind):
-            spans[key] = slice(start, start := start + self.widths[key])
+            spans[key] = slice(start, start + self.widths[key])
+            start += self.widths[key]
         return spans
 
 
-def hats(number: Number, data: Dataset) -> sparse.csr_array:
-    """The functions that the number's block can make, with only a few features in each row.
+def spline_basis(number: Number, data: Dataset) -> sparse.csr_array:
+    """Return a sparse basis for the same functions as the number's block can make.
 
     A value is shared between the two knots around it. Then come a date's cycles, and "missing".
     """

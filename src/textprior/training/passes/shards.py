@@ -72,7 +72,7 @@ class Shards:
 
 
 @dataclass
-class Tally:
+class RoleCounts:
     """What the pass finds: the counts of the fitting and of the held rows."""
 
     counts: tuple[Counts, Counts]
@@ -96,7 +96,7 @@ class _Packing:
     seed: int
     most: int
 
-    def __call__(self, chunk: Chunk) -> Tally:
+    def __call__(self, chunk: Chunk) -> RoleCounts:
         data, labels, held = self.shards[0].scratch.load(f"ready-{chunk.name}")
         weights = data.w * (self.factors[labels.indices] if self.factors.ndim else self.factors)
         blocks, counts = self.design.blocks(data), []
@@ -109,7 +109,7 @@ class _Packing:
             own = {key: block.take(rows) for key, block in blocks.items()}
             weighted = labels[rows].multiply(weights[rows, None].astype(np.float32))
             counts.append(Counts.of(own, weighted, weights[rows], most))
-        return Tally((counts[0], counts[1]))
+        return RoleCounts((counts[0], counts[1]))
 
 
 def packed(
@@ -122,7 +122,7 @@ def packed(
 
 def write_shards(
     table: Table, task: Task, design: Design, shards: tuple[Shards, Shards], factors: np.ndarray
-) -> Tally:
+) -> RoleCounts:
     # With few classes the features are few enough for all their counts to fit.
     most = table.sizes.counts if design.is_sparse else 2**62
     with one_pass(task.progress, "Counting features and shuffling") as tick:

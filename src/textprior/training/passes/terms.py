@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
+from textprior.features.counting import to_scipy
 from textprior.inference.dataset import Dataset
 from textprior.inference.featurizers.base import Key
 from textprior.inference.featurizers.category import Category
@@ -15,14 +16,14 @@ from textprior.inference.featurizers.spelling import Characters
 from textprior.inference.featurizers.words import Length, Words
 from textprior.training.auto.folds import MANY_CLASSES, Term
 from textprior.training.passes.counts import Counts
-from textprior.training.passes.design import BIAS, Design, hats
-from textprior.training.passes.spelling import spelling_counts
+from textprior.training.passes.design import BIAS, Design, spline_basis
 
 # As in memory, the head blends a light and a heavy shrinkage of each table of counts.
 _SMOOTHING, _PSEUDO_ROWS = (0.1, 1.5), (3, 30)
 _SCALES = {"chars": 0.1}  # ten n-grams repeat what one word says
 _COUNT_VIEWS = {"words": "word", "chars": "character", "triples": "phrase"}
 _REGRESSION_WEIGHT = 1.0
+_WORDS_AT_ONCE = 10_000
 
 
 @dataclass(frozen=True)
@@ -107,8 +108,34 @@ class Views:
         return [replace(terms[0], intercept=bias), *terms[1:]]
 
     def _lift(self, number: Number) -> np.ndarray:
-        """(its block's features and a constant, its hats): from one basis to the other."""
+        """Return the matrix from its `spline_basis` to its block's features and a constant."""
         values = np.concatenate([self.sample.numbers[number.column], number.knots, [np.nan]])
         rows = replace(self.sample, numbers={number.column: values})
         block = np.column_stack([number.transform(rows).values, np.ones(len(values))])
-        return np.linalg.lstsq(block, hats(number, rows).toarray(), 1e-6)[0].astype(np.float32)
+        return np.linalg.lstsq(block, spline_basis(number, rows).toarray(), 1e-6)[0].astype(
+            np.float32
+        )
+
+
+def spelling_counts(
+    words: list[str], chars: Characters, totals: sparse.csr_array, overall: np.ndarray, most: float
+) -> tuple[sparse.csr_array, np.ndarray]:
+    """Return the (n-grams, classes) counts and those of all rows, from the same of single words.
+
+    Past about `most` counts, the n-grams that the most classes have go: they cost the most, and
+    spelling matters for rare words.
+    """
+    starts = range(0, max(len(words), 1), _WORDS_AT_ONCE)
+    parts = (to_scipy(chars.of_words(words[at : at + _WORDS_AT_ONCE])) for at in starts)
+    holders = sparse.vstack(list(parts), format="csr").T.tocsr()
+    # How many classes so many draws would reach, if all were as likely.
+    draws, classes = holders @ np.diff(totals.indptr).astype(np.float32), totals.shape[1]
+    sizes = -classes * np.expm1(-draws.astype(float) / classes)
+    order = np.argsort(sizes, kind="stable")
+    kept = np.zeros(len(sizes), bool)
+    kept[order[np.cumsum(sizes[order]) <= most]] = True
+    holders.data *= kept.repeat(np.diff(holders.indptr))
+    holders.eliminate_zeros()
+    counts = holders @ totals
+    counts.sort_indices()
+    return counts, holders @ overall
