@@ -16,7 +16,10 @@ from benchmarks.cache import cached
 from benchmarks.common import GLOVE, METADATA_SETS, print_table, read
 from benchmarks.processes import each
 from textprior import BiLSTM, TextClassifier
+from textprior.tasks.compare.contest import Contest
 from textprior.tasks.compare.customization import VARIANTS, Variant, fit_variant, tabulate
+from textprior.training.request import Request
+from textprior.training.rows import Rows
 
 FOR_IDS = BiLSTM(hidden=64, epochs=5)
 TEMPLATES = {
@@ -42,7 +45,8 @@ def fit(name: str, variant: Variant, seed: int) -> dict[str, Any]:
         frames = (read(name, part) for part in ("train", "dev", "test"))
         train, dev, test = ((frame, frame["label"]) for frame in frames)
         started = time.process_time()
-        result = fit_variant(TEMPLATES[name], train, test, {"dev": dev}, (variant, seed))
+        request = Request(TEMPLATES[name].copy(), Rows(*train), Rows(*dev))
+        result = fit_variant(Contest(request, test), None, (variant, seed))
         return result | {"seconds": time.process_time() - started}
 
     return cached(["bilstm_table", name, *variant, seed], timed)

@@ -7,7 +7,7 @@ import polars as pl
 import pytest
 from polars.testing import assert_frame_equal
 
-from textprior import InputError, Linear, TextClassifier, load
+from textprior import Linear, TextClassifier, load
 from textprior.cli import main
 from textprior.tasks.demo import synthetic_reviews
 
@@ -23,7 +23,7 @@ def folder(tmp_path_factory):
     first = TextClassifier(meta=["user", "product"], target_precision=0.4)
     first.fit(X=TRAIN, y=TRAIN["label"]).save(folder / "first")
     second = TextClassifier(model=Linear(penalty="ridge", l2=1.0))
-    second.fit(frame=TRAIN, labels=TRAIN["label"]).save(folder / "second")
+    second.fit(TRAIN, TRAIN["label"]).save(folder / "second")
     TEST.write_parquet(folder / "test.parquet")
     return folder
 
@@ -80,11 +80,6 @@ def test_inspect_and_the_fitted_attributes(printed):
     assert 0 < classifier.threshold_ == learnt["threshold"]
     assert classifier.feature_names_in_.tolist() == ["text", "user", "product"]
     assert not hasattr(TextClassifier(), "feature_names_in_")
-
-
-def test_rows_are_given_once():
-    with pytest.raises(InputError, match="X is another name"):
-        TextClassifier().fit(TRAIN, TRAIN["label"], X=TRAIN)
 
 
 def test_a_threshold_overrides_the_models_own(printed):

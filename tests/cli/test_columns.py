@@ -71,12 +71,6 @@ def test_an_ignored_label_leaves_its_rows_in(train):
     assert (result["classes"], result["training"]["rows"]) == (["bug", "docs"], 120)
 
 
-def test_a_repeated_label_gets_a_warning_and_is_no_candidate(train):
-    outcome = train(tagged().drop("tags"), "--label", "bug", "--label", "ui", "--dry-run", "--json")
-    assert "only the last, 'ui'" in outcome.err
-    assert list(outcome.json["data"]["candidates"]) == ["docs"]
-
-
 def test_one_row_for_each_label_points_to_labels(train):
     rows = tagged().explode("tags").drop_nulls().select("text", label="tags")
     assert "train with --labels" in train(rows, "--dry-run").err

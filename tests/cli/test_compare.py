@@ -12,8 +12,10 @@ def calls(monkeypatch):
     """What the command passes to a suite. The suites have their own tests."""
     seen = []
 
-    def suite(classifier, frame, labels, **options):
-        seen.append({"classifier": classifier, "rows": len(frame), **options})
+    def suite(contest):
+        rows, dev = contest.request.rows, contest.request.dev
+        seen.append({"classifier": contest.settings, "rows": len(rows.frame), "test": contest.test})
+        seen[-1].update(groups=rows.groups, dev=dev and [dev.frame])
         columns = [Column("name", "Model"), Column("accuracy", "Accuracy", ".3f")]
         return Comparison("Title", columns, [{"name": "plain", "accuracy": 0.5}], "accuracy")
 

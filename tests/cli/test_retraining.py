@@ -7,7 +7,7 @@ import polars as pl
 import pytest
 
 from textprior import InputError, Linear, TextClassifier, load
-from textprior.training.weights import age_weights
+from textprior.training.weights import Decay
 
 pytestmark = pytest.mark.filterwarnings("ignore::textprior.runtime.errors.InputWarning")
 
@@ -116,7 +116,8 @@ def test_a_half_life_follows_a_change_of_meaning(train, tmp_path):
     ],
 )
 def test_each_half_life_halves_the_weight(half_life, step, start, dates):
-    weights = age_weights(half_life, start + step * np.arange(3.0), dates)
+    times = start + step * np.arange(3.0)
+    weights = Decay.of(half_life, times, dates).factors(times)
     np.testing.assert_allclose(weights, np.array([1, 2, 4]) * 3 / 7)
 
 
@@ -126,7 +127,7 @@ def test_each_half_life_halves_the_weight(half_life, step, start, dates):
 )
 def test_a_half_life_that_could_be_misread_is_refused(half_life, dates, fix):
     with pytest.raises(InputError, match=fix):
-        age_weights(half_life, np.arange(3.0), dates)
+        Decay.of(half_life, np.arange(3.0), dates)
 
 
 def test_a_holdout_in_python_is_the_commands(train, run, dated):

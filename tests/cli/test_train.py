@@ -6,7 +6,8 @@ import polars as pl
 import pytest
 
 from textprior import TextClassifier, load
-from textprior.cli.fitting import parse_value
+from textprior.cli.models import parse_value
+from textprior.training.sources import memory
 
 
 def test_train_shows_the_data_then_the_scores_and_saves(train, reviews):
@@ -85,7 +86,7 @@ def test_a_holdout_by_group_holds_only_new_users(train, reviews):
 def test_a_time_split_asks_for_its_format_and_prints_its_cut(train, reviews):
     days = [datetime.date(2024, 1, 1) + datetime.timedelta(row // 20) for row in range(600)]
     rows = reviews.with_columns(day=pl.Series(days).dt.strftime("%d/%m/%y")).reverse()
-    assert "Give its format" in train(rows, "--split-by-time", "day").refusal
+    assert "--split-by-time day=%d/%m/%y" in train(rows, "--split-by-time", "day").refusal
     outcome = train(rows, "--split-by-time", "day=%d/%m/%y", "--holdout", 0.2)
     assert "training is 2024-01-01 to 2024-01-24; held out from 2024-01-25 on" in outcome.out
     assert "Scores on 120 held-out rows" in outcome.out
@@ -149,7 +150,8 @@ def test_the_threshold_is_in_the_summary(train, run, reviews):
         (["--meta", "usr"], "--meta: There is no column 'usr'"),
         (["--label", "stars"], "--label: There is no column 'stars'"),
         (["--meta", "user,Label"], "is the label"),
-        (["--multi", "user"], "NAME=VALUE"),
+        (["--multi", "user"], "--multi user=';'"),
+        (["--label", "label", "--label", "user"], "more than once"),
         (["--weight", "user"], "not a weight"),
         (["--set", "pentaly=lsi"], "Its settings are: penalty"),
         (["--set", "penalty"], "NAME=VALUE"),
@@ -213,13 +215,13 @@ def test_a_preset_takes_settings_on_top(run, saved):
 @pytest.fixture
 def fits(monkeypatch):
     """For each fit: whether its checkpoint existed, and the seconds left of its budget."""
-    seen, fit = [], TextClassifier._fit
+    seen, fit = [], memory.fit_in_memory
 
-    def spy(classifier, plan):
-        seen.append((plan.task.checkpoint.exists(), plan.task.budget.remaining))
-        return fit(classifier, plan)
+    def spy(trainer, data, dev, task):
+        seen.append((task.checkpoint.exists(), task.budget.remaining))
+        return fit(trainer, data, dev, task)
 
-    monkeypatch.setattr(TextClassifier, "_fit", spy)
+    monkeypatch.setattr(memory, "fit_in_memory", spy)
     return seen
 
 
@@ -247,18 +249,17 @@ def test_resuming_with_no_checkpoint_says_so(train, reviews):
 
 
 def test_reading_counts_against_the_time_budget(train, reviews, fits, monkeypatch):
-    from textprior.workflows import in_memory as read
 
     from textprior.runtime import budget
 
-    now, read_table = [0.0], read.read_table
+    now, read_table = [0.0], memory.read_table
 
     def slow_read(*arguments):
         now[0] += 30
         return read_table(*arguments)
 
     monkeypatch.setattr(budget, "time", type("Clock", (), {"monotonic": lambda: now[0]}))
-    monkeypatch.setattr(read, "read_table", slow_read)
+    monkeypatch.setattr(memory, "read_table", slow_read)
     train(reviews, "--time-budget", 100)
     assert fits[0][1] == 70
 

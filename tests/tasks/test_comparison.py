@@ -1,7 +1,7 @@
 import numpy as np
 import polars as pl
-from textprior.tasks.compare import holdout
 
+from tests.training.jobs import contest_of
 from textprior import TextClassifier
 from textprior.tasks.compare.comparison import Column, Comparison
 
@@ -10,7 +10,9 @@ FRAME = FRAME.with_columns(text=pl.Series([f"w{row}" for row in range(100)]))
 
 
 def with_test_rows(frame, labels, test, seed, options):
-    return holdout.with_test_rows(TextClassifier(random_state=seed), (frame, labels), test, options)
+    contest = contest_of(TextClassifier(random_state=seed), frame, labels, test=test, **options)
+    rows = contest.request.rows
+    return (rows.frame, rows.labels), contest.test, vars(rows)
 
 
 def test_cells_follow_their_columns_formats():
@@ -41,7 +43,7 @@ def test_no_test_row_lacks_a_label():
     labels = FRAME["label"].scatter(range(0, 100, 2), None)
     assert with_test_rows(FRAME, labels, None, 0, {})[1][1].null_count() == 0
     train, test, _ = with_test_rows(FRAME, labels, (FRAME, labels), 0, {})
-    assert (len(train[0]), len(test[0])) == (100, 50)
+    assert (len(train[0]), len(test[0])) == (50, 50)
 
 
 def test_copies_are_held_out_together():

@@ -8,6 +8,7 @@ import pytest
 pytest.importorskip("torch")
 
 from tests.neural.flipping import flipping_rows, small
+from tests.training.jobs import contest_of
 from textprior import InputError, Linear
 from textprior.cli import main
 from textprior.runtime import memory
@@ -31,7 +32,9 @@ def test_a_model_too_large_is_a_dash_and_results_repeat(monkeypatch):
     monkeypatch.setattr(memory, "memory_limit", lambda: 550 * 10**6)
     rows = flipping_rows(40).with_row_index("id").cast({"id": str})
     classifier = small(["id"], epochs=1, word_dim=250, batch_size=16)
-    first, again = (compare_customization(classifier, rows, rows["label"], seeds=1) for _ in "ab")
+    first, again = (
+        compare_customization(contest_of(classifier, rows, rows["label"]), seeds=1) for _ in "ab"
+    )
     assert first == again
     assert [cells[0] for cells in first.cells if cells[1] == "-"] == ["embedding, direct"]
     assert first.rows[-2]["parameters"] > 32 * 250 * 250 and first.rows[-1]["p_value"] is None
@@ -39,10 +42,10 @@ def test_a_model_too_large_is_a_dash_and_results_repeat(monkeypatch):
 
 def test_other_models_and_tables_without_metadata_are_refused():
     rows = flipping_rows(40)
-    with pytest.raises(InputError, match="--model bilstm"):
-        compare_customization(small().set_params(model=Linear()), rows, rows["label"])
-    with pytest.raises(InputError, match="--meta"):
-        compare_customization(small([]), rows, rows["label"])
+    with pytest.raises(InputError, match="model='bilstm'"):
+        compare_customization(contest_of(small().set_params(model=Linear()), rows, rows["label"]))
+    with pytest.raises(InputError, match="meta="):
+        compare_customization(contest_of(small([]), rows, rows["label"]))
 
 
 def test_the_documented_yelp_experiment_runs_on_files_of_its_format(tmp_path, monkeypatch, capsys):

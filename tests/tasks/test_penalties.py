@@ -4,6 +4,7 @@ import polars as pl
 import pytest
 from scipy.stats import binomtest
 
+from tests.training.jobs import contest_of
 from tests.training.linear.samples import WORDS, reviews
 from textprior import InputError, Linear, TextClassifier
 from textprior.tasks.compare.penalties import compare_penalties
@@ -27,7 +28,7 @@ def test_each_row_is_what_that_penalty_scores_alone():
     model = Linear.paper(l1=100, l2=1, group_l2=0.1)  # so strong an l1 leaves lasso no weight
     template = TextClassifier(model=model)
     table = compare_penalties(
-        template, train, train["label"], (dev, dev["label"]), (test, test["label"])
+        contest_of(template, train, train["label"], (dev, dev["label"]), (test, test["label"]))
     )
     rows = {row["penalty"]: row for row in json.loads(json.dumps(table.to_dict()))["rows"]}
     assert list(rows) == PENALTIES_OF_THE_PAPER
@@ -53,13 +54,14 @@ def test_rows_are_held_out_and_custom_groups_join():
     frame = reviews(40)
     model = Linear(word_groups=list(WORDS.values())[:2], l1=0.01, l2=0.1, group_l2=0.01)
     dev = reviews(10, seed=1)
-    table = compare_penalties(
+    contest = contest_of(
         TextClassifier(model=model),
         frame,
         frame["label"],
         (dev, dev["label"]),
         sample_weight=[2] * 40,
     )
+    table = compare_penalties(contest)
     assert "8 test rows" in table.title
     assert [row[0] for row in table.cells] == [*PENALTIES_OF_THE_PAPER, "custom"]
     assert table.rows[-1]["groups"] == 2
@@ -69,4 +71,4 @@ def test_test_rows_without_labels_are_refused():
     frame = reviews(10)
     unlabelled = frame, pl.Series([None] * 10, dtype=pl.String)
     with pytest.raises(InputError, match="No test row has a label"):
-        compare_penalties(TextClassifier(), frame, frame["label"], test=unlabelled)
+        contest_of(TextClassifier(), frame, frame["label"], test=unlabelled)

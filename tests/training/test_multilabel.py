@@ -3,6 +3,7 @@ import pytest
 from scipy.optimize import minimize
 from sklearn import metrics
 
+from tests.training.jobs import result_of
 from tests.training.late import with_a_late_label
 from textprior import Auto, Linear, TextClassifier, load
 from textprior.inference.dataset import Dataset
@@ -45,8 +46,9 @@ def test_tags_are_learnt_from_text_and_metadata(kind, tmp_path):
 def test_the_collapsed_model_equals_the_head_on_its_views(most_weights, tolerance, monkeypatch):
     monkeypatch.setattr(collapse, "_MOST_SPARSE_WEIGHTS", most_weights)
     classifier = TextClassifier(meta="user", multilabel=True)
-    validation = classifier._fit(classifier._plan(*tickets(300, 0), dev=tickets(50, 1)))
-    scores = classifier.trained_.model.score(validation.rows)
+    result = result_of(classifier, *tickets(300, 0), dev=tickets(50, 1))
+    validation = result.validation
+    scores = result.trained.model.score(validation.rows)
     assert np.abs(scores - validation.scores).mean() < tolerance
 
 

@@ -48,9 +48,11 @@ def audit(
     budget = Budget(fitting.time_budget)
 
     from textprior.runtime.cluster import use_cluster
+    from textprior.table.patterns import expanded
     from textprior.table.write import check_output, write_batches
     from textprior.tasks.audit import audit
-    from textprior.tasks.train.in_memory import read_training
+    from textprior.tasks.train.choice import rows_in_memory
+    from textprior.training.request import Run
 
     output = None if str(output) == "-" else output
     check_output(output)
@@ -58,13 +60,10 @@ def audit(
     if fitting.dev is not None or fitting.holdout is not None:
         warn("audit scores every row by cross-validation, so it ignores --dev and --holdout.")
     kept = split_list(keep)
-    training = replace(fitting, dev=None, holdout=None).prepare(
-        data, reading, read_training, wanted=kept
-    )
-    plan = training.plan()
-    plan = replace(plan, task=replace(plan.task, budget=budget))
+    request = replace(fitting, dev=None, holdout=None).request(expanded(data), reading, kept=kept)
+    source = rows_in_memory(replace(request, run=Run(budget=budget)))
     with use_cluster(cluster):
-        found = audit(plan, training.train[0], kept, training.positions)
+        found = audit(source, kept)
     if as_json and output is None:
         return say_json(found.findings | {"table": json.loads(found.table.write_json())})
     write_batches([found.table], output, raw)

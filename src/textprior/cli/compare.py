@@ -50,28 +50,24 @@ def compare(
 
     from textprior.report.page import comparison_page
     from textprior.runtime.cluster import use_cluster
-    from textprior.tasks.compare.holdout import TEST_SHARE
+    from textprior.table.patterns import expanded
+    from textprior.tasks.compare.contest import HELD_OUT_SHARE, Contest
     from textprior.tasks.evaluate.reporting import source_name, write_page
-    from textprior.tasks.train.in_memory import read_training
+    from textprior.tasks.train.choice import rows_in_memory
     from textprior.tasks.train.preview import preview_of
 
     if test is None and fitting.holdout is None:
-        fitting = replace(fitting, holdout=TEST_SHARE)
-    training = fitting.prepare(data, reading, read_training, test, kind=_MODEL_OF_SUITE[suite])
-    preview = preview_of(training, training.plan())
+        fitting = replace(fitting, holdout=HELD_OUT_SHARE)
+    source = rows_in_memory(fitting.request(expanded(data), reading, _MODEL_OF_SUITE[suite]))
+    contest = Contest.of(source, test)
+    preview = {**preview_of(source), "held_out_rows": len(contest.test[0])}
     (say if dry_run and not as_json else note)(*preview_lines(preview, memory=dry_run), "")
     if dry_run:
         if as_json:
             say_json({"data": preview})
         return
     with use_cluster(cluster):
-        comparison = _suite(suite)(
-            training.classifier,
-            *training.train,
-            dev=training.dev,
-            test=training.test,
-            **training.fit_options,
-        )
+        comparison = _suite(suite)(contest)
     if as_json:
         say_json(comparison.to_dict())
     else:

@@ -1,30 +1,25 @@
 """The options that `train`, `compare` and `audit` share, and the run that they describe."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, TypeVar
+from typing import TYPE_CHECKING, Annotated, Any
 
-from textprior.cli.models import build_config, parse_value
+from textprior.cli.models import build_config
 from textprior.cli.options import (
     Reading,
     name_and_value,
     named_values,
     option,
     split_list,
-    split_pair,
 )
 from textprior.cli.terminal import is_lead_process
-from textprior.runtime.display import quoted
-from textprior.runtime.errors import InputError, warn
+from textprior.runtime.errors import InputError
 
 if TYPE_CHECKING:
-    from textprior.estimators.classifier import TextClassifier
-    from textprior.tasks.train.training import Training
-
-Kind = TypeVar("Kind", bound="Training")
-
-__all__ = ["Fitting", "parse_value"]
+    from textprior.training.request import Request
+    from textprior.training.settings import Settings
+    from textprior.training.trained import Trained
 
 _PLAIN = ("vectors", "metric", "class_weight", "target_precision", "half_life", "time_budget")
 
@@ -128,44 +123,36 @@ class Fitting:
         """Those that no output may replace. The model of --like may be."""
         return [self.dev, self.unlabelled, self.vectors]
 
-    def prepare(
-        self,
-        data: Sequence[str],
-        reading: Reading,
-        read: Callable[..., Kind],
-        test: str | None = None,
-        kind: str = "",
-        wanted: Sequence[str] = (),
-    ) -> Kind:
-        """Read the tables. `kind` is the model where --model names none; `wanted`, more columns."""
-        from textprior.estimators.classifier import load
-        from textprior.labels.kinds import label_kind
-        from textprior.tasks.labelled import named_column
-        from textprior.tasks.train.selection import Selection, remembered
+    def request(
+        self, data: Sequence[str], reading: Reading, kind: str = "", kept: Sequence[str] = ()
+    ) -> "Request":
+        """Return the job that the options ask for.
 
-        earlier = None if self.like is None else load(self.like)
-        classifier = self._classifier(kind, earlier)
-        given = self._selection()
-        trained = None if earlier is None else earlier.trained_
-        before = {} if trained is None else remembered(trained)
-        selection = Selection(**before | given, kept=wanted)
-        if given.get("split_by_time", "") is None and self.half_life is None:
-            classifier.half_life = None  # the earlier model's went with its times
-        paths = {"dev": self.dev, "test": test, "unlabelled": self.unlabelled}
-        options = reading.options
-        if len(selection.labels) == 1:
-            options = label_kind(vars(classifier)).read_options(options, selection.label)
-        training = read(classifier, selection, data, paths, options, trained)
-        for name, mark in map(name_and_value, filter(None, self.multi or [])):
-            if mark is None and not named_column(training.table, name, "--multi").dtype.is_nested():
-                split_pair(name, "--multi", "tags=';'")  # only lists need no separator
-        return training
+        `kind` is the model where --model names none, and `kept` are more columns to read.
+        """
+        from textprior.tasks.models import load_model
+        from textprior.training.columns import ColumnRoles
+        from textprior.training.request import Files, Request
 
-    def _classifier(self, kind: str, earlier: "TextClassifier | None") -> "TextClassifier":
-        from textprior.estimators.classifier import TextClassifier
-        from textprior.training.settings import check_settings
+        before, earlier = (None, None) if self.like is None else load_model(self.like)
+        settings = self._settings(kind, before, earlier)
+        given_roles = self._roles()
+        if given_roles.get("split_by_time", "") is None and self.half_life is None:
+            settings = settings.copy(half_life=None)  # the earlier model's went with its times
+        roles = ColumnRoles.like(earlier, {**given_roles, "kept": kept})
+        files = Files(data, roles, reading.options)
+        request = Request(
+            settings, files, self.dev, self.unlabelled, holdout=self.holdout, earlier=earlier
+        )
+        ignored = self.ignore_label and list(filter(None, self.ignore_label))
+        return request.leaving_out(ignored, self.skip_empty or None)
 
-        model = None if earlier is None else earlier.model
+    def _settings(
+        self, kind: str, before: "Settings | None", earlier: "Trained | None"
+    ) -> "Settings":
+        from textprior.training.settings import Settings, taken_over
+
+        model = None if before is None else before.model
         kind = self.model or kind or ("auto" if model is None or self.quality else model.kind)
         options = {
             "text": self.text,
@@ -174,26 +161,32 @@ class Fitting:
             "number": self.number and named_values(self.number),
             "date": self.date and named_values(self.date),
             "multilabel": self._labels()[1],
+            "order": None if self.order is None else split_list(self.order),
             "model": build_config(kind, self.preset, self.settings or [], self.quality, model),
             "per_class": self.per_class or None,
             "random_state": self.seed,
-        } | {name: getattr(self, name) for name in _PLAIN}
-        given = {name: value for name, value in options.items() if value is not None}
-        # An empty value turns off what the earlier model had.
-        given |= {name: None for name in _PLAIN if given.get(name) == ""}
-        if self.order is not None:
-            given["order"] = split_list(self.order) or None
-        settings = given if earlier is None else earlier._under(given)
-        classifier = TextClassifier(**settings, verbose=is_lead_process())
-        check_settings(classifier)
-        return classifier
+            "verbose": is_lead_process(),
+        }
+        given: dict[str, Any] = {name: one for name, one in options.items() if one is not None}
+        for name in _PLAIN:
+            value = getattr(self, name)
+            if value is not None:  # an empty one turns off what the earlier model had
+                given[name] = None if value == "" else value
+        if before is None or earlier is None:
+            return Settings(**given)
+        return taken_over(before, earlier.schema, given)
 
     def _labels(self) -> tuple[list[str], bool | str | None]:
         """The label columns, and `multilabel`."""
         if self.label and self.labels:
             raise InputError("--label is for one label a row, and --labels for several. Give one.")
+        if len(set(self.label or [])) > 1:
+            raise InputError(
+                "--label is given more than once, but a model learns one label. Train a model for "
+                "each; or, if they are 0/1 columns, use --labels A,B."
+            )
         if not self.labels:
-            return (self.label[-1:], False) if self.label else ([], None)
+            return (self.label[:1], False) if self.label else ([], None)
         named = named_values(self.labels)
         marks = [mark for mark in named.values() if mark is not None]
         if not named or (marks and len(named) > 1):
@@ -203,26 +196,21 @@ class Fitting:
             )
         return list(named), marks[0] if marks else True
 
-    def _selection(self) -> dict[str, Any]:
-        """The fields of a `Selection` that were given."""
-        if len(labels := list(dict.fromkeys(self.label or []))) > 1 and self.label:
-            warn(
-                f"--label is given more than once, and only the last, {quoted(self.label[-1])}, is "
-                "used. Train a model for each; or, if they are 0/1 columns, use --labels A,B."
-            )
-        time, time_format = name_and_value(self.split_by_time or "")
-        given = {
-            "labels": self._labels()[0] or None,
-            "not_metadata": labels,
-            "weight": self.weight,
-            "ignore_labels": self.ignore_label and list(filter(None, self.ignore_label)),
-            "skip_empty": self.skip_empty or None,
-            "holdout": self.holdout,
-        }
-        found: dict[str, Any] = {name: one for name, one in given.items() if one is not None}
+    def _roles(self) -> dict[str, Any]:
+        """Return the fields of `ColumnRoles` that were given. An empty value clears one."""
+        separators = dict(map(name_and_value, filter(None, self.multi or [])))
+        given: dict[str, Any] = {"lists": [name for name in separators if separators[name] is None]}
+        labels = self._labels()[0]
+        if labels:
+            given["labels"] = labels
+        if self.weight is not None:
+            given["weight"] = self.weight or None
         if self.split_by is not None or self.split_by_time is not None:
-            found |= {"split_by": self.split_by, "split_by_time": time, "time_format": time_format}
-        return {name: None if value == "" else value for name, value in found.items()}
+            time, time_format = name_and_value(self.split_by_time or "")
+            given["split_by"] = self.split_by or None
+            given["split_by_time"] = time or None
+            given["time_format"] = time_format or None
+        return given
 
 
 def _separator(pair: str) -> tuple[str, str]:

@@ -39,8 +39,8 @@ def _candidate_lines(preview: dict[str, Any]) -> list[str]:
     found: dict[str, list[str]] = {"--meta": [], "--number": [], "--date": []}
     for name, size in preview["candidates"].items():
         found["--meta"].append(f"{one_line(name, 30)} ({counted(size, 'value')})")
-    for name, flag in preview["measurements"].items():
-        found[flag].append(one_line(name, 30))
+    for name, role in preview["measurements"].items():
+        found[f"--{role}"].append(one_line(name, 30))
     return [
         f"Candidates for {flag}: {', '.join(names[:_MOST_CANDIDATES])}."
         for flag, names in found.items()

@@ -1,12 +1,10 @@
 """`textprior train`."""
 
 from dataclasses import replace
-from functools import partial
 from itertools import count
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
-from textprior.cli.arguments import expanded, parse_size
 from textprior.cli.fitting import Fitting
 from textprior.cli.options import (
     AsJson,
@@ -23,6 +21,9 @@ from textprior.cli.terminal import announce_report, is_lead_process, note, say, 
 from textprior.cli.training_lines import like_lines, next_lines, summary_lines
 from textprior.runtime.budget import Budget
 from textprior.runtime.errors import InputError, warn
+
+if TYPE_CHECKING:
+    from textprior.tasks.train.job import TrainingResult
 
 
 def train(
@@ -54,66 +55,74 @@ def train(
     budget = Budget(fitting.time_budget)  # loading the libraries and the rows counts too
     if output is None and not dry_run:
         raise InputError("Say where to save the model, as in -o model.tprior.")
+
+    from textprior.table.patterns import expanded
+    from textprior.tasks.train import job
+    from textprior.training.request import Run
+
     data = expanded(data)
     check_outputs([output, report], [*data, *fitting.files])
     check_outputs([report], [fitting.like])
-    limit = None if memory is None else parse_size(memory)
+    checkpoint = _checkpoint_of(output)
+    preview: dict[str, Any] = {}
+    saved_as = output if is_lead_process() else None
+    run = Run(saved_as, checkpoint, scratch, cluster, resume, dry_run, budget)
+    request = fitting.request(data, reading)
+    request = replace(request, settings=request.settings.copy(memory=memory), refit=refit, run=run)
+    if resume and not dry_run and not (run.has_passes or (checkpoint and _has_work(checkpoint))):
+        warn("There is no checkpoint to resume from, so training starts from the beginning.")
 
-    from textprior.runtime.cluster import use_cluster
-    from textprior.tasks.evaluate.reporting import report_validation
-    from textprior.tasks.evaluate.result import evaluate
-    from textprior.tasks.train.passes.choice import planned
-    from textprior.tasks.train.passes.run import Run
-    from textprior.tasks.train.succession import on_fresh_rows
-
-    run = Run(output, limit, scratch, cluster, resume, refit, dry_run, budget)
-    checkpoint, prepare = _checkpoint_of(output), partial(fitting.prepare, data, reading)
-    with planned(prepare, run, checkpoint) as (training, plan, preview):
-        if fitting.time_budget is not None:
-            plan = replace(plan, task=replace(plan.task, budget=budget))
+    def show_preview(found: dict[str, Any]) -> None:
+        preview.update(found)
         (note if as_json else say)(*preview_lines(preview, memory=dry_run))
-        if refit and training.dev is None and training.test is None:
-            warn("--refit has no --dev or --holdout rows to add, so there is one fit.")
-            refit = False
-        if dry_run or output is None:
-            if as_json:
-                say_json({"data": preview})
-            return
+        if checkpoint and not (dry_run or resume or preview["passes"]):
+            _set_aside(checkpoint)
 
-        if not preview["passes"]:
-            _make_ready(checkpoint, resume)
-        with use_cluster(cluster):
-            scored, validation = training.fit(plan, refit)
-        if not is_lead_process():
-            return
-        training.classifier.save(output)
+    result = job.train(request, show_preview, (output, fitting.like), for_report=bool(report))
+    if result is None:
+        if as_json:
+            say_json({"data": preview})
+    elif is_lead_process():
+        assert output is not None
         if checkpoint:
             checkpoint.unlink(missing_ok=True)
-        if training.test is not None:
-            rows = training.test_batches()
-            held_out = evaluate([scored], rows, [output], None, for_report=bool(report))
-
-    result = {"model": str(output), **training.classifier.trained_.describe(), "data": preview}
-    lines = ["", *summary_lines(result)]
-    if training.test is not None:
-        result["holdout"] = held_out.to_dict()
-        lines += ["", *["Before the refit:"] * refit, str(held_out)]
         if report is not None:
-            held_out.report(report)
-    elif report is not None:
-        report_validation(report, scored, validation, output, dev=plan.dev is not None)
-    if training.earlier is not None:
-        result["like"] = {"model": str(fitting.like), "holdout": None}
-        result["like"] |= {key: result["training"][key] for key in ("new_classes", "lost_classes")}
-        if training.test is not None:
-            both = on_fresh_rows(scored, training.earlier, training.test, [output, fitting.like])
-            result["like"]["holdout"] = both and both.to_dict()
-        lines += ["", *like_lines(result)]
-    if as_json:
-        say_json(result)
+            _write_report(report, result, output, has_dev=fitting.dev is not None)
+        _print_result(result, preview, output, fitting.like, as_json)
+        announce_report(report, as_json)
+
+
+def _write_report(path: Path, result: "TrainingResult", model: Path, has_dev: bool) -> None:
+    from textprior.tasks.evaluate.reporting import report_validation
+
+    if result.holdout is not None:
+        result.holdout.report(path)
     else:
-        say(*lines, "", *next_lines(result))
-    announce_report(report, as_json)
+        report_validation(path, result.validated, result.validation, model, dev=has_dev)
+
+
+def _print_result(
+    result: "TrainingResult", preview: dict[str, Any], model: Path, like: Path | None, as_json: bool
+) -> None:
+    facts = {"model": str(model), **result.trained.describe(), "data": preview}
+    summary = facts["training"]
+    lines = ["", *summary_lines(facts)]
+    if result.holdout is not None:
+        facts["holdout"] = result.holdout.to_dict()
+        heading = ["Before the refit:"] if "before_refit" in summary else []
+        lines += ["", *heading, str(result.holdout)]
+    if like is not None:
+        facts["like"] = {
+            "model": str(like),
+            "holdout": result.like_holdout and result.like_holdout.to_dict(),
+            "new_classes": summary["new_classes"],
+            "lost_classes": summary["lost_classes"],
+        }
+        lines += ["", *like_lines(facts)]
+    if as_json:
+        say_json(facts)
+    else:
+        say(*lines, "", *next_lines(facts))
 
 
 def _checkpoint_of(output: Path | None) -> Path | None:
@@ -123,12 +132,15 @@ def _checkpoint_of(output: Path | None) -> Path | None:
     return output.with_name(f"{output.name}.checkpoint")
 
 
-def _make_ready(checkpoint: Path | None, resume: bool) -> None:
+def _has_work(checkpoint: Path) -> bool:
+    """Return whether the kept fit has a checkpoint, or one that only validates it."""
+    names = ("", ".earlier", ".undecayed")
+    return any(checkpoint.with_name(checkpoint.name + name).exists() for name in names)
+
+
+def _set_aside(checkpoint: Path) -> None:
     """A checkpoint may hold days of work, so one that is not asked for is kept out of the way."""
-    if checkpoint is None or not checkpoint.exists():
-        if resume:
-            warn("There is no checkpoint to resume from, so training starts from the beginning.")
-    elif not resume and is_lead_process():
+    if checkpoint.exists() and is_lead_process():
         names = (checkpoint.with_name(f"{checkpoint.name}.old{n or ''}") for n in count())
         aside = checkpoint.rename(next(name for name in names if not name.exists()))
         warn(

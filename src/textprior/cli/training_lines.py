@@ -32,6 +32,8 @@ def summary_lines(result: dict[str, Any]) -> list[str]:
     scores = [("This model", summary["score"])]
     if fields and summary["text_only"] is not None:
         scores.append(("Text alone", summary["text_only"]))
+    if "without_half_life" in summary:
+        scores.append(("Without the half-life", summary["without_half_life"]))
     scores.append(("Majority baseline", summary["majority"]))
     lines = [
         f"Validation {summary['metric']} ({summary['method']}; {rows}{since})",

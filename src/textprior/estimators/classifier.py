@@ -1,15 +1,13 @@
 """The public estimator: what is done with a fitted model, and its file."""
 
-import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from typing import Any, Self
 
 from sklearn.base import clone
 
-from textprior.estimators.estimator import Estimator, FilePath, as_list
+from textprior.estimators.arguments import FilePath, as_list
+from textprior.estimators.estimator import Estimator
 from textprior.explanation.result import Explanations
-from textprior.inference.predictor import whole_model
-from textprior.runtime.archive import read_archive, write_archive
 from textprior.runtime.errors import InputError
 from textprior.runtime.progress import Progress
 from textprior.table.results import like_input
@@ -19,12 +17,13 @@ from textprior.tasks.distill import distill
 from textprior.tasks.evaluate.result import EvaluationResult, evaluate
 from textprior.tasks.explain import WhatIf, explain
 from textprior.tasks.inspect import inspection
-from textprior.tasks.models import restore
+from textprior.tasks.models import load_model, save_model
 from textprior.tasks.predict import predict_table
 from textprior.tasks.suggest import suggest
+from textprior.tasks.train.choice import rows_in_memory
 from textprior.training.rows import Rows
+from textprior.training.settings import Settings
 from textprior.training.trained import Trained, as_json
-from textprior.training.weights import written_duration
 
 
 class TextClassifier(Estimator):
@@ -49,6 +48,7 @@ class TextClassifier(Estimator):
     target_precision : Pick the confidence threshold at which predictions are this often right.
     per_class : Make `target_precision` hold for each predicted class.
     half_life : With `times`, the age at which a row counts half: "90d", or a `timedelta`.
+    memory : The most memory to train in, such as "4GB". A larger file is trained in passes.
     time_budget : Seconds after which `fit` returns the best model so far.
     random_state : The seed; None draws one.
     verbose : Show progress on standard error.
@@ -65,18 +65,18 @@ class TextClassifier(Estimator):
         return self._fitted().target.threshold
 
     def predict_table(
-        self, frame: Any, *, top: int | None = None, threshold: float | None = None
+        self, X: Any, *, top: int | None = None, threshold: float | None = None
     ) -> Any:
         """The columns that `textprior predict` writes: pandas for pandas, and otherwise polars.
 
         `threshold` overrides the model's own.
         """
-        return predict_table(self._fitted(), frame, top, threshold)
+        return predict_table(self._fitted(), X, top, threshold)
 
     def evaluate(
         self,
-        frame: Any,
-        labels: Any,
+        X: Any,
+        y: Any,
         *,
         top: int | None = None,
         against: "TextClassifier | None" = None,
@@ -91,28 +91,26 @@ class TextClassifier(Estimator):
             raise InputError("against must be a fitted TextClassifier. Open a file with load().")
         models = [one._fitted() for one in (self, against) if one is not None]
         names = ["this model", "the other model"][: len(models)]
-        rows = [(frame, self._labels(frame, labels))]
+        rows = [(X, Rows(X, y).checked_labels(models[0].labels))]
         return evaluate(models, rows, names, "the given rows", top=top, by=by)
 
     def inspect(self) -> dict[str, Any]:
         """What the model learnt and how it was trained, as `textprior inspect --json` prints it."""
         return inspection(self._fitted())
 
-    def explain(
-        self, frame: Any, what_if: WhatIf | None = None, *, versus: Any = None
-    ) -> Explanations:
+    def explain(self, X: Any, what_if: WhatIf | None = None, *, versus: Any = None) -> Explanations:
         """Why each row gets its prediction: a list to print, show in a notebook, or `to_dict()`.
 
         `what_if`, such as `{"user": "u17"}` or a list of those, adds each text under that metadata.
         `versus`, a label, asks why the prediction and not that one.
         """
         trained = self._fitted()
-        return explain(trained, trained.schema.dataset(frame), what_if, versus)
+        return explain(trained, trained.schema.dataset(X), what_if, versus)
 
     def calibrate(
         self,
-        frame: Any,
-        labels: Any,
+        X: Any,
+        y: Any,
         *,
         target_precision: float | None = None,
         per_class: bool | None = None,
@@ -120,11 +118,13 @@ class TextClassifier(Estimator):
         """A new classifier with these weights, calibrated on rows that it did not train on."""
         settings = self._settings()
         if target_precision is None:
-            target_precision = settings["target_precision"]
+            target_precision = settings.target_precision
         if per_class is None:
-            per_class = settings["per_class"]
-        trained = recalibrate(self._fitted(), frame, labels, target_precision, per_class)
-        return self._holding(trained)
+            per_class = settings.per_class
+        trained = recalibrate(self._fitted(), X, y, target_precision, per_class)
+        return _holding(
+            settings.copy(target_precision=target_precision, per_class=per_class), trained
+        )
 
     def distill(self, pool: Any) -> Self:
         """A new classifier of quality "fast", trained on this one's probabilities for `pool`.
@@ -133,12 +133,12 @@ class TextClassifier(Estimator):
         """
         teacher = self._fitted()
         seed, progress = teacher.summary["seed"], Progress(self.verbose)
-        return self._holding(distill(teacher, pool, seed=seed, progress=progress))
+        return _holding(self._settings(), distill(teacher, pool, seed=seed, progress=progress))
 
     def audit(
         self,
-        frame: Any,
-        labels: Any,
+        X: Any,
+        y: Any,
         *,
         keep: str | Sequence[str] = (),
         findings: bool = False,
@@ -149,9 +149,9 @@ class TextClassifier(Estimator):
         `findings` gives (that table, the counts and pairs of `audit --json`) instead.
         `options` are those of `fit`, such as `groups`.
         """
-        like = self._earlier(options.pop("like", None))
-        found = audit(self._plan(frame, labels, like=like, **options), frame, as_list(keep))
-        table = like_input(found.table, frame)
+        with self._request(X, y, **options) as request:
+            found = audit(rows_in_memory(request), as_list(keep))
+        table = like_input(found.table, X)
         return (table, found.findings) if findings else table
 
     def suggest(
@@ -162,37 +162,16 @@ class TextClassifier(Estimator):
 
     def save(self, path: FilePath) -> None:
         """Write one file that holds all that prediction needs."""
-        settings = self._settings() | {"model": None}
-        if isinstance(weights := settings["class_weight"], Mapping):  # JSON's keys are strings
-            settings["class_weight"] = list(weights.items())
-        settings["half_life"] = written_duration(settings["half_life"])
-        write_archive(path, {"settings": as_json(settings), "trained": self._fitted().state()})
-
-    def _holding(self, trained: Trained) -> Self:
-        """A new classifier around a model that was made from this one's."""
-        goal = trained.target.describe()
-        other = type(self)(**self._settings()).set_params(
-            model=clone(trained.config),
-            target_precision=goal["target_precision"],
-            per_class="class_thresholds" in goal,
-        )
-        other.trained_ = trained
-        return other
-
-    def _labels(self, frame: Any, labels: Any) -> Any:
-        return Rows(frame, labels).checked_labels(self._fitted().labels)
-
-    def _earlier(self, like: Any) -> Estimator | None:
-        return load(like) if isinstance(like, str | os.PathLike) else super()._earlier(like)
+        save_model(path, self._settings(), self._fitted())
 
 
 def load(path: FilePath) -> TextClassifier:
     """Open a model that `TextClassifier.save` or `textprior train` wrote."""
-    state = read_archive(path)
-    with whole_model(path):
-        trained, settings = Trained.from_state(state["trained"], restore), state["settings"]
-        if isinstance(settings["class_weight"], list):
-            settings["class_weight"] = dict(settings["class_weight"])
-        classifier = TextClassifier(**settings | {"model": clone(trained.config)})
+    return _holding(*load_model(path))
+
+
+def _holding(settings: Settings, trained: Trained) -> Any:
+    """Return a fitted classifier around a model."""
+    classifier = TextClassifier(**vars(settings.copy(model=clone(trained.config))))
     classifier.trained_ = trained
     return classifier

@@ -1,35 +1,34 @@
 """The part of `TextClassifier` that is scikit-learn's contract: fitting and predicting."""
 
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
-from sklearn.base import BaseEstimator, ClassifierMixin, clone
+from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
-from textprior.inference.schema import Schema
+from textprior.estimators.arguments import (
+    FilePath,
+    as_list,
+    as_path,
+    dev_rows,
+    settings_for_codes,
+    training_rows,
+)
 from textprior.labels.kinds import chosen_kind
 from textprior.runtime.errors import InputError
-from textprior.runtime.forks import require_polars
 from textprior.tasks.drift import FEWEST_ROWS, Drift
 from textprior.tasks.evaluate.accuracy import accuracy
-from textprior.tasks.models import KINDS, trainer_of
-from textprior.tasks.train.succession import held_out_scores
-from textprior.training.base import Validation
-from textprior.training.codes import for_codes
-from textprior.training.holdout import set_aside
-from textprior.training.plan import Plan, beside_earlier, plan_fit, plan_refit
-from textprior.training.rows import Rows, lasting
-from textprior.training.settings import Settings, check_settings, chosen, schema_of, taken_over
-from textprior.training.train import train
+from textprior.tasks.models import KINDS, load_model
+from textprior.tasks.train.job import train
+from textprior.training.request import Request, Run
+from textprior.training.rows import Rows
+from textprior.training.settings import Settings, chosen, taken_over
 from textprior.training.trained import Trained
-
-FilePath = str | os.PathLike[str]
-
-_SCORED_BEFORE_REFIT = ("rows", "metric", "method", "validation_rows", "score", "majority")
 
 
 class Estimator(Settings, ClassifierMixin, BaseEstimator):
@@ -38,51 +37,82 @@ class Estimator(Settings, ClassifierMixin, BaseEstimator):
 
     def fit(
         self,
-        frame: Any = None,
-        labels: Any = None,
+        X: Any,
+        y: Any = None,
         sample_weight: Any = None,
         groups: Any = None,
-        dev: tuple[Any, Any] | None = None,
+        dev: tuple[Any, Any] | FilePath | None = None,
         *,
         times: Any = None,
-        checkpoint: FilePath | None = None,
         unlabelled: Any = None,
-        ignore_label: Sequence[Any] = (),
+        ignore_label: Sequence[Any] | None = None,
+        skip_empty: bool | None = None,
         like: "Estimator | FilePath | None" = None,
         holdout: float | None = None,
         refit: bool = False,
-        X: Any = None,
-        y: Any = None,
+        checkpoint: FilePath | None = None,
+        scratch: FilePath | None = None,
+        cluster: str | None = None,
     ) -> Self:
-        """Fit on `frame` and `labels`, which scikit-learn calls `X` and `y`.
+        """Fit the model, validate it, and calibrate it.
 
-        `dev`, a (frame, labels) pair, only selects and calibrates; a `Pipeline` does not
-        transform it. Without it, splits of `frame` do that job: rows of one of the `groups` stay
-        together, or with `times`, later rows validate earlier ones. `holdout` sets a share aside,
-        whose scores go in `summary_`. `refit` fits again with the dev and held-out rows, once they
-        are scored. `unlabelled` is a frame of more rows to learn from.
-        `like`, a fitted model or its file, gives every parameter that is at its default here.
-        A neural model writes to `checkpoint` as it trains, and goes on from it if it exists.
+        Parameters
+        ----------
+        X : X, list, path or LazyFrame
+            The rows. A path, a pattern or a LazyFrame may be larger than memory. Then `y`,
+            `sample_weight`, `groups` and `times` name its columns, and `dev` may be a path.
+        y : array-like or str
+            The labels. Rows with an empty one are left out.
+        sample_weight : array-like or str, optional
+            A weight of 0 or more for each row.
+        groups : array-like or str, optional
+            Rows of one group stay on one side of every split.
+        dev : (X, y) or path, optional
+            Rows that only select and calibrate the model. A `Pipeline` does not transform them.
+        times : array-like or str, optional
+            The latest rows then give the score and the thresholds.
+        unlabelled : frame or path, optional
+            More rows to learn from, with no labels.
+        ignore_label : list, optional
+            Labels to leave out, here and in `evaluate`.
+        skip_empty : bool, optional
+            Leave out the rows that have no text.
+        like : estimator or path, optional
+            A fitted model that gives every parameter that is at its default here.
+        holdout : float, optional
+            A share of the rows to set aside. Their scores go in `summary_["holdout"]`.
+        refit : bool
+            Fit again with the dev and held-out rows, once they are scored.
+        checkpoint : path, optional
+            Where a neural model, or a fit in passes, keeps its work. A killed fit goes on from it.
+        scratch : path, optional
+            The folder for the files of a fit in passes.
+        cluster : str, optional
+            The address of a Dask scheduler to run the work on.
+
+        Returns
+        -------
+        self
         """
-        if (X is not None and frame is not None) or (y is not None and labels is not None):
-            raise InputError("X is another name for frame, and y for labels. Pass each once.")
-        frame, labels = lasting(frame if X is None else X), lasting(labels if y is None else y)
-        rows = whole = Rows(frame, labels, sample_weight, groups, times, as_list(ignore_label))
-        earlier, held = self._earlier(like), None
-        options = {"dev": dev, "unlabelled": unlabelled, "like": earlier, "checkpoint": checkpoint}
-        if holdout is not None:
-            settings = self._settings_like(earlier)[0]
-            options["schema"] = schema_of(settings).settled(frame)  # by the held-out rows too
-            rows, held = set_aside(settings, whole, holdout)
-        plan = self._plan(**vars(rows) | options)
-        if refit and (dev is not None or held is not None):
-            scored = self._fit_twice(plan, [whole] if dev is None else [whole, Rows(*dev)])[0]
-        else:
-            self._fit(plan)
-            scored = self.trained_
-        if held is not None:
-            before = None if earlier is None else earlier.trained_
-            self.trained_.summary.update(held_out_scores(scored, before, held))
+        run = Run(
+            checkpoint=as_path(checkpoint),
+            scratch=as_path(scratch),
+            cluster=cluster,
+            resume=checkpoint is not None,
+        )
+        per_row = {"sample_weight": sample_weight, "groups": groups, "times": times}
+        options = {"unlabelled": unlabelled, "ignore_label": ignore_label, "skip_empty": skip_empty}
+        with self._request(X, y, dev=dev, like=like, **per_row, **options) as request:
+            result = train(replace(request, holdout=holdout, refit=refit, run=run))
+        assert result is not None
+        self.trained_ = result.trained
+        if result.holdout is not None:
+            self.trained_.summary["holdout"] = result.holdout.to_dict()
+            if like is not None:
+                beside = result.like_holdout
+                self.trained_.summary["like_holdout"] = beside and beside.to_dict()
+        used = vars(request.settings if like is None else result.settings)
+        self._taken = {name: one for name, one in used.items() if one is not getattr(self, name)}
         return self
 
     @property
@@ -95,19 +125,19 @@ class Estimator(Settings, ClassifierMixin, BaseEstimator):
         """The columns that the model reads."""
         return np.array(self._fitted().schema.columns, dtype=object)
 
-    def predict(self, frame: Any) -> np.ndarray:
+    def predict(self, X: Any) -> np.ndarray:
         """One label a row, of the type that went in; or with `multilabel`, a list a row.
 
         Labels that went in as a 0/1 matrix or frame come out as a matrix.
         """
-        probabilities, trained = self._probabilities(frame), self.trained_
+        probabilities, trained = self._probabilities(X), self.trained_
         if trained.summary.get("label_matrix"):
             return trained.target.decide(probabilities).astype(int)
         return trained.target.predict(probabilities)
 
-    def predict_proba(self, frame: Any) -> np.ndarray:
+    def predict_proba(self, X: Any) -> np.ndarray:
         """Calibrated probabilities, (rows, classes)."""
-        return self._probabilities(frame)[:, self._columns()]
+        return self._probabilities(X)[:, self._columns()]
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """The accuracy of `evaluate`; with `multilabel`, the share of rows that are all right."""
@@ -130,8 +160,9 @@ class Estimator(Settings, ClassifierMixin, BaseEstimator):
             check_is_fitted(self, "trained_")
         return self.trained_
 
-    def _settings(self) -> dict[str, Any]:
-        return self.get_params(deep=False) | dict(self._taken)
+    def _settings(self) -> Settings:
+        """Return the settings that the model was fitted with."""
+        return self.copy(**self._taken)
 
     def _columns(self) -> np.ndarray | slice:
         """The model's classes in the order that users see."""
@@ -139,74 +170,50 @@ class Estimator(Settings, ClassifierMixin, BaseEstimator):
             return np.argsort(self.trained_.labels.classes, kind="stable")
         return slice(None)
 
-    def _probabilities(self, frame: Any) -> np.ndarray:
+    def _probabilities(self, X: Any) -> np.ndarray:
         trained = self._fitted()
-        if (found := trained.one_row(frame)) is not None:
+        if (found := trained.one_row(X)) is not None:
             return found
-        data = trained.schema.dataset(frame)
+        data = trained.schema.dataset(X)
         if len(data) >= FEWEST_ROWS:
             drift = Drift(trained)
             drift.add(data)
             drift.warn()
         return trained.probabilities(data)
 
-    def _plan(
+    @contextmanager
+    def _request(
         self,
-        frame: Any,
-        labels: Any,
+        X: Any,
+        y: Any,
         *,
-        dev: tuple[Any, Any] | None = None,
+        sample_weight: Any = None,
+        groups: Any = None,
+        times: Any = None,
+        dev: Any = None,
         unlabelled: Any = None,
-        like: "Estimator | None" = None,
-        checkpoint: FilePath | None = None,
-        schema: Schema | None = None,
-        **about_rows: Any,
-    ) -> Plan:
-        """Check everything and read the rows, but fit nothing."""
-        require_polars("Training")
-        settings, taken = self._settings_like(like)
-        if schema is not None:
-            settings = replace(settings, number=schema.number, date=schema.date)
-        taken |= for_codes(settings, labels)
-        model = KINDS["auto"]() if settings.model is None else clone(settings.model)
-        settings = replace(replace(settings, **taken), model=model)
-        rows = Rows(frame, labels, **about_rows)
-        plan = plan_fit(settings, trainer_of, rows, dev, unlabelled, checkpoint)
-        plan = replace(plan, taken=taken)
-        return plan if like is None else beside_earlier(plan, like.trained_.labels)
-
-    def _earlier(self, like: Any) -> "Estimator | None":
-        if not isinstance(like, Estimator | None):
-            raise InputError("like must be a fitted TextClassifier, or the path of its file.")
-        return like
-
-    def _settings_like(self, earlier: "Estimator | None") -> tuple[Settings, dict[str, Any]]:
-        """The checked settings of a fit, and those of them that came from an `earlier` model."""
-        taken = {} if earlier is None else earlier._under(chosen(self))
-        settings = Settings(**self.get_params(deep=False) | taken)
-        check_settings(settings)
-        return settings, taken
-
-    def _under(self, given: Mapping[str, Any]) -> dict[str, Any]:
-        """This model's parameters for a new one, but for those that are `given`."""
-        return taken_over(self._settings(), self._fitted().schema, given)
-
-    def _fit(self, plan: Plan) -> Validation:
-        self.trained_, validation = train(plan)
-        self.trained_.summary.update(plan.notes)
-        self._taken = plan.taken
-        return validation
-
-    def _fit_twice(self, plan: Plan, parts: list[Rows]) -> tuple[Trained, Validation, Validation]:
-        """Fit by `plan`, then on all `parts`. Gives the first model, and both validations."""
-        again = plan_refit(plan, parts)
-        half = replace(plan.task, budget=plan.task.budget.share(0.45))
-        before, first = self._fit(replace(plan, task=half)), self.trained_
-        plan.task.progress.note(f"Fitting again, on all {len(again.train):,} rows...")
-        after = self._fit(again)
-        self.trained_.summary["before_refit"] = {k: first.summary[k] for k in _SCORED_BEFORE_REFIT}
-        return first, before, after
+        ignore_label: Any = None,
+        skip_empty: bool | None = None,
+        like: Any = None,
+    ) -> Iterator[Request]:
+        """Yield the training job that these arguments of `fit` ask for."""
+        settings, earlier = self.copy(), None
+        if like is not None:
+            before, earlier = _settings_and_model(like)
+            settings = taken_over(before, earlier.schema, chosen(self))
+        settings = settings.copy(**settings_for_codes(settings, y))
+        per_row = {"sample_weight": sample_weight, "groups": groups, "times": times}
+        with training_rows(X, y, per_row, settings, earlier) as rows:
+            if isinstance(unlabelled, os.PathLike):
+                unlabelled = os.fspath(unlabelled)
+            request = Request(settings, rows, dev_rows(dev, rows), unlabelled, earlier=earlier)
+            ignored = None if ignore_label is None else as_list(ignore_label)
+            yield request.leaving_out(ignored, skip_empty)
 
 
-def as_list(values: Any) -> list[Any]:
-    return [values] if isinstance(values, str) or not np.iterable(values) else list(values)
+def _settings_and_model(like: Any) -> tuple[Settings, Trained]:
+    if isinstance(like, str | os.PathLike):
+        return load_model(like)
+    if not isinstance(like, Estimator):
+        raise InputError("like must be a fitted TextClassifier, or the path of its file.")
+    return like._settings(), like._fitted()

@@ -13,20 +13,18 @@ from textprior.inference.cells import CellError, tidy, warn_of_rounded_ids
 from textprior.inference.numbers import number_in
 from textprior.inference.schema import read_ids
 from textprior.runtime.display import quoted
-from textprior.runtime.errors import InputError, warn
+from textprior.runtime.errors import warn
 from textprior.table.frames import as_series
 
 
 def read_weights(values: Any, name: str = "weight") -> np.ndarray:
-    """Return row weights, which are finite, not negative, and not all zero."""
+    """Return row weights, which are finite and not negative."""
     column = as_series(values, name)
     weights = _numbers(column)
     bad = ~np.isfinite(weights) | (weights < 0)
     if bad.any():
         problem = ", which is not a weight. Give each row a number of 0 or more, such as 1.5."
         raise _refusal(column, int(bad.argmax()), problem)
-    if len(weights) and not weights.any():
-        raise InputError(f"Every weight in {quoted(name)} is zero. Give some rows more.")
     return weights
 
 

@@ -10,8 +10,8 @@ import polars as pl
 from textprior.inference.dataset import Dataset, objects
 from textprior.inference.rows import fold
 from textprior.tasks.listing import given_columns, listing
-from textprior.training.out_of_fold import out_of_fold
-from textprior.training.plan import Plan
+from textprior.tasks.out_of_fold import out_of_fold
+from textprior.training.sources.memory import RowsInMemory
 from textprior.validation.label_noise import alike_classes
 
 
@@ -23,36 +23,24 @@ class Audit:
     findings: dict[str, Any]
 
 
-def audit(
-    plan: Plan, frame: Any, keep: Sequence[str] = (), places: np.ndarray | None = None
-) -> Audit:
-    """Judge each label by models that saw neither its row nor a copy of it.
-
-    `plan` was made from `frame`, whose rows stand at `places` of the user's table, if not in turn.
-    """
-    given = given_columns(frame, plan.schema.text, keep)
-    count, data, at = len(given[plan.schema.text[0]]), plan.train, plan.positions
-    places = np.arange(count) if places is None else np.asarray(places)
+def audit(source: RowsInMemory, keep: Sequence[str] = ()) -> Audit:
+    """Judge each label by models that saw neither its row nor a copy of it."""
+    given = given_columns(source.given.frame, source.schema.text, keep)
+    places, unlabelled = source.places, source.unlabelled_places
     # Weights and goals would tilt the probabilities, and a time split leaves early rows unscored.
-    kind = replace(plan.task.labels, metric="")
-    plain = data.weights is None and data.times is None  # `replace` would drop the tokens
-    rows = data if plain else replace(data, weights=None, times=None)
-    task = replace(plan.task, labels=kind)
-    settings = replace(plan.settings, target_precision=None, per_class=False)
-    probabilities, target = out_of_fold(
-        replace(plan, train=rows, dev=None, task=task, settings=settings)
-    )
+    data = source.sample.updated(weights=None, given_weights=None, times=None)
+    kind = replace(source.task.labels, metric="")
+    probabilities, target = out_of_fold(source, data, replace(source.task, labels=kind))
     chances, names = kind.chances_wrong(probabilities, data.y), kind.names
     has_label = kind.indicators(data.y, np.ones(len(data))).astype(bool).toarray()
     conflicts = _conflicts(data)
     first_copy = np.full(len(data), None)
     for copies in conflicts:
-        first_copy[copies] = int(places[at[copies[0]]]) + 1
+        first_copy[copies] = int(places[copies[0]]) + 1
     labels = target.labels_of(data.y)
 
     ranked = np.argsort(-chances, kind="stable")
-    unlabelled = np.setdiff1d(np.arange(count), at)
-    order = np.append(at[ranked], unlabelled)
+    order = np.append(places[ranked], unlabelled)
     columns = {
         "label": labels,
         "suggested": target.predict(probabilities),
@@ -67,7 +55,7 @@ def audit(
         "unlabelled": len(unlabelled),
         "estimated_wrong": round(float(chances.sum())),
         "conflicting_copies": [
-            {"rows": (places[at[copies]] + 1).tolist(), "labels": labels[copies].tolist()}
+            {"rows": (places[copies] + 1).tolist(), "labels": labels[copies].tolist()}
             | {"text": " ".join(column[copies[0]] for column in data.texts.values())}
             for copies in conflicts
         ],
@@ -76,7 +64,7 @@ def audit(
             for first, second, confused, auc in alike_classes(probabilities, has_label)
         ],
     }
-    return Audit(listing(places[order], theirs, ours), findings)
+    return Audit(listing(order, theirs, ours), findings)
 
 
 def _conflicts(data: Dataset) -> list[np.ndarray]:

@@ -14,7 +14,6 @@ from textprior.training.rows import Rows, aligned
 from textprior.training.settings import check_goal
 from textprior.training.trained import Trained
 from textprior.validation.copies import text_hashes, with_copies
-from textprior.validation.thresholds import with_thresholds
 
 _FEWEST_ROWS = 30
 _ROWS_OF_A_RECURRING_TEXT = 5  # such a text is a part of the traffic, though training had it too
@@ -43,9 +42,10 @@ def recalibrate(
     counts = np.array(list(summary["class_counts"].values()))
     target = kind.calibrate(scores[typical], rows.take(typical), counts / summary["rows"])
     if target_precision is not None:
-        claims = kind.claims(target, target.probabilities(scores), rows)
         repeated = trained.fingerprints.has_texts(rows)
-        target = with_thresholds(target, claims, rows, target_precision, per_class, repeated)
+        target = kind.with_thresholds(
+            target, target.probabilities(scores), rows, target_precision, per_class, repeated
+        )
 
     def judged(one: Any) -> dict[str, Any]:
         probabilities = one.probabilities(scores)

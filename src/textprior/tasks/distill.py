@@ -13,15 +13,14 @@ from textprior.runtime.errors import InputError, warn
 from textprior.runtime.progress import Progress
 from textprior.training.auto.config import Auto
 from textprior.training.base import Task, Trainer, Validation
-from textprior.training.plan import Plan
-from textprior.training.repeats import with_copies_apart
-from textprior.training.settings import Settings
-from textprior.training.train import summarize, train
+from textprior.training.fits import fit_in_memory
+from textprior.training.sources.base import with_copies_apart
+from textprior.training.summary import summarize
 from textprior.training.trained import Trained
 
 _FEWEST_ROWS = 20
 _ROWS_AT_ONCE = 500
-_KEPT_NOTES = ("label_column", "label_name", "label_matrix", "ignored_labels")
+_KEPT_NOTES = ("label_column", "label_name", "label_matrix", "ignored_labels", "options")
 
 
 def distill(teacher: Trained, pool: Any, *, seed: int = 0, progress: Progress) -> Trained:
@@ -50,19 +49,33 @@ def distill(teacher: Trained, pool: Any, *, seed: int = 0, progress: Progress) -
     task = Task(teacher.labels, seed=seed, budget=Budget(), progress=progress)
     _warn_of_losses(teacher, teacher.labels.class_totals(answers, np.ones(len(answers))))
 
-    config, memory = Auto(), check_memory(data, task)
-    trainer = Trainer(partial(fit, config), check_memory)
-    plan = Plan(config, trainer, teacher.schema, data, None, task, memory, Settings(), origins, {})
-    student, validation = train(plan)
-    task = replace(task, labels=replace(teacher.labels, metric=""), categories=student.categories)
+    config = Auto()
+    check_memory(data, task)
+    student = fit_in_memory(Trainer(partial(fit, config), check_memory), data, None, task)
+    target = student.calibrated()
+
+    # The summary is of the pool's rows, each with the teacher's answer as its label.
     answered = replace(rows, labels=answers)
-    summary = summarize(answered, task, student.target, _against(answered, validation))
-    summary |= {name: teacher.summary[name] for name in _KEPT_NOTES if name in teacher.summary}
-    return replace(
+    pool_fit = replace(
         student,
+        labels=replace(teacher.labels, metric=""),
+        sample=answered,
+        rows=len(rows),
+        class_counts=teacher.labels.class_totals(answers, np.ones(len(rows))),
+        class_shares=teacher.labels.class_shares(answered),
+    )
+    summary = summarize(pool_fit, target, _against(answered, student.validation), seed)
+    notes: dict[str, Any] = {name: teacher.summary.get(name) for name in _KEPT_NOTES}
+    summary = replace(summary, **notes, metric="agreement", tuned_for=metric)
+    return replace(
+        teacher,
+        config=config,
+        model=student.model,
+        target=target,
+        categories=student.categories,
         # What the teacher learnt from is no fair test of the student either.
         fingerprints=student.fingerprints.union(teacher.fingerprints),
-        summary=summary | {"metric": "agreement", "tuned_for": metric},
+        summary=summary.to_dict(),
     )
 
 
@@ -79,15 +92,8 @@ def _against(answered: Dataset, validation: Validation) -> Validation:
     """Each held-out row once, with the teacher's answer as its label."""
     assert validation.rows.groups is not None
     origins, first = np.unique(validation.rows.groups, return_index=True)
-    return Validation(
-        answered.take(origins),
-        validation.scores[first],
-        "with the teacher, by cross-validation",
-        None if validation.text_only is None else validation.text_only[first],
-        {name: scores[first] for name, scores in validation.blank.items()},
-        {name: scores[first] for name, scores in validation.without.items()},
-        validation.unseen,
-    )
+    by_row = validation.with_rows(answered.take(origins), lambda scores: scores[first])
+    return replace(by_row, method="with the teacher, by cross-validation")
 
 
 def _warn_of_losses(teacher: Trained, counts: np.ndarray) -> None:
@@ -99,5 +105,5 @@ def _warn_of_losses(teacher: Trained, counts: np.ndarray) -> None:
     if teacher.target.target_precision is not None:
         warn(
             "The student has no threshold: a precision can be measured only on true labels. "
-            "Set one with `textprior calibrate --target-precision`."
+            "Calibrate it on some, to set one."
         )

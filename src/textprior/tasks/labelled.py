@@ -6,9 +6,9 @@ from dataclasses import replace
 
 import polars as pl
 
-from textprior.inference.rows import find_column, fold
-from textprior.runtime.errors import Parameter, Part, about
+from textprior.runtime.errors import Parameter
 from textprior.table.read import ReadOptions, read_batches
+from textprior.training.columns import first_present, label_names, named_column
 from textprior.training.trained import Trained
 
 
@@ -28,22 +28,3 @@ def labelled_batches(
         for column in [label] if label else known.columns(name):
             found = named_column(frame, column, Parameter("y"))
         yield frame, found if label else known.labels_in(frame, name)
-
-
-def label_names(trained: Trained) -> list[str]:
-    """Where to look for the labels: the column that `train` used, or `label` and the Series'."""
-    summary = trained.summary
-    if "label_column" in summary:
-        return [summary["label_column"]]
-    return list(dict.fromkeys(["label", summary.get("label_name", "label")]))
-
-
-def first_present(names: Sequence[str], frame: pl.DataFrame) -> str:
-    present = set(map(fold, frame.columns))
-    return next((name for name in names if fold(name) in present), names[-1])
-
-
-def named_column(frame: pl.DataFrame, name: str, option: Part) -> pl.Series:
-    """A column, or a refusal that starts with the option that chooses it."""
-    with about(option):
-        return frame[find_column(frame.columns, name)]

@@ -4,18 +4,25 @@ The code that fits or restores a kind is imported only when it is asked for: tor
 are slow to load.
 """
 
+import os
+from collections.abc import Mapping
 from functools import partial
 
 from textprior.inference import multilabel  # noqa: F401  (defines that kind of target)
 from textprior.inference.cascade import scorer_from_state
 from textprior.inference.categories import Categories
 from textprior.inference.model import Model, State
+from textprior.inference.predictor import whole_model
 from textprior.neural.bilstm.config import BiLSTM
 from textprior.neural.transformer.config import Transformer, require_transformers
+from textprior.runtime.archive import read_archive, write_archive
 from textprior.runtime.errors import InputError, require_extra
 from textprior.training.auto.config import Auto
 from textprior.training.base import Config, Trainer
 from textprior.training.linear.config import Linear
+from textprior.training.settings import Settings
+from textprior.training.trained import Trained, as_json
+from textprior.training.weights import written_duration
 
 KINDS: dict[str, type[Config]] = {
     config.kind: config for config in (Auto, Linear, BiLSTM, Transformer)
@@ -73,3 +80,23 @@ def _auto_trainer(config: Auto) -> Trainer:
         fit_high = partial(fit, config, more_featurizers=[high])
         return Trainer(fit_high, high.check_memory, affordable_rows)
     return Trainer(partial(fit, config), check_memory, affordable_rows)
+
+
+def save_model(path: str | os.PathLike[str], settings: Settings, trained: Trained) -> None:
+    """Write one file that holds all that prediction and retraining need."""
+    saved = vars(settings.copy(model=None, verbose=False))
+    if isinstance(settings.class_weight, Mapping):  # JSON's keys are strings
+        saved["class_weight"] = list(settings.class_weight.items())
+    saved["half_life"] = written_duration(settings.half_life)
+    write_archive(path, {"settings": as_json(saved), "trained": trained.state()})
+
+
+def load_model(path: str | os.PathLike[str]) -> tuple[Settings, Trained]:
+    """Open a model file, without importing scikit-learn."""
+    state = read_archive(path)
+    with whole_model(path):
+        trained, saved = Trained.from_state(state["trained"], restore), state["settings"]
+        if isinstance(saved["class_weight"], list):
+            saved["class_weight"] = dict(saved["class_weight"])
+        saved["model"] = type(trained.config)(**trained.config.get_params())
+        return Settings(**saved), trained

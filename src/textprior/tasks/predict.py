@@ -23,8 +23,8 @@ from textprior.table.read import ReadOptions, read_batches
 from textprior.table.source import check_readable, source_name
 from textprior.table.write import check_output, write_batches
 from textprior.tasks.drift import FEWEST_ROWS, Drift
-from textprior.tasks.labelled import label_names
 from textprior.tasks.models import restore
+from textprior.training.columns import label_names
 from textprior.training.trained import Trained
 
 FilePath = str | os.PathLike[str]

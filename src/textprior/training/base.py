@@ -1,7 +1,7 @@
 """What goes in and out of a fit, for every kind of model."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field, fields, replace
 from pathlib import Path
 from typing import Any, ClassVar, NamedTuple, Self
 
@@ -31,10 +31,6 @@ class Task:
     score_all: bool = False  # validate on every training row, even of a large table
 
     @property
-    def objective(self) -> LabelKind:
-        return self.labels
-
-    @property
     def n_classes(self) -> int:
         return len(self.labels)
 
@@ -51,6 +47,17 @@ class Validation:
     without: dict[str, np.ndarray] = field(default_factory=dict)  # refitted without one field
     unseen: dict[str, float] = field(default_factory=dict)  # share of rows with no known category
     encoded_share: float | None = None  # of the rows, where the model has a frozen encoder
+
+    def with_rows(self, rows: Dataset, change: Callable[[np.ndarray], np.ndarray]) -> Self:
+        """Return the validation of other rows, with `change` applied to each table of scores."""
+        return replace(
+            self,
+            rows=rows,
+            scores=change(self.scores),
+            text_only=None if self.text_only is None else change(self.text_only),
+            blank={name: change(scores) for name, scores in self.blank.items()},
+            without={name: change(scores) for name, scores in self.without.items()},
+        )
 
 
 class Trainer(NamedTuple):

@@ -1,8 +1,8 @@
 """Users' rows and what stands beside them, checked and read into a `Dataset`."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 import polars as pl
@@ -11,127 +11,127 @@ from textprior.inference.dataset import Dataset
 from textprior.inference.rows import cells_by_column
 from textprior.inference.schema import Schema
 from textprior.labels.base import LabelKind
-from textprior.labels.kinds import label_kind
-from textprior.runtime.display import counted
-from textprior.runtime.errors import InputError, warn
+from textprior.runtime.errors import InputError, Parameter, warn
 from textprior.table.columns import holds_dates, read_groups, read_times, read_weights
-from textprior.table.frames import as_series, concat
-from textprior.training.settings import Settings
+from textprior.table.frames import as_frame, as_series, concat
 
-PER_ROW = ("sample_weight", "groups", "times")
+Labelled = tuple[pl.DataFrame, pl.Series]
+"""Rows and their labels."""
+
+_PER_ROW = ("labels", "sample_weight", "groups", "times")
 
 
 @dataclass(frozen=True)
 class Rows:
-    """A frame and its labels as they were given, with `fit`'s arguments that are about them."""
+    """A frame and its labels as they were given, with `fit`'s other values for each row."""
 
     frame: Any
     labels: Any
     sample_weight: Any = None
     groups: Any = None
     times: Any = None
-    ignore_label: Sequence[Any] = ()
-
-    def take(self, places: np.ndarray) -> Self:
-        """Of rows that polars holds."""
-        parts = {name: getattr(self, name) for name in ("frame", "labels", *PER_ROW)}
-        return replace(self, **{n: part[places] for n, part in parts.items() if part is not None})
 
     def checked_labels(self, kind: LabelKind) -> pl.Series:
-        """The labels as one column, after a warning if pandas would pair the rows otherwise."""
+        """Return the labels as one column. Warn if pandas would pair the rows otherwise."""
         if self.labels is None or isinstance(self.labels, str):
             raise InputError(
                 "Pass the labels themselves, one for each row: fit(frame, frame['label'])."
             )
-        for name in ("labels", *PER_ROW):
+        for name in _PER_ROW:
             _compare_indexes(self.frame, getattr(self, name), name)
         return kind.as_column(self.labels, "labels")
 
+    def dataset(
+        self, schema: Schema, group_codes: Callable[[pl.Series], np.ndarray] = read_groups
+    ) -> Dataset:
+        """Return every row with its weight, group and time, but with no label yet."""
+        if self.groups is not None and self.times is not None:
+            raise InputError(
+                "Give ", Parameter("groups"), " or ", Parameter("times"), ", not both."
+            )
+        data = schema.dataset(self.frame)
+        if self.sample_weight is not None:
+            column = aligned(self.sample_weight, "weights", data)
+            weights = read_weights(column, column.name)
+            data = replace(data, weights=weights, given_weights=weights)
+        if self.groups is not None:
+            data = replace(data, groups=group_codes(aligned(self.groups, "groups", data)))
+        if self.times is not None:
+            column = aligned(self.times, "times", data)
+            data = replace(data, times=read_times(column, column.name))
+        return data
 
-def training_rows(
-    schema: Schema, rows: Rows, settings: Settings
-) -> tuple[Dataset, LabelKind, np.ndarray]:
-    """The rows that have a label, their classes, and their places in the frame."""
-    if rows.groups is not None and rows.times is not None:
-        raise InputError("Rows can be split by group or by time, not both. Leave one out.")
-    data = schema.dataset(rows.frame)
-    kind = label_kind(vars(settings), rows.ignore_label)
-    labels = aligned(rows.checked_labels(kind), "labels", data)
-    if rows.sample_weight is not None:
-        column = aligned(rows.sample_weight, "weights", data)
-        data = replace(data, weights=read_weights(column, column.name))
-    if rows.groups is not None:
-        data = replace(data, groups=read_groups(aligned(rows.groups, "groups", data)))
-    if rows.times is not None:
-        column = aligned(rows.times, "times", data)
-        data = replace(data, times=read_times(column, column.name))
-    kept = _labelled(kind.is_empty(labels), labels, "training")
-    kept = kept[~kind.is_ignored(labels)[kept]]
-    label_set = kind.fit_counts(kind.count(labels), labels)
-    data = label_set.attach(data.take(kept), labels.gather(kept))
-    if len(np.unique(data.y[data.w > 0])) < 2:
-        raise InputError(
-            "Every row that has any weight has the same label, so there is nothing to learn. "
-            "Add other rows, or give more rows a weight above 0."
-        )
-    return data, label_set, kept
+    def in_polars(self, schema: Schema, kind: LabelKind) -> Self:
+        """Return the same rows in a form that can be sliced and joined."""
+        frame = self.frame
+        if not isinstance(frame, pl.DataFrame):
+            cells = cells_by_column(frame, schema.columns)
+            frame = as_frame(dict(zip(schema.columns, cells, strict=True)))
+        rows = type(self)(frame, kind.as_column(self.labels))
+        if self.sample_weight is not None:
+            rows = replace(rows, sample_weight=pl.Series(read_weights(self.sample_weight)))
+        if self.groups is not None:
+            rows = replace(rows, groups=_named(self.groups, "groups"))
+        if self.times is not None:
+            rows = replace(rows, times=time_series(self.times, "times"))
+        return rows
 
+    def take(self, places: np.ndarray) -> Self:
+        """Return these places of rows that are `in_polars`."""
+        given = {name: part for name, part in vars(self).items() if part is not None}
+        return replace(self, **{name: part[places] for name, part in given.items()})
 
-def dev_rows(schema: Schema, dev: Any, label_set: LabelKind) -> Dataset:
-    """The dev rows that can guide a choice: those of a class that training has."""
-    if not isinstance(dev, tuple | list) or len(dev) != 2:
-        raise InputError("dev must be a pair. Pass dev=(dev_frame, dev_labels).")
-    data = schema.dataset(dev[0])
-    labels = aligned(Rows(*dev).checked_labels(label_set), "labels", data)
-    kept = _labelled(label_set.is_empty(labels), labels, "dev")
-    data = label_set.attach(data, labels).take(kept)
-    is_known = label_set.is_known(data.y)
-    known = np.flatnonzero(is_known)
-    has_unknown = np.array(list(map(bool, label_set.unknown(labels))))[kept]
-    if partly := int(np.sum(has_unknown & is_known)):
-        warn(f"Labels that training lacks are left out of {counted(partly, 'dev row')}.")
-    if not len(known):
-        raise InputError("No dev row has a label that training has. Check the dev labels.")
-    if len(known) < len(data):
-        warn(
-            f"{len(data) - len(known):,} dev rows have a class that training lacks. They are "
-            "left out of validation; `evaluate` counts such rows as errors."
-        )
-    return data.take(known)
+    def followed_by(self, other: Self, schema: Schema) -> Self:
+        """Return one table of two that are `in_polars`.
 
+        Where the other has no weights or times, its rows get the mean weight and the latest time.
+        """
 
-def joined(schema: Schema, parts: Sequence[Rows], kind: LabelKind) -> Rows:
-    """One table of all. A later part that has none gets the mean weight and the last time."""
-    first = parts[0]
-    cells = [cells_by_column(part.frame, schema.columns) for part in parts]
-    frame = {n: [c for part in cells for c in part[i]] for i, n in enumerate(schema.columns)}
-    labels = [part.checked_labels(kind) for part in parts]
+        def both(name: str) -> Any:
+            if getattr(self, name) is None:
+                return None
+            more = getattr(other, name)
+            if more is None:
+                more = pl.Series(name, [None] * len(other.frame))
+            return _end_to_end(getattr(self, name), more)
 
-    def column(name: str, read: Any = as_series) -> Any:
-        if getattr(first, name) is None:
-            return None
-        given = (getattr(part, name) for part in parts)
-        return _end_to_end(
-            [
-                pl.Series(name, [None] * len(own)) if values is None else read(values, name)
-                for values, own in zip(given, labels, strict=True)
-            ]
+        own, more = (cells_by_column(part.frame, schema.columns) for part in (self, other))
+        frame = {name: a + b for name, a, b in zip(schema.columns, own, more, strict=True)}
+        weights, times = both("sample_weight"), both("times")
+        return type(self)(
+            frame,
+            both("labels"),
+            None if weights is None else weights.fill_null(strategy="mean"),
+            both("groups"),
+            None if times is None else times.fill_null(strategy="max"),
         )
 
-    weights = column("sample_weight", lambda values, name: pl.Series(read_weights(values, name)))
-    times = column("times", time_series)
-    return Rows(
-        frame,
-        _end_to_end(labels),
-        None if weights is None else weights.fill_null(strategy="mean"),
-        column("groups"),
-        None if times is None else times.fill_null(strategy="max"),
-        first.ignore_label,
-    )
+
+class LeftOut(NamedTuple):
+    """Which rows take no part. A row is marked for one reason only."""
+
+    ignored_labels: np.ndarray
+    empty_texts: np.ndarray
+    unlabelled: np.ndarray
+
+    @classmethod
+    def of(cls, data: Dataset, cells: pl.Series, kind: LabelKind, skip_empty: bool) -> Self:
+        none = np.zeros(len(data), bool)
+        unlabelled = kind.is_empty(cells)
+        ignored = kind.is_ignored(cells) & ~unlabelled if kind.ignored else none
+        empty = data.empty_texts() & ~ignored if skip_empty else none
+        return cls(ignored, empty, unlabelled & ~empty)
+
+    def kept(self) -> np.ndarray:
+        """Return the places of the rows that stay."""
+        return np.flatnonzero(~np.any(self, axis=0))
+
+    def counts(self) -> dict[str, int]:
+        return {reason: int(rows.sum()) for reason, rows in self._asdict().items()}
 
 
 def time_series(values: Any, name: str, format: str | None = None) -> pl.Series:
-    """Times in a form that needs no format, and still tells dates from plain numbers."""
+    """Return times in a form that needs no format, and still tells dates from plain numbers."""
     times = read_times(values, name, format)
     return as_dates(times, name) if holds_dates(values, format) else pl.Series(name, times)
 
@@ -141,6 +141,7 @@ def as_dates(seconds: np.ndarray, name: str) -> pl.Series:
 
 
 def aligned(values: Any, name: str, data: Dataset) -> pl.Series:
+    """Return the values as a column, or refuse them unless there is one for each row."""
     column = _named(values, name)
     if len(column) != len(data):
         raise InputError(
@@ -154,19 +155,11 @@ def _named(values: Any, name: str) -> pl.Series:
     return as_series(values, own_name if isinstance(own_name, str) and own_name else name)
 
 
-def _end_to_end(columns: list[pl.Series]) -> pl.Series:
+def _end_to_end(*columns: pl.Series) -> pl.Series:
     name = columns[0].name
-    if all(column.dtype == pl.Struct for column in columns):  # one 0/1 column a label
+    if all(column.dtype == pl.Struct for column in columns):  # several columns of labels
         return concat([column.struct.unnest() for column in columns]).to_struct(name)
     return concat([column.to_frame(name) for column in columns]).to_series()
-
-
-def _labelled(empty: np.ndarray, labels: pl.Series, role: str) -> np.ndarray:
-    if empty.all():
-        raise InputError(f"No {role} row has a label. Check the label column, {labels.name!r}.")
-    if empty.any():
-        warn(f"{empty.sum():,} {role} rows have an empty label and are left out.")
-    return np.flatnonzero(~empty)
 
 
 def _compare_indexes(frame: Any, values: Any, name: str) -> None:
@@ -176,8 +169,3 @@ def _compare_indexes(frame: Any, values: Any, name: str) -> None:
             f"The frame and {name} have different pandas indexes, but rows are paired by position. "
             f"If one was shuffled, pass {name}.loc[frame.index]; if not, {name}.to_numpy()."
         )
-
-
-def lasting(values: Any) -> Any:
-    """What can be read twice: a generator as a list."""
-    return list(values) if isinstance(values, Iterator) else values

@@ -1,6 +1,7 @@
 """The parameters of a classifier: their defaults, their checks, and taking over another's."""
 
 import os
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, fields
 from datetime import timedelta
@@ -9,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from textprior.inference.rows import fold
-from textprior.inference.schema import Schema
+from textprior.inference.schema import SavedFormat, Schema
 from textprior.labels.kinds import KINDS, chosen_kind, label_kind
 from textprior.runtime.errors import InputError, Parameter
 from textprior.training.base import Config
@@ -17,7 +18,8 @@ from textprior.training.base import Config
 Columns = str | Sequence[str]
 
 _ROLES = ("text", "meta", "multi", "number", "date")
-_OF_THE_CALLER = ("verbose",)
+_OF_THE_CALLER = ("verbose", "memory")
+_SIZE = re.compile(r"([0-9]+\.?[0-9]*|\.[0-9]+) *(?:([kmgt])(i?)b?|b?)")
 
 
 @dataclass(eq=False, repr=False)
@@ -42,6 +44,13 @@ class Settings:
     multilabel: bool | str = False
     per_class: bool = False
     half_life: str | float | timedelta | None = None
+    memory: str | int | None = None
+
+    def copy(self, **changes: Any) -> "Settings":
+        """Return plain settings with these changes, even of an estimator."""
+        values = {item.name: getattr(self, item.name) for item in fields(Settings)}
+        values.update(changes)
+        return Settings(**values)
 
 
 def schema_of(settings: Settings) -> Schema:
@@ -62,7 +71,19 @@ def check_settings(settings: Settings) -> None:
         raise InputError(f"The time budget is {seconds!r}. Give a number of seconds above 0.")
     if seed is not None and not (isinstance(seed, Integral) and 0 <= int(seed) < 2**31):
         raise InputError(f"The seed is {seed!r}. Give a whole number from 0 to {2**31 - 1}.")
+    memory_bytes(settings.memory)
     label_kind(vars(settings))
+
+
+def memory_bytes(size: str | int | None) -> int | None:
+    """Return `4GB`, `500M` or `1.5GiB` in bytes."""
+    if size is None:
+        return None
+    found = _SIZE.fullmatch(str(size).strip().lower())
+    if not found or (not found[2] and len(found[1]) < 7):  # a small bare number lacks its unit
+        raise InputError(Parameter("memory", size), " is no size. Give its unit, as in 4GB.")
+    power = "kmgt".index(found[2]) + 1 if found[2] else 0
+    return int(float(found[1]) * (1024 if found[3] else 1000) ** power)
 
 
 def check_goal(target_precision: Any, per_class: bool) -> None:
@@ -70,7 +91,7 @@ def check_goal(target_precision: Any, per_class: bool) -> None:
     if target_precision is None and per_class:
         example = Parameter("target_precision", 0.9)
         raise InputError(Parameter("per_class"), " needs a target. Add one, as in ", example, ".")
-    is_share = isinstance(target_precision, Real) and 0 < target_precision < 1
+    is_share = isinstance(target_precision, Real) and 0 < float(target_precision) < 1
     if target_precision is not None and not is_share:
         raise InputError(
             f"The target precision is {target_precision!r}. Give a share such as 0.95."
@@ -78,7 +99,7 @@ def check_goal(target_precision: Any, per_class: bool) -> None:
 
 
 def chosen(settings: Settings) -> dict[str, Any]:
-    """The parameters that are not at their defaults."""
+    """Return the parameters that are not at their defaults."""
     found = {}
     for item in fields(Settings):
         value = getattr(settings, item.name)
@@ -87,32 +108,45 @@ def chosen(settings: Settings) -> dict[str, Any]:
     return found
 
 
-def taken_over(earlier: Mapping[str, Any], schema: Schema, given: Mapping[str, Any]) -> dict:
-    """An earlier model's parameters and its `schema`'s formats, under those that are `given`."""
-    found = {name: value for name, value in earlier.items() if name not in _OF_THE_CALLER}
-    # A column that is given a role loses the one that it had. Metadata keeps its separator.
-    roles = {role: {fold(name) for name in _names(given.get(role))} for role in _ROLES}
-    for role in _ROLES:
-        others = set(_ROLES) - ({"meta", "multi"} if role in ("meta", "multi") else {role})
-        moved, own = set().union(*map(roles.__getitem__, others)), getattr(schema, role)
-        kept = [name for name in own if fold(name) not in moved]
-        if len(kept) < len(own):
-            found[role] = {name: own[name] for name in kept} if isinstance(own, dict) else kept
-    if "meta" in given and found["multi"]:
-        found["multi"] = {n: s for n, s in found["multi"].items() if fold(n) in roles["meta"]}
+def taken_over(earlier: Settings, schema: Schema, given: Mapping[str, Any]) -> Settings:
+    """Return an earlier model's settings for retraining. Those in `given` take precedence."""
+    found = {name: value for name, value in vars(earlier).items() if name not in _OF_THE_CALLER}
+    found.update(_columns_that_keep_their_role(found, schema, given))
+
     earlier_kind = chosen_kind(found)
     if any(kind.parameter in given for kind in KINDS):
-        found |= {kind.parameter: getattr(Settings, kind.parameter) for kind in KINDS}
+        for kind in KINDS:
+            found[kind.parameter] = getattr(Settings, kind.parameter)
     kind = chosen_kind({**found, **given})
     if kind is not earlier_kind:
         for name in ("metric", "order", "class_weight", *kind.refused_settings):
             found[name] = getattr(Settings, name)
-    found |= given
+    found.update(given)
+
     for role in ("number", "date"):
-        formats = {fold(name): format for name, format in getattr(schema, role).items()}
-        stated = found[role] if isinstance(found[role], Mapping) else {}
-        names = _names(found[role])
-        found[role] = {n: stated.get(n) or formats.get(fold(n)) for n in names} or None
+        saved = {fold(name): SavedFormat(format) for name, format in getattr(schema, role).items()}
+        stated = given[role] if isinstance(given.get(role), Mapping) else {}
+        formats = {name: stated.get(name) or saved.get(fold(name)) for name in _names(found[role])}
+        found[role] = formats or None
+    return Settings(**found)
+
+
+def _columns_that_keep_their_role(
+    earlier: Mapping[str, Any], schema: Schema, given: Mapping[str, Any]
+) -> dict[str, Any]:
+    """Return the earlier roles that lose a column, because `given` has it in another role."""
+    named = {role: set(map(fold, _names(given.get(role)))) for role in _ROLES}
+    found: dict[str, Any] = {}
+    for role in _ROLES:
+        same = {"meta", "multi"} if role in ("meta", "multi") else {role}
+        moved = {name for other in _ROLES if other not in same for name in named[other]}
+        own = getattr(schema, role)
+        kept = [name for name in own if fold(name) not in moved]
+        if len(kept) < len(own):
+            found[role] = {name: own[name] for name in kept} if isinstance(own, dict) else kept
+    separators = found.get("multi", earlier["multi"])
+    if "meta" in given and separators:  # metadata that stays keeps its separator
+        found["multi"] = {name: s for name, s in separators.items() if fold(name) in named["meta"]}
     return found
 
 

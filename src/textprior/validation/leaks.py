@@ -5,11 +5,26 @@ import polars as pl
 
 from textprior.features.numbers import knots_of
 from textprior.inference.dataset import Dataset
+from textprior.runtime.errors import Parameter, warn
 from textprior.validation.copies import cell_keys
 
 _FEWEST_ERRORS = 10  # of always guessing the largest class; below this, luck explains anything
 _ERRORS_LEFT = 0.1
 _BINS = 40
+_MOST_ROWS = 50_000
+
+
+def warn_of_leaks(data: Dataset) -> None:
+    """Name each column that gives the label away. A large table is judged by an even sample."""
+    step = -(-len(data) // _MOST_ROWS)
+    sample = data if step == 1 else data.take(np.arange(0, len(data), step))
+    for name, accuracy in leaking_fields(sample).items():
+        role = "meta" if name in data.fields else "date" if name in data.dates else "number"
+        warn(
+            f"{name!r} alone gives the label of {accuracy:.0%} of the rows. If it is filled in "
+            "only once the label is known, the scores here are too good: leave it out of ",
+            [Parameter(role), "."],
+        )
 
 
 def leaking_fields(data: Dataset) -> dict[str, float]:

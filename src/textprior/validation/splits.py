@@ -10,7 +10,7 @@ from scipy.sparse.csgraph import connected_components
 from textprior.features.counting import to_scipy
 from textprior.inference.categories import Categories
 from textprior.inference.dataset import Dataset
-from textprior.runtime.errors import InputError
+from textprior.runtime.errors import InputError, Parameter
 from textprior.validation.copies import crossing
 
 Split = tuple[np.ndarray, np.ndarray]
@@ -22,30 +22,25 @@ _LARGEST_UNIT_IN_FOLDS = 0.5  # of the rows
 def fold_numbers(data: Dataset, folds: int, seed: int) -> np.ndarray:
     """Each row's fold, of at most `folds`.
 
-    Times give consecutive stretches with ties kept together. Otherwise groups and copies stay
-    whole, and without groups each class is dealt out evenly. A label that two units have is
-    then in two folds, so that every fit sees it.
+    Groups and copies stay whole, and without groups each class is dealt out evenly. A label
+    that two units have is then in two folds, so that every fit sees it.
     """
     random = np.random.default_rng(seed)
-    if data.times is not None:
-        return _stretches(_ranks(data.times), folds, "time", "--split-by-time")
     units = _units(data, _LARGEST_UNIT_IN_FOLDS)
     members = _labels_of_units(data, units)
     numbers = np.empty(members.shape[0], dtype=np.int64)
     if data.groups is not None:
         order = random.permutation(len(numbers))
-        numbers[units] = _stretches(order[units], folds, "group", "--split-by")
+        numbers[units] = _stretches(order[units], folds, "group")
     else:
         numbers[_shuffled_by_class(units, members, random)] = np.arange(len(numbers)) % folds
     return _ranks(_spread(numbers, members))[units]
 
 
 def cross_validation(data: Dataset, folds: int, seed: int) -> list[Split]:
-    """One split per fold. With times, a stretch is scored by a fit on the earlier ones only."""
-    numbers = fold_numbers(data, folds + (data.times is not None), seed)
+    """Return one split for each fold."""
+    numbers = fold_numbers(data, folds, seed)
     held = range(numbers.max() + 1)
-    if data.times is not None:
-        return [(np.flatnonzero(numbers < k), np.flatnonzero(numbers == k)) for k in held[1:]]
     splits = [(np.flatnonzero(numbers != k), np.flatnonzero(numbers == k)) for k in held]
     return splits if data.groups is None else [_purged(data, *split) for split in splits]
 
@@ -58,7 +53,7 @@ def holdout(data: Dataset, share: float, seed: int) -> Split:
     check_share(share)
     random = np.random.default_rng(seed)
     if data.times is not None:
-        held = _last(_stretches(_ranks(data.times), len(data), "time", "--split-by-time"), share)
+        held = _last(_stretches(_ranks(data.times), len(data), "time"), share)
         return np.flatnonzero(~held), np.flatnonzero(held)
     units = _units(data, 1 - share / 2)
     members, sizes = _labels_of_units(data, units), np.bincount(units)
@@ -68,7 +63,7 @@ def holdout(data: Dataset, share: float, seed: int) -> Split:
     chosen = np.zeros(len(sizes), dtype=bool)
     if data.groups is not None:
         order = random.permutation(len(sizes)) + len(sizes) * spare
-        numbers = _stretches(_ranks(order)[units], len(data), "group", "--split-by")
+        numbers = _stretches(_ranks(order)[units], len(data), "group")
         chosen[units] = _last(numbers, share) & spare[units]
     else:
         order = _shuffled_by_class(units, members, random)
@@ -164,13 +159,13 @@ def _ranks(values: np.ndarray) -> np.ndarray:
     return np.unique(values, return_inverse=True)[1]
 
 
-def _stretches(units: np.ndarray, folds: int, noun: str, flag: str) -> np.ndarray:
+def _stretches(units: np.ndarray, folds: int, noun: str) -> np.ndarray:
     """Cut units 0, 1, ... into consecutive runs with about as many rows each."""
     sizes = np.bincount(units)
     if len(sizes) < 2:
         raise InputError(
-            f"Every row has the same {noun}, so none can be held out. "
-            f"Give {flag} a column with several values, or leave it out."
+            f"Every row has the same {noun}, so none can be held out. Give ",
+            [Parameter(f"{noun}s"), " a column with several values, or leave it out."],
         )
     if len(sizes) <= folds:
         return units

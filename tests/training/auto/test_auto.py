@@ -5,6 +5,7 @@ import numpy as np
 import polars as pl
 import pytest
 
+from tests.training.jobs import result_of
 from textprior import InputError, TextClassifier, load
 from textprior.runtime import memory
 from textprior.runtime.budget import Budget, OutOfTime
@@ -104,8 +105,8 @@ def test_the_folded_model_equals_the_head_on_its_views(fitted):
     _, template, frame = fitted
     train, dev = frame[:250], frame[250:]
     classifier = TextClassifier(meta=template.meta)
-    validation = classifier._fit(classifier._plan(train, train["label"], dev=(dev, dev["label"])))
-    trained = classifier.trained_
+    result = result_of(classifier, train, train["label"], dev=(dev, dev["label"]))
+    trained, validation = result.trained, result.validation
     np.testing.assert_allclose(
         trained.probabilities(validation.rows),
         trained.target.probabilities(validation.scores),

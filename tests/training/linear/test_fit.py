@@ -4,13 +4,14 @@ import pytest
 from sklearn.feature_extraction.text import CountVectorizer
 from sklearn.linear_model import LogisticRegression
 
+from tests.training.jobs import result_of, source_of
 from tests.training.linear.samples import FILLER, WORDS, reviews
 from textprior import Linear, TextClassifier
 from textprior.runtime.budget import Budget
+from textprior.tasks.train.job import train
 from textprior.training.linear import tuning
 from textprior.training.linear.config import TERMS
 from textprior.training.linear.tuning import PAPER_GRID
-from textprior.training.train import train as train_plan
 
 GROUPS = [WORDS["good"], WORDS["bad"], FILLER]
 QUICK = Linear(penalty="ridge", l2=0.1)
@@ -21,12 +22,10 @@ def with_penalty(penalty, **settings):
 
 
 def run(model, frame, meta=None, metric="accuracy", **options):
-    """The fitted model, its validation, and the plan that it followed."""
-    plan = TextClassifier(meta=meta, model=model, metric=metric)._plan(
-        frame, frame["label"], **options
-    )
-    trained, validation = train_plan(plan)
-    return trained.model, validation, plan
+    """The fitted model, its validation, and the source of its rows."""
+    given = TextClassifier(meta=meta, model=model, metric=metric), frame, frame["label"]
+    result = result_of(*given, **options)
+    return result.trained.model, result.validation, source_of(*given, **options)
 
 
 def coef(model):
@@ -61,10 +60,10 @@ def test_the_other_loss_and_solver_learn(settings):
 
 def test_weighted_ridge_on_counts_is_scikit_learns():
     frame, weights = noisy(60, 0), np.random.default_rng(0).uniform(0.2, 3, 60)
-    model, _, plan = run(Linear.paper("ridge", l2=0.5), frame, sample_weight=weights)
+    model, _, source = run(Linear.paper("ridge", l2=0.5), frame, sample_weight=weights)
     counts = CountVectorizer().fit_transform(frame["text"])
-    peer = LogisticRegression(C=1, tol=1e-8).fit(counts, plan.train.y, sample_weight=weights)
-    margins = np.diff(model.score(plan.train)).ravel()
+    peer = LogisticRegression(C=1, tol=1e-8).fit(counts, source.sample.y, sample_weight=weights)
+    margins = np.diff(model.score(source.sample)).ravel()
     np.testing.assert_allclose(margins, peer.decision_function(counts), atol=0.05)
 
 
@@ -97,8 +96,8 @@ def test_tuning_picks_the_best_by_the_metric(metric):
 
     def merit_of(l2):
         model = Linear.paper("ridge", l2=l2)
-        _, validation, plan = run(model, train, metric=metric, dev=(dev, dev["label"]))
-        return plan.task.labels.merit(validation.scores, validation.rows)
+        _, validation, source = run(model, train, metric=metric, dev=(dev, dev["label"]))
+        return source.task.labels.merit(validation.scores, validation.rows)
 
     merits = [merit_of(l2) for l2 in PAPER_GRID]
     assert merit_of("auto") == pytest.approx(max(merits)) and min(merits) < max(merits)
@@ -113,9 +112,9 @@ def test_the_scale_of_the_metadata_is_tuned(odd_users_say, scale):
         return frame.with_columns(user=2 * users + (frame["label"] == label).to_numpy())
 
     train, dev = table(0, "good"), table(1, odd_users_say)
-    model, validation, plan = run(QUICK, train, "user", "log_loss", dev=(dev, dev["label"]))
+    model, validation, source = run(QUICK, train, "user", "log_loss", dev=(dev, dev["label"]))
     assert model.describe()["settings"]["metadata_scale"] == scale
-    np.testing.assert_allclose(validation.scores, model.score(plan.dev), atol=1e-5)
+    np.testing.assert_allclose(validation.scores, model.score(source.dev), atol=1e-5)
 
 
 def test_ties_go_to_the_sparser_model():
@@ -127,15 +126,15 @@ def test_ties_go_to_the_sparser_model():
 
 def test_dev_rows_only_select_and_blank_scores_are_the_models():
     dev = reviews(30, seed=1).with_columns(pl.col("text") + " zebra", tags=pl.lit(["new"]))
-    model, validation, plan = run(QUICK, reviews(), ["shop", "tags"], dev=(dev, dev["label"]))
+    model, validation, source = run(QUICK, reviews(), ["shop", "tags"], dev=(dev, dev["label"]))
     assert np.array_equal(coef(model), coef(run(QUICK, reviews(), ["shop", "tags"])[0]))
     for scores, rows in (
-        (validation.scores, plan.dev),
-        (validation.blank["shop"], plan.dev.blank("shop")),
-        (validation.text_only, plan.dev.blank("shop", "tags")),
+        (validation.scores, source.dev),
+        (validation.blank["shop"], source.dev.blank("shop")),
+        (validation.text_only, source.dev.blank("shop", "tags")),
     ):
         np.testing.assert_allclose(scores, model.score(rows), atol=1e-5)
-    fields = train_plan(plan)[0].summary["fields"]
+    fields = train(source.request).trained.summary["fields"]
     assert {name: one["unseen"] for name, one in fields.items()} == {"shop": 0, "tags": 1}
 
 

@@ -1,24 +1,20 @@
 """The plain BiLSTM and its ten customized forms, side by side: Table 2 of Kim et al. (2019)."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
 import numpy as np
-import polars as pl
-from sklearn.base import clone
 
-from textprior.estimators.classifier import TextClassifier
-from textprior.labels.kinds import label_kind
 from textprior.neural.bilstm.config import BiLSTM
 from textprior.neural.config import INTERRUPTED, SITES, TooLargeError
-from textprior.runtime.errors import InputError
+from textprior.runtime.errors import InputError, Parameter
 from textprior.runtime.jobs import run_jobs
 from textprior.runtime.progress import Progress
 from textprior.tasks.compare.comparison import EXACT_MATCH, Column, Comparison
-from textprior.tasks.compare.holdout import Labelled, with_test_rows
+from textprior.tasks.compare.contest import Contest
 from textprior.tasks.evaluate.accuracy import right_rows
-from textprior.training.settings import check_settings
 from textprior.validation.metrics import measure
 from textprior.validation.significance import sign_test
 
@@ -41,57 +37,45 @@ _COLUMNS = [
 ]
 
 
-def compare_customization(
-    classifier: TextClassifier,
-    frame: pl.DataFrame,
-    labels: pl.Series,
-    dev: Labelled | None = None,
-    test: Labelled | None = None,
-    seeds: int = 3,
-    **fit_options: Any,
-) -> Comparison:
-    """Fit a copy of `classifier` for each variant and seed, and score them on the same rows.
+def compare_customization(contest: Contest, seeds: int = 3) -> Comparison:
+    """Fit each variant with each seed, and score them on the same rows.
 
-    Those are `test`, or else rows held out of `frame`. A time budget is shared among the fits.
+    A time budget is shared among the fits.
     """
-    check_settings(classifier)
-    model = BiLSTM() if classifier.model is None else classifier.model
-    if not isinstance(model, BiLSTM):
-        raise InputError("This suite compares forms of the BiLSTM. Use --model bilstm.")
-    model._check()
-    if not (classifier.meta or classifier.multi or classifier.number or classifier.date):
-        raise InputError("Customization needs metadata. Name its columns with --meta.")
+    settings = contest.settings
+    if not isinstance(settings.model, BiLSTM):
+        raise InputError(
+            "This suite compares forms of the BiLSTM. Use ", Parameter("model", "bilstm"), "."
+        )
+    if not (settings.meta or settings.multi or settings.number or settings.date):
+        raise InputError(
+            "Customization needs metadata. Name its columns with ", Parameter("meta"), "."
+        )
     if seeds < 1:
         raise InputError(f"The number of seeds is {seeds}. Give 1 or more.")
-    first_seed = classifier.random_state or 0
-    train, test, options = with_test_rows(classifier, (frame, labels), test, fit_options)
+    first_seed = settings.random_state or 0
     jobs = [(variant, (first_seed + n) % 2**31) for variant in VARIANTS for n in range(seeds)]
-    seconds = classifier.time_budget and classifier.time_budget / len(jobs)
-    template = clone(classifier).set_params(model=model, time_budget=seconds, verbose=False)
-    run = partial(fit_variant, template, train, test, options | {"dev": dev})
+    seconds = settings.time_budget and settings.time_budget / len(jobs)
+    run = partial(fit_variant, contest, seconds)
     results: dict[Variant, list[dict[str, Any]]] = {variant: [] for variant in VARIANTS}
-    with Progress(classifier.verbose).bar("Comparing BiLSTMs", len(jobs)) as advance:
+    with Progress(settings.verbose).bar("Comparing BiLSTMs", len(jobs)) as advance:
         for (variant, seed), result in zip(jobs, run_jobs(run, jobs, at_once=1), strict=True):
             results[variant].append(result)
             advance(f"{_name(variant)}, seed {seed}")
     table = tabulate(results)
-    if not label_kind(vars(classifier)).exclusive:
+    if not contest.request.kind.exclusive:
         table.notes.append(EXACT_MATCH)
     return table
 
 
-def fit_variant(
-    template: TextClassifier,
-    train: Labelled,
-    test: Labelled,
-    options: dict[str, Any],
-    job: tuple[Variant, int],
-) -> dict[str, Any]:
-    """One fit's figures as plain JSON; only its size, if it does not fit in memory."""
+def fit_variant(contest: Contest, budget: float | None, job: tuple[Variant, int]) -> dict[str, Any]:
+    """Return one fit's figures as plain JSON; only its size, if it does not fit in memory."""
     (site, method), seed = job
-    settings = {"model__customize": site, "model__method": method, "random_state": seed}
+    template, test = contest.settings.model, contest.test
+    assert isinstance(template, BiLSTM)
+    model = replace(template).set_params(customize=site, method=method)
     try:
-        trained = clone(template).set_params(**settings).fit(*train, **options).trained_
+        trained = contest.fit(model=model, random_state=seed, time_budget=budget)
     except TooLargeError as refusal:
         if site == "none":  # then none of them fits, and the message says what to change
             raise

@@ -1,23 +1,20 @@
 """Every penalty of the linear model, side by side on one table."""
 
 import time
+from dataclasses import replace
 from functools import partial
+from importlib.util import find_spec
 from typing import Any
 
 import numpy as np
-import polars as pl
-from sklearn.base import clone
 
-from textprior.estimators.classifier import TextClassifier
-from textprior.labels.kinds import label_kind
-from textprior.runtime.errors import InputError
+from textprior.runtime.errors import InputError, Parameter
 from textprior.runtime.jobs import run_jobs
 from textprior.runtime.progress import Progress
 from textprior.tasks.compare.comparison import EXACT_MATCH, Column, Comparison
-from textprior.tasks.compare.holdout import Labelled, with_test_rows
+from textprior.tasks.compare.contest import Contest
 from textprior.tasks.evaluate.accuracy import right_rows
 from textprior.training.linear.config import STRENGTHS, TERMS, Linear
-from textprior.training.settings import check_settings
 from textprior.validation.significance import sign_test
 
 _COLUMNS = [
@@ -30,24 +27,17 @@ _COLUMNS = [
 ]
 
 
-def compare_penalties(
-    classifier: TextClassifier,
-    frame: pl.DataFrame,
-    labels: pl.Series,
-    dev: Labelled | None = None,
-    test: Labelled | None = None,
-    **fit_options: Any,
-) -> Comparison:
-    """Tune and fit a copy of `classifier` with each penalty, and score them on the same rows.
+def compare_penalties(contest: Contest) -> Comparison:
+    """Tune and fit the linear model with each penalty, and score them on the same rows.
 
-    Those are `test`, or else rows held out of `frame`. "custom" takes part where the model has
-    `word_groups`. A time budget is shared among the penalties.
+    "custom" takes part where the model has `word_groups`. A time budget is shared among them.
     """
-    variants = _variants(classifier)
-    train, test, options = with_test_rows(classifier, (frame, labels), test, fit_options)
-    run = partial(_run, train, test, options | {"dev": dev})
+    settings = contest.settings
+    variants = _variants(settings.model)
+    seconds = settings.time_budget and settings.time_budget / len(variants)
+    run = partial(_run, contest, seconds)
     rows, correct = [], {}
-    with Progress(classifier.verbose).bar("Comparing penalties", len(variants)) as advance:
+    with Progress(settings.verbose).bar("Comparing penalties", len(variants)) as advance:
         for row, hits in run_jobs(run, variants):
             rows.append(row)
             correct[row["penalty"]] = hits
@@ -59,42 +49,46 @@ def compare_penalties(
         "Seconds include building the groups and tuning.",
         "p is from a one-sided sign test on the rows that only one of the two gets right.",
     ]
-    if not label_kind(vars(classifier)).exclusive:
+    if not contest.request.kind.exclusive:
         notes.append(EXACT_MATCH)
+    if not _has_lda():
+        notes.append('lda is left out. It needs: pip install ".[lda]"')
     return Comparison(
-        f"Penalties, on {len(test[1]):,} test rows", _COLUMNS, rows, "accuracy", notes=notes
+        f"Penalties, on {len(contest.test[1]):,} test rows", _COLUMNS, rows, "accuracy", notes=notes
     )
 
 
-def _variants(classifier: TextClassifier) -> list[TextClassifier]:
-    """One classifier a penalty, each keeping those of the template's settings that it has."""
-    check_settings(classifier)
-    template = Linear() if classifier.model is None else classifier.model
+def _has_lda() -> bool:
+    return find_spec("tomotopy") is not None
+
+
+def _variants(template: Any) -> list[Linear]:
+    """Return a model for each penalty, with those of the template's settings that it has."""
     if not isinstance(template, Linear):
-        raise InputError("The penalties belong to the linear model. Use --model linear.")
-    penalties = [name for name in TERMS if name != "custom" or template.word_groups is not None]
-    seconds = classifier.time_budget and classifier.time_budget / len(penalties)
+        raise InputError(
+            "The penalties belong to the linear model. Use ", Parameter("model", "linear"), "."
+        )
+    left_out = {"custom": template.word_groups is None, "lda": not _has_lda()}
     variants = []
-    for penalty in penalties:
+    for penalty in (name for name in TERMS if not left_out.get(name)):
         unused = {name: "auto" for name in STRENGTHS if name not in TERMS[penalty]}
-        model = clone(template).set_params(penalty=penalty, **unused)
+        model = replace(template).set_params(penalty=penalty, **unused)
         if penalty != "custom":
             model.word_groups = None
         model._check()  # a bad setting is refused before any penalty has taken its time
-        variants.append(
-            clone(classifier).set_params(model=model, time_budget=seconds, verbose=False)
-        )
+        variants.append(model)
     return variants
 
 
 def _run(
-    train: Labelled, test: Labelled, options: dict[str, Any], classifier: TextClassifier
+    contest: Contest, budget: float | None, model: Linear
 ) -> tuple[dict[str, Any], np.ndarray]:
-    """One row of the table, and which test rows this penalty gets right."""
+    """Return one row of the table, and which test rows this penalty gets right."""
     started = time.perf_counter()
-    trained = clone(classifier).fit(*train, **options).trained_
+    trained = contest.fit(model=model, time_budget=budget)
     seconds = time.perf_counter() - started
-    correct = right_rows(trained, trained.probabilities(trained.schema.dataset(test[0])), test[1])
+    frame, labels = contest.test
+    correct = right_rows(trained, trained.probabilities(trained.schema.dataset(frame)), labels)
     facts = trained.model.describe()
     row = {
         "penalty": facts["settings"]["penalty"],

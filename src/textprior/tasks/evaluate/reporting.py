@@ -72,16 +72,21 @@ def report_validation(
     data, evaluation, target = validation.rows, Evaluation(trained), trained.target
     diagnostics = Diagnostics(evaluation, own_rows=not dev)
     evaluation.observers.append(diagnostics)
+    known = trained.labels.is_known(data.y)
     if not dev and (data.groups is not None or data.times is not None):
         diagnostics.frequencies = {}  # such a fold saw far less of a category, often nothing
     blocks = 1 + validation.scores.size // MOST_PROBABILITIES
-    for block in np.array_split(np.arange(len(data)), blocks):
+    for block in np.array_split(np.flatnonzero(known), blocks):
         rows, chances = data.take(block), target.probabilities(validation.scores[block])
         evaluation.count([Scored(block, rows, [[]] * len(rows), chances, target.decide(chances))])
     cautions = [
         "These rows also tuned and calibrated the model, so the scores lean a little high. "
         "For an independent score, evaluate it on other rows."
     ]
+    if not known.all():
+        cautions.append(
+            f"This page leaves out {np.sum(~known):,} rows of classes that training lacks."
+        )
     if np.ptp(data.w):
         cautions.append("Training weighted the rows. Here each row counts once.")
     scored = ScoredRows(validation.method, cautions, refitted=not dev)

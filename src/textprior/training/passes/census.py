@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field, fields, replace
 from functools import partial
 from itertools import chain
 from typing import Any, NamedTuple, Self
@@ -18,7 +18,7 @@ from textprior.training.passes.pile import TokenPile
 from textprior.training.passes.scratch import Scratch
 from textprior.training.passes.table import Chunk, ChunkRows, Table, random_for
 from textprior.training.passes.totals import total_of
-from textprior.validation.copies import row_hashes, with_copies
+from textprior.validation.copies import row_hashes, same_texts, with_copies
 
 _SURPLUS = 1.3  # of held rows that are drawn, so that chance does not leave too few
 
@@ -91,13 +91,15 @@ class _Counting:
     text_share: float
     held_share: float
     hash_share: float
+    watched: np.ndarray  # hashes of rows whose texts are remembered in any case
 
     def __call__(self, chunk: Chunk) -> Census:
-        data, held, others = self.read(chunk)
+        data, held, scored, others = self.read(chunk)
         self.scratch.save(f"ready-{chunk.name}", Ready.of(data, held, self.label_kind))
         draws = random_for(self.seed, "census", chunk.name).random(len(data))
         weights = np.ones(len(data)), data.w, data.empty_texts() * 1.0
         drawn = np.flatnonzero(draws < self.text_share)
+        hashes = row_hashes(data)
         return Census(
             self.most_ids,
             np.array(list(map(partial(self.label_kind.class_totals, data.y), weights))),
@@ -105,12 +107,12 @@ class _Counting:
             Counter(others | {"training": len(data), "held": int(held.sum())}),
             {name: Counter(chain.from_iterable(ids)) for name, ids in data.fields.items()},
             texts={name: TokenPile.of(data.tokens(name).take(drawn)) for name in data.texts},
-            held=[data.take(np.flatnonzero(held & (draws < self.held_share)))],
-            fingerprints=[row_hashes(data)[draws < self.hash_share]],
+            held=[data.take(np.flatnonzero(held & scored & (draws < self.held_share)))],
+            fingerprints=[hashes[(draws < self.hash_share) | same_texts(hashes, self.watched)]],
         )
 
 
-def take_census(table: Table, task: Task, held_rows: int) -> Census:
+def take_census(table: Table, task: Task, held_rows: int, watched: np.ndarray) -> Census:
     sizes, sample, scratch = table.sizes, table.sample, table.scratch
     text = (sample.text_bytes / len(sample) + len(sample.texts)) * table.rows
     most_ids = sizes.categories(task.n_classes, len(sample.fields))
@@ -119,22 +121,24 @@ def take_census(table: Table, task: Task, held_rows: int) -> Census:
         text_share=sizes.vocabulary_bytes / text,
         held_share=_SURPLUS * held_rows / table.held_share / table.rows,
         hash_share=sizes.fingerprints / table.rows,
+        watched=watched,
     )
     with one_pass(task.progress, "Counting words and categories") as tick:
         census = total_of(count, table, tick)
     census.keep_ids()
-    held = _end_to_end(census.held)
+    held = concatenated(census.held)
     kept = np.sort(random_for(task.seed, "held").permutation(len(held))[:held_rows])
     census.held = [with_copies(held.take(kept))] if len(kept) else []
     return census
 
 
-def _end_to_end(parts: list[Dataset]) -> Dataset:
+def concatenated(parts: list[Dataset]) -> Dataset:
+    """Return the parts of one table, end to end."""
     joined: dict[str, Any] = {}
-    for kind in ("texts", "fields", "numbers"):
-        columns = [getattr(part, kind) for part in parts]
-        joined[kind] = {name: np.concatenate([one[name] for one in columns]) for name in columns[0]}
-    for name in ("labels", "weights", "groups", "times"):
-        if getattr(parts[0], name) is not None:
-            joined[name] = np.concatenate([getattr(part, name) for part in parts])
+    for name in (item.name for item in fields(Dataset) if item.init):
+        values = [getattr(part, name) for part in parts]
+        if isinstance(values[0], np.ndarray):
+            joined[name] = np.concatenate(values)
+        elif isinstance(values[0], dict):
+            joined[name] = {key: np.concatenate([one[key] for one in values]) for key in values[0]}
     return replace(parts[0], **joined)

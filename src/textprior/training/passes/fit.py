@@ -6,6 +6,7 @@ from functools import partial
 
 import numpy as np
 
+from textprior.inference.dataset import Dataset
 from textprior.inference.featurizers.category import Category
 from textprior.runtime.errors import warn
 from textprior.runtime.jobs import as_job
@@ -16,7 +17,9 @@ from textprior.training.auto.description import describe_words
 from textprior.training.auto.features import Features
 from textprior.training.auto.folds import Folds, OutOfFoldScores, Term
 from textprior.training.auto.stacker import Stack, Stacker
-from textprior.training.base import Validation
+from textprior.training.base import Task, Validation
+from textprior.training.fits import Fit
+from textprior.training.missing import with_unknown_texts
 from textprior.training.passes.census import Census
 from textprior.training.passes.counts import Counts
 from textprior.training.passes.design import Design
@@ -26,22 +29,24 @@ from textprior.training.passes.rounds import MOST_PASSES, Descent, Judge
 from textprior.training.passes.shards import Shards, write_shards
 from textprior.training.passes.table import Table
 from textprior.training.passes.terms import Views
-from textprior.training.plan import Plan
-from textprior.training.train import calibrated, summarize, warn_of_leaks
-from textprior.training.trained import Trained
 from textprior.validation.copies import Fingerprints
 
 _BIAS_RIDGE = 200.0  # the regression's intercepts come from far more rows than the head has
 _PLENTY_FOR_A_BLEND = 1_000
 
 
-def fit(
-    plan: Plan, table: Table, census: Census, factors: np.ndarray
-) -> tuple[Trained, Validation]:
-    """`factors` are those of the classes' weights, which the plan's own rows have already."""
-    task, scratch, sizes = plan.task, table.scratch, table.sizes
-    warn_of_leaks(plan.train)
-    design = scratch.once("design", lambda: Design.fit(census, plan.train, task, sizes))
+def fit_in_passes(
+    config: Auto,
+    table: Table,
+    census: Census,
+    dev: Dataset | None,
+    factors: np.ndarray | None,
+    task: Task,
+) -> Fit:
+    """Fit on the table that the `census` counted. `factors` are those of the classes' weights."""
+    scratch, sizes, sample = table.scratch, table.sizes, table.sample
+    factors = np.ones(task.n_classes) if factors is None else factors
+    design = scratch.once("design", lambda: Design.fit(census, sample, task, sizes))
     census.texts, census.ids = {}, {}
     release_memory()
     names, held_rows = [chunk.name for chunk in table.chunks], census.rows["held"]
@@ -59,8 +64,7 @@ def fit(
     held = census.held[0]
     if task.labels.exclusive:
         held = replace(held, weights=held.w * factors[held.y])
-    assert isinstance(plan.config, Auto)
-    features = Features(plan.config, held, plan.dev, task)
+    features = Features(config, held, dev, task)
     for featurizer in design.featurizers.values():
         features.add(featurizer)
 
@@ -70,7 +74,7 @@ def fit(
         place = Descent(fitting, task, sizes).run(
             start, task.budget.share(0.55), MOST_PASSES, judge
         )
-        views = Views(design, plan.train, sizes.spelling, task.labels.exclusive)
+        views = Views(design, sample, sizes.spelling, task.labels.exclusive)
         features.notes["settings"]["views"] = views.names
         stack, validation = _stack(views.terms(counts, place.model.table), features, design, counts)
         release_memory()
@@ -97,16 +101,21 @@ def fit(
             f"Out of time: all {census.rows['training']:,} rows are counted, but the regression "
             f"saw {stepped:,} of them. Raise the time budget to use them all."
         )
-    shares = census.classes[1] * factors / (census.weight * mean)
-    target = calibrated(plan, validation, shares)
-    summary = summarize(plan.train, task, target, validation) | {
-        "rows": census.rows["training"],
-        "class_counts": dict(zip(task.labels.names, map(int, census.classes[0]), strict=True)),
-        "passes": [rows + added for rows in passes],
-    }
-    seen = Fingerprints(census.fingerprints[0])
-    parts = plan.schema, task.labels, plan.config, scorer, target, task.categories, seen, summary
-    return Trained(*parts), validation
+    class_rows = census.classes[0]
+    class_shares = census.classes[1] * factors / (census.weight * mean)
+    scorer, validation = with_unknown_texts(scorer, validation, sample, task.labels, class_shares)
+    return Fit(
+        model=scorer,
+        labels=task.labels if dev is not None else task.labels.for_cross_validation(class_rows),
+        validation=validation,
+        categories=task.categories,
+        fingerprints=Fingerprints(census.fingerprints[0]),
+        sample=sample,
+        rows=census.rows["training"],
+        class_counts=class_rows,
+        class_shares=class_shares,
+        passes=[rows + added for rows in passes],
+    )
 
 
 def _untrained(design: Design, counts: Counts, exclusive: bool, most: int) -> Regression:
@@ -136,7 +145,7 @@ def _stack(
     ):  # a class that the views never saw would teach the head to invert them
         stacker.inputs.weights[: len(held)] *= counts.classes[held.y] > 0
     if features.dev is None:
-        by = " by time" * (held.times is not None) + " by group" * (held.groups is not None)
+        by = "" if held.groups is None else " by group"
         unseen = {
             key.column: float(np.mean(features.blocks[key].values @ counts.overall[span] == 0))
             for key, span in design.counted.items()

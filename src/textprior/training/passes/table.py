@@ -25,11 +25,13 @@ class ChunkRows(NamedTuple):
     """A chunk's training rows.
 
     held: which of them the views must not see until the head is fitted.
+    scored: which of the held rows may fit and validate the head.
     others: how many rows it had besides, by the reason that they are not here.
     """
 
     data: Dataset
     held: np.ndarray
+    scored: np.ndarray
     others: dict[str, int]
 
 

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from tests.runtime.cluster import die_once, running_cluster
-from tests.tasks.passes.test_passes import topics
+from tests.tasks.train.test_passes import topics
 from textprior import load
 from textprior.cli import main
 from textprior.runtime.archive import read_archive

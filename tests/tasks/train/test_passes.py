@@ -11,12 +11,14 @@ import pytest
 from tests.cli.conftest import run  # noqa: F401
 from tests.training.late import with_a_late_label
 from textprior import Predictor, TextClassifier, load
-from textprior.cli.arguments import expanded, parse_size
-from textprior.runtime import memory
+from textprior.runtime import memory, reading
 from textprior.runtime.errors import InputError
+from textprior.table.patterns import expanded
 from textprior.tasks.demo import synthetic_reviews
 from textprior.training.passes import rounds
+from textprior.training.passes.scratch import scratch_folder
 from textprior.training.passes.sizes import least_memory
+from textprior.training.settings import memory_bytes
 
 REVIEWS = synthetic_reviews(4_000, seed=3)
 TRAIN, TEST = REVIEWS[:3_000], REVIEWS[3_000:]
@@ -121,7 +123,7 @@ def test_the_latest_rows_validate_and_are_then_learnt_too(train):
     options = "--split-by-time", "day", "--holdout", "0.1", "--half-life", "2000"
     found = train(rows.sample(fraction=1, shuffle=True, seed=0), *options).json
     assert (found["data"]["split"]["cut"], found["holdout"]["rows"]) == ("2700", 300)
-    assert 2_160 <= int(found["training"]["validated_from"]) < 2_400
+    assert int(found["training"]["validated_from"]) == 1_800
     assert load("m.tprior").predict(["brand new"]).tolist() == ["new"]
 
 
@@ -269,11 +271,11 @@ def test_a_folder_that_is_not_its_own_is_never_removed(train):
 
 
 def test_sizes_and_patterns(tmp_path):
-    sizes = [parse_size(text) for text in ("4GB", "500m", "1.5 GiB", "2000000000")]
+    sizes = [memory_bytes(text) for text in ("4GB", "500m", "1.5 GiB", "2000000000")]
     assert sizes == [4 * 10**9, 5 * 10**8, 3 * 2**29, 2 * 10**9]
     for text in ("4", "much", "-1GB"):
         with pytest.raises(InputError, match="as in 4GB"):
-            parse_size(text)
+            memory_bytes(text)
     files = [str(tmp_path / name) for name in ("a1.csv", "a2.csv", "a[1].csv")]
     for file in files:
         Path(file).touch()
@@ -282,9 +284,14 @@ def test_sizes_and_patterns(tmp_path):
         expanded([str(tmp_path / "b*")])
 
 
-def test_a_handful_of_texts_is_split_by_rows(train):
+def test_a_handful_of_texts_is_validated_as_in_memory(train):
     rows = topics(600, 3).with_columns(text=pl.col("label"))
-    assert train(rows).json["training"]["score"] == 1
+    assert train(rows).json["training"]["score"] is None
+    menu = rows.with_columns(
+        text=rows["text"].scatter(range(60), "c0").scatter(range(60, 90), "c1")
+    )
+    menu = menu.with_columns(text=menu["text"].scatter(range(90, 120), "c2"))
+    assert 0.75 < train(menu).json["training"]["score"] < 0.95
 
 
 def test_a_time_column_may_have_an_equals_sign_in_its_name(train):
@@ -301,3 +308,33 @@ def test_a_label_that_only_the_latest_rows_have_is_not_given_to_all(train):
     train(with_a_late_label(3_000), "--labels", "label", "--split-by-time", "time")
     new = with_a_late_label(200, since=0, seed=1)
     assert load("m.tprior").score(new, new["label"]) > 0.95
+
+
+def test_a_second_run_leaves_the_first_ones_folder_alone(train):
+    with scratch_folder(Path("m.tprior.passes"), resume=False) as first:
+        first.check_unchanged([], {})
+        for options in ((), ("--resume",)):
+            assert "Another run is training" in train(TRAIN, *options).refusal
+        assert first.has("inputs")
+    assert not left_over()
+
+
+@pytest.mark.parametrize("failures", [1, 99])
+def test_a_failing_disk_is_read_again_or_named_and_the_work_is_kept(train, monkeypatch, failures):
+    usual, left = reading._RetryingFile, [failures]
+
+    def failing(path):
+        if Path(path).name.startswith("fit-") and left[0]:
+            left[0] -= 1
+            raise OSError(errno.EIO, "Input/output error")
+        return usual(path)
+
+    monkeypatch.setattr(reading, "_RetryingFile", failing)
+    monkeypatch.setattr(reading, "_SECONDS_BEFORE_RETRIES", (0, 0))
+    outcome = train(TRAIN)
+    if failures > 1:
+        assert "Input/output error" in outcome.refusal and "--resume" in outcome.err
+        left[0] = 0
+        outcome = train(None, "--resume")
+        assert "Reading the rows" not in outcome.err
+    assert outcome.json["training"]["rows"] == 3_000 and left_over() == ["m.tprior"]

@@ -4,7 +4,8 @@ The usual readers cut the chunks, so a record is never cut in two, and bad rows 
 """
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
@@ -15,20 +16,16 @@ import polars as pl
 
 from textprior.inference.rows import fold
 from textprior.labels.base import LabelKind
-from textprior.runtime.errors import InputError, Part
+from textprior.runtime.errors import InputError, Parameter, Part
 from textprior.runtime.jobs import remote_runner, run_jobs
 from textprior.runtime.progress import Progress
 from textprior.table.formats import format_of, is_gzipped
 from textprior.table.frames import concat
 from textprior.table.read import ReadOptions, read_batches
 from textprior.table.source import source_name
-from textprior.tasks.labelled import named_column
-from textprior.tasks.train.passes.frames import frame_bytes
-from textprior.tasks.train.passes.located import located
-from textprior.tasks.train.passes.run import is_stream
-from textprior.tasks.train.selection import Selection
+from textprior.training.columns import ColumnRoles, named_column
 from textprior.training.passes.pace import Tick, one_pass
-from textprior.training.passes.scratch import Scratch
+from textprior.training.passes.scratch import Scratch, is_stream
 from textprior.training.passes.sizes import Sizes
 from textprior.training.passes.table import Chunk, random_for
 
@@ -73,11 +70,14 @@ class Spooled:
 
 @dataclass(frozen=True)
 class Spool:
-    """needed: column → its option. more: others to keep. With no scratch, nothing is written."""
+    """Copies files to chunks. With no scratch folder, it only counts and samples their rows.
+
+    needed: the columns that every file must have, with their parameters. more: others to keep.
+    """
 
     needed: dict[str, Part]
     more: Sequence[str]
-    selection: Selection
+    columns: ColumnRoles
     kind: LabelKind
     options: ReadOptions
     sizes: Sizes
@@ -106,7 +106,11 @@ class Spool:
             finally:
                 results.close()  # type: ignore[attr-defined]
         if not total.chunks:
-            raise InputError(f"{source_name(paths[0])} has no rows. Check the path and --format.")
+            raise InputError(
+                f"{source_name(paths[0])} has no rows. Check the path and ",
+                Parameter("format"),
+                ".",
+            )
         total.samples = [self._cut(total.joined())]
         return total
 
@@ -133,7 +137,8 @@ class Spool:
             places = np.column_stack([np.full(len(batch), place), np.arange(-len(batch), 0) + done])
             drawn = Sample(kept, random.random(len(batch)), places)
             self._add(found, Spooled(samples=self._drawn(drawn, found)))
-            tick(len(batch), step := min(share * batch.estimated_size() / size, left / 2))
+            step = min(share * batch.estimated_size() / size, left / 2)
+            tick(len(batch), step)
             left -= step
         self._require_columns(batch, name)
         tick(0, left)
@@ -148,7 +153,7 @@ class Spool:
 
     def _chunk(self, chunk: Chunk, frame: pl.DataFrame) -> Spooled:
         with located(lambda row: (chunk.source, chunk.first_row + row)):
-            counts = self.kind.count(self.selection.labels_in(frame, "--label"))
+            counts = self.kind.count(self.columns.labels_in(frame, self.kind))
         packed = frame_bytes(frame)
         if self.scratch is not None:
             with self.scratch.writing(f"rows-{chunk.name}") as file:
@@ -158,7 +163,7 @@ class Spool:
     def _add(self, total: Spooled, part: Spooled) -> None:
         total.chunks += part.chunks
         total.labels.update(part.labels)
-        self.kind.check_counts(total.labels, self.selection.label)
+        self.kind.check_counts(total.labels, self.columns.label)
         total.samples += part.samples
         rows = sum(len(one.keys) for one in total.samples)
         size = sum(one.frame.estimated_size() for one in total.samples)
@@ -175,5 +180,29 @@ class Spool:
 
     def _require_columns(self, batch: pl.DataFrame, name: str) -> None:
         with located(lambda row: (name, row + 1)):
-            for column, flag in self.needed.items():
-                named_column(batch, column, flag)
+            for column, parameter in self.needed.items():
+                named_column(batch, column, parameter)
+
+
+def frame_bytes(frame: pl.DataFrame) -> bytes:
+    """Pack a frame by the oldest rules, which copy strings out of the batch that held them."""
+    return frame.write_ipc(None, compression="lz4", compat_level=pl.CompatLevel.oldest()).getvalue()
+
+
+def load_frame(scratch: Scratch, name: str) -> pl.DataFrame:
+    """Load a frame by a plain read, since the pages of a mapped file would count as memory."""
+    with scratch.reading(name) as file:
+        try:
+            return pl.read_ipc(file.read())
+        except pl.exceptions.PolarsError as error:
+            raise EOFError from error
+
+
+@contextmanager
+def located(place_of: Callable[[int], tuple[str, int]]) -> Iterator[None]:
+    """Make a refusal about the rows of a batch name their file, and their numbers in it."""
+    try:
+        yield
+    except InputError as error:
+        file = place_of(error.rows[0] - 1 if error.rows else 0)[0]
+        raise error.renumbered(lambda number: place_of(number - 1)[1]).after(file) from None

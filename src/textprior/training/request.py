@@ -1,0 +1,132 @@
+"""All that a user asks of one training job, from the command line or from Python."""
+
+import os
+import secrets
+import zlib
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from numbers import Real
+from pathlib import Path
+from typing import Any, Self
+
+from textprior.inference.schema import Schema
+from textprior.labels.base import LabelKind
+from textprior.labels.kinds import label_kind
+from textprior.runtime.budget import Budget
+from textprior.runtime.errors import InputError, Parameter
+from textprior.table.options import ReadOptions
+from textprior.training.auto.config import Auto
+from textprior.training.base import Config
+from textprior.training.columns import ColumnRoles
+from textprior.training.passes.scratch import has_work
+from textprior.training.rows import Rows
+from textprior.training.settings import Settings, check_settings
+from textprior.training.trained import Trained
+from textprior.validation.splits import check_share
+
+
+@dataclass(frozen=True)
+class Files:
+    """A table on disk, with the roles of its columns and how to read it."""
+
+    paths: Sequence[str]
+    roles: ColumnRoles = field(default_factory=ColumnRoles)
+    options: ReadOptions = field(default_factory=ReadOptions)
+
+    def options_for(self, schema: Schema, kind: LabelKind) -> ReadOptions:
+        """Return the options for reading these labels and the schema's numbers."""
+        options = replace(self.options, numbers=schema.number)
+        if len(self.roles.labels) > 1:
+            return options
+        return kind.read_options(options, self.roles.label)
+
+
+@dataclass(frozen=True)
+class Run:
+    """How a job is run. None of this is a setting of the model.
+
+    output: where to save the model, as soon as it is fitted.
+    checkpoint: the file in which a neural model keeps its work.
+    scratch: where to make the folder for passes, if not beside the output.
+    budget: the time that is left, where it began to count before the job.
+    """
+
+    output: Path | None = None
+    checkpoint: Path | None = None
+    scratch: Path | None = None
+    cluster: str | None = None
+    resume: bool = False
+    dry: bool = False
+    budget: Budget | None = None
+
+    @property
+    def has_passes(self) -> bool:
+        """Whether a run in passes has left its work in the `folder`."""
+        return self.folder is not None and has_work(self.folder)
+
+    @cached_property
+    def folder(self) -> Path | None:
+        """The scratch folder. It is the same for the same output, so that a killed run is found."""
+        file = self.output or self.checkpoint
+        if file is None or (file.exists() and not file.is_file()):  # a pipe, or a device
+            name = f"textprior-{secrets.token_hex(4)}.passes"
+            return None if self.scratch is None else self.scratch.absolute() / name
+        file = file.absolute()
+        if self.scratch is None:
+            return file.with_name(f"{file.name}.passes")
+        mark = zlib.crc32(os.fsencode(file))
+        return self.scratch.absolute() / f"{file.name}-{mark:08x}.passes"
+
+
+@dataclass(frozen=True)
+class Request:
+    """The settings, the rows and the options of one training job.
+
+    dev: rows that only select and calibrate, or the path of a file like those of `rows`.
+    unlabelled: a frame of more rows to learn from, or its path.
+    earlier: the model that the new one is to be like, and is compared with.
+    """
+
+    settings: Settings
+    rows: Rows | Files
+    dev: Rows | str | None = None
+    unlabelled: Any = None
+    ignore_label: Sequence[Any] = ()
+    skip_empty: bool = False
+    holdout: float | None = None
+    refit: bool = False
+    earlier: Trained | None = None
+    run: Run = field(default_factory=Run)
+
+    @property
+    def config(self) -> Config:
+        return Auto() if self.settings.model is None else self.settings.model
+
+    @cached_property
+    def kind(self) -> LabelKind:
+        """The kind of label, with no classes yet."""
+        return label_kind(vars(self.settings), self.ignore_label)
+
+    def leaving_out(self, ignore_label: Sequence[Any] | None, skip_empty: bool | None) -> Self:
+        """Return the request with these rows left out. None is as the earlier model had it."""
+        before = {} if self.earlier is None else self.earlier.summary
+        if ignore_label is None:
+            ignore_label = before.get("ignored_labels", ())
+        if skip_empty is None:
+            skip_empty = before.get("options", {}).get("skip_empty", False)
+        return replace(self, ignore_label=ignore_label, skip_empty=skip_empty)
+
+    def check(self) -> None:
+        """Refuse what is wrong whatever the rows are."""
+        check_settings(self.settings)
+        self.config._check()
+        if self.holdout is not None:
+            if not isinstance(self.holdout, Real):
+                raise InputError(Parameter("holdout", self.holdout), " is no share. Give 0.2, say.")
+            check_share(self.holdout)
+        if self.unlabelled is not None and self.config.kind != "auto":
+            raise InputError(
+                ["Only auto learns from ", Parameter("unlabelled")],
+                f" rows, and this is {self.config.kind}.",
+            )

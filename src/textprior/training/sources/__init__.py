@@ -1,0 +1,1 @@
+"""The two sources of training rows: in memory, and spooled on disk."""
