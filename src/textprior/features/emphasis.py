@@ -10,7 +10,7 @@ from textprior.features.counting import inverse_frequency, to_scipy
 from textprior.inference.featurizers.words import Emphasis
 from textprior.inference.tokens import Tokens
 
-_FEWEST_TEXTS, _MOST_TEXTS, _MOST_TOKENS = 40, 1_500, 500_000
+_FEWEST_TEXTS, _MOST_TEXTS, _MOST_TOKENS = 40, 1_200, 500_000
 _OPENING = 2.0
 _RIDGE = 1.0
 _STANDARD_ERRORS = 2.0

@@ -38,9 +38,10 @@ def fit_lexicon(
         counts = np.where(_has_digits(tokens.words, alone, _DIGITS_OF_A_NUMBER), 0, counts)
     kept = most_frequent(counts, limit)
     # In the order in which they came, the words would spell out the first texts.
-    ranked = sorted((-counts[word], tokens.words[word]) for word in kept[shared[kept]].tolist())
+    named = np.array(sorted(kept[shared[kept]].tolist(), key=tokens.words.__getitem__), np.int64)
+    named = named[np.argsort(-counts[named], kind="stable")]
     hashes = word_hashes([tokens.words[word] for word in kept[~shared[kept]].tolist()])
-    return Lexicon([word for _, word in ranked], np.unique(hashes))
+    return Lexicon([tokens.words[word] for word in named.tolist()], np.unique(hashes))
 
 
 def fit_words(column: str, tokens: Tokens, limit: int, keep_numbers: bool = False) -> Words:
@@ -137,18 +138,21 @@ def _in_several(items: np.ndarray, sources: np.ndarray, count: int) -> np.ndarra
     one_source = np.zeros(count, sources.dtype)
     one_source[items] = sources
     several = np.zeros(count, bool)
-    several[items[one_source[items] != sources]] = True
+    several[items.compress(one_source.take(items) != sources)] = True
     return several
 
 
 def _shared_keys(by_shape: Iterable[np.ndarray], tokens: Tokens, limit: int) -> np.ndarray:
     """Return the `limit` most frequent keys that have two sources, sorted."""
     of_tokens = _sources(tokens)[tokens.rows]
-    parts = [(keys[keys >= 0], of_tokens[keys >= 0]) for keys in by_shape]
+    parts = []
+    for keys in by_shape:
+        starts = np.flatnonzero(keys >= 0)
+        parts.append((keys.take(starts), of_tokens.take(starts)))
     keys, sources = map(np.concatenate, zip(*parts, strict=True))
     del parts
     repeated, counts = np.unique(keys, return_counts=True)
     repeated, counts = repeated[counts > 1], counts[counts > 1]
     places = KeyIndex(repeated).find(keys)
-    shared = _in_several(places[places >= 0], sources[places >= 0], len(repeated))
+    shared = _in_several(places + 1, sources, len(repeated) + 1)[1:]
     return repeated[most_frequent(counts * shared, limit)]

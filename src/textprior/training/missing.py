@@ -7,7 +7,7 @@ from scipy.optimize import minimize
 from scipy.special import logit
 
 from textprior.inference.alphabet import KNOWN_WORD, NEW_WORDS, NO_WORD
-from textprior.inference.dataset import Dataset
+from textprior.inference.dataset import Dataset, objects
 from textprior.inference.featurizers.number import Number
 from textprior.inference.featurizers.words import Length
 from textprior.inference.lexicon import UnknownTexts
@@ -21,6 +21,7 @@ _MOST_CELLS = 200_000  # rows × classes
 _RIDGE = 2.0
 _MOST_MATCHED_ROWS, _PSEUDO_ROWS = 2_000, 20
 _MOST_CALIBRATIONS, _MATCHING_STEPS = 8, 12
+_FIRST_CHARACTERS = 24
 _CLOSE_ENOUGH = 0.03  # in the log odds of a share
 
 
@@ -43,8 +44,7 @@ def with_unknown_texts(
     covers[NEW_WORDS] = True
     covers[NO_WORD] = np.sum(scorer.familiarity(train) == NO_WORD) < _ENOUGH_MISSING
     # A hashed word of a training row is that row's own, which its fold never saw.
-    familiarity = scorer.familiarity(validation.rows, named_only=validation.method != "dev rows")
-    unknown = np.flatnonzero(covers[familiarity])
+    unknown = _unknown_rows(scorer, validation.rows, covers, validation.method != "dev rows")
     lengths = _length_scores(scorer, validation.rows.take(unknown))
 
     rows = train.take(_sample(len(train), len(labels), _MOST_MATCHED_ROWS if train.metadata else 1))
@@ -69,6 +69,22 @@ def with_unknown_texts(
         if not (len(unknown) and more.any()):
             break
     return replace(scorer, unknown=UnknownTexts(shift, covers)), changed
+
+
+def _unknown_rows(
+    scorer: Scorer, rows: Dataset, covers: np.ndarray, named_only: bool
+) -> np.ndarray:
+    """Return the places of the rows whose familiarity is covered.
+
+    Nearly every text has a known word among its first few, so only the others are read whole.
+    """
+    starts = {
+        name: objects([text[:_FIRST_CHARACTERS].rpartition(" ")[0] for text in texts])
+        for name, texts in rows.texts.items()
+    }
+    at_first = scorer.familiarity(replace(rows, texts=starts), named_only)
+    rest = np.flatnonzero(at_first != KNOWN_WORD)
+    return rest[covers[scorer.familiarity(rows.take(rest), named_only)]]
 
 
 def _sample(rows: int, classes: int, most: int) -> np.ndarray:

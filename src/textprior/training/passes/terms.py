@@ -112,9 +112,8 @@ class Views:
         values = np.concatenate([self.sample.numbers[number.column], number.knots, [np.nan]])
         rows = replace(self.sample, numbers={number.column: values})
         block = np.column_stack([number.transform(rows).values, np.ones(len(values))])
-        return np.linalg.lstsq(block, spline_basis(number, rows).toarray(), 1e-6)[0].astype(
-            np.float32
-        )
+        basis = spline_basis(number, rows).toarray()
+        return np.linalg.lstsq(block, basis, 1e-6)[0].astype(np.float32)
 
 
 def spelling_counts(
