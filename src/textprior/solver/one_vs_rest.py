@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from textprior.inference.compiling import prefetch
+from textprior.inference.fast.instructions import prefetch
 from textprior.runtime.jobs import run_in_threads
 from textprior.solver.compiled import LANES, gather, kernel, scatter, unsigned
 
@@ -28,7 +28,7 @@ def one_vs_rest(
     weights: np.ndarray,
     l2: float,
     *,
-    tol: float = 0.2,
+    tol: float = 0.4,
     least_weight: float = 0.0,
     check: Callable[[], None] = lambda: None,
 ) -> tuple[sparse.csr_array, np.ndarray]:
@@ -80,7 +80,9 @@ def _fit_classes(
     random = np.random.default_rng(first)
     for _ in range(_MOST_PASSES):
         runs = random.permutation(np.arange(0, X.shape[0], _RUN))
-        moved = _sweep(runs, X.indptr, X.indices, X.data, signs, diagonal, steps, duals, coef, intercept)
+        moved = _sweep(
+            runs, X.indptr, X.indices, X.data, signs, diagonal, steps, duals, coef, intercept
+        )
         if moved <= tol * duals.sum():
             break
     return sparse.csr_array(_largest(coef, least_weight), shape=coef.shape), intercept

@@ -26,7 +26,7 @@ from textprior.inference.featurizers.words import Emphasis, GappedPairs, Length,
 from textprior.runtime.errors import warn
 from textprior.training.auto.config import Auto
 from textprior.training.auto.folds import MANY_CLASSES, Blocks
-from textprior.training.auto.sizes import Sizes
+from textprior.training.auto.sizes import SizeLimits
 from textprior.training.auto.unlabelled import ExtraTexts
 from textprior.training.base import Task
 
@@ -53,8 +53,8 @@ class Features:
     notes: dict[str, Any] = field(default_factory=lambda: {"settings": {}})
 
     @cached_property
-    def sizes(self) -> Sizes:
-        return Sizes.of(self.train, self.task)
+    def sizes(self) -> SizeLimits:
+        return SizeLimits.of(self.train, self.task)
 
     @cached_property
     def extra(self) -> ExtraTexts:
@@ -98,7 +98,7 @@ def fit_features(
 
 
 def text_features(features: Features) -> None:
-    """At most `sizes.features` words and pairs, and half as many of each other kind."""
+    """Add each text column's words and pairs, phrases, character n-grams and length."""
     train, limit = features.texts, features.sizes.features
     tokens = {name: train.tokens(name).sample(_TOKENS_FOR_VOCABULARY) for name in train.texts}
     keep_numbers = needs_numbers(len(features.train), features.task.n_classes)
@@ -108,8 +108,8 @@ def text_features(features: Features) -> None:
         words = replace(words, emphasis=column_emphasis(name, features.train, features.task))
         features.add(words)
         for kind in (Triples, GappedPairs) if features.sizes.phrases else ():
-            features.add(fit_phrases(kind, words, tokens[name], limit // 2))
-        features.add(fit_characters(words, tokens[name], limit // 2))
+            features.add(fit_phrases(kind, words, tokens[name], features.sizes.subfeatures))
+        features.add(fit_characters(words, tokens[name], features.sizes.subfeatures))
         features.add(Length(name))
 
 

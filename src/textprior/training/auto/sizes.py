@@ -19,6 +19,8 @@ from textprior.training.base import Task
 from textprior.validation.splits import holdout
 
 _MOST_FEATURES, _MOST_WEIGHTS = 400_000, 20_000_000  # of one block; features × classes
+_MOST_SPARSE_FEATURES = 1_000_000  # of all text columns together
+_FEWEST_SPARSE_ROWS, _LEAST_SPARSE_WORK = 20_000, 1e9  # bytes of text × classes
 _MOST_HEAD_ROWS, _MOST_HEAD_CELLS = 40_000, 2_000_000  # rows × classes
 _MOST_KERNEL_CELLS = 100_000_000  # rows × landmarks
 _HEAD_CELLS_A_SECOND = 10_000  # of a time budget
@@ -28,28 +30,63 @@ _READS_OF_A_FIELD = 6  # for the check of leaks, the fingerprints, the block and
 
 
 @dataclass(frozen=True)
-class Sizes:
-    features: int  # words and pairs of each text column
+class SizeLimits:
+    """The limits of one fit.
+
+    features : The most words and pairs of each text column.
+    subfeatures : The most character n-grams, and the most phrases of each kind.
+    sparse : Whether a word has weights for only some classes. See `needs_sparse_weights`.
+    """
+
+    features: int
+    subfeatures: int
+    sparse: bool
     phrases: bool
     head_rows: int
     fields: int
 
     @classmethod
     def of(cls, train: Dataset, task: Task) -> Self:
-        features = min(_MOST_FEATURES, _MOST_WEIGHTS // task.n_classes // len(train.texts))
+        is_sparse = needs_sparse_weights(len(train), train.text_bytes, task.n_classes)
+        # The views of word vectors are dense, and the user has asked for them.
+        is_sparse = is_sparse and task.labels.exclusive and task.vectors is None
+        dense_features = min(_MOST_FEATURES, _MOST_WEIGHTS // task.n_classes // len(train.texts))
         cells = min(_MOST_HEAD_CELLS, task.budget.remaining * _HEAD_CELLS_A_SECOND)
         head_rows = min(_MOST_HEAD_ROWS, max(500, int(cells) // task.n_classes))
-        head_rows = len(train) if task.score_all else head_rows
-        phrases = task.n_classes < MANY_CLASSES or not task.labels.exclusive
         fields = min(len(train.fields), _FEWEST_FIELDS + task.budget.remaining * _FIELDS_A_SECOND)
-        return cls(features, phrases, head_rows, int(fields))
+        return cls(
+            features=_MOST_SPARSE_FEATURES // len(train.texts) if is_sparse else dense_features,
+            subfeatures=dense_features // 2,
+            sparse=is_sparse,
+            phrases=task.n_classes < MANY_CLASSES or not task.labels.exclusive,
+            head_rows=len(train) if task.score_all else head_rows,
+            fields=int(fields),
+        )
+
+
+def needs_sparse_weights(rows: int, text_bytes: int, classes: int) -> bool:
+    """Return whether a table is too large to give every word a weight for every class.
+
+    Dense weights would cut its vocabulary short, and the rare words are what name rare classes.
+    """
+    is_large = rows >= _FEWEST_SPARSE_ROWS and text_bytes * classes >= _LEAST_SPARSE_WORK
+    return is_large and classes >= MANY_CLASSES
 
 
 def check_memory(train: Dataset, task: Task, more: int = 0) -> int:
-    """Peak bytes, from the measured cost of a byte of text, a row and a weight, and `more`."""
-    sizes, classes, fits = Sizes.of(train, task), task.n_classes, min(thread_count(), 6)
+    """Return a fit's peak bytes, plus `more`, and refuse one that cannot fit in memory.
+
+    The estimate comes from the measured cost of a byte of text, a row and a weight.
+    """
+    sizes = SizeLimits.of(train, task)
+    classes, fits = task.n_classes, min(thread_count(), 6)
     text = train.text_bytes
-    weights = min(sizes.features * len(train.texts), text // 10) * classes
+    if sizes.sparse:
+        weights = text // 2 + sizes.subfeatures * len(train.texts) * classes // 2
+        row_bytes = 400 * fits
+    else:
+        weights = min(sizes.features * len(train.texts), text // 10) * classes
+        row_bytes = 24 * classes * fits
     ids = sum(sum(map(len, column)) for column in train.fields.values())
     # Each id of a row is at worst a category of its own, with a weight for every class.
     weights += min(ids, sizes.features * len(train.fields)) * min(classes, MANY_CLASSES)
@@ -63,7 +100,7 @@ def check_memory(train: Dataset, task: Task, more: int = 0) -> int:
         + more
         + min(text, 20_000_000) * 40  # character n-grams, which larger tables go without
         + text * (14 + 2 * fits)
-        + len(train) * (300 + 150 * len(train.fields) + 24 * classes * fits)
+        + len(train) * (300 + 150 * len(train.fields) + row_bytes)
         + ids * 200
         + len(train.numbers) * (len(train) * 250 + 5_000_000)
         + weights * (50 + 16 * fits)
@@ -93,7 +130,7 @@ def landmark_count(rows: int, classes: int) -> int:
 
 
 def affordable_rows(train: Dataset, task: Task) -> Dataset:
-    """All rows, or if counting their words alone would use up the time budget, a sample."""
+    """Return all rows, or a sample if counting their words alone would use up the time budget."""
     if task.budget.deadline is None:
         return train
     ids = sum(np.mean(list(map(len, column[:100]))) for column in train.fields.values())

@@ -76,7 +76,11 @@ class Stacker:
         rows = train.take(folds.scored)
         training = np.arange(len(rows))
         if dev is None:
-            count = 2 if halves or len(rows) >= _PLENTY_OF_ROWS else _HEAD_FOLDS
+            count = (
+                2
+                if halves or features.sizes.sparse or len(rows) >= _PLENTY_OF_ROWS
+                else _HEAD_FOLDS
+            )
             splits = _head_splits(rows, count, task.seed + 1)
             method = _method(rows)
             unseen = unseen_shares(train, task.categories, folds.splits)

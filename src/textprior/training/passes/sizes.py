@@ -7,6 +7,7 @@ from textprior.runtime.jobs import remote_threads
 from textprior.runtime.limits import address_space
 from textprior.runtime.memory import memory_limit
 from textprior.runtime.quotas import thread_count
+from textprior.training.auto.sizes import needs_sparse_weights
 
 LEAST_MEMORY = 500_000_000
 _FIXED, _LEAST_SPARE = 460_000_000, 50_000_000  # libraries, the kernels' compiler and some slack
@@ -20,8 +21,11 @@ _MOST_HELD_ROWS, _MOST_HELD_CELLS = 40_000, 4_000_000  # rows × classes
 def least_memory(rows: int, text: int, classes: int) -> int:
     """For a fit in memory on so many rows and bytes of text. `check_memory` gives no less."""
     weights = min(text // 10 * classes, 400_000 * classes, 20_000_000 - classes)
+    row_bytes = 300 + 24 * classes
+    if needs_sparse_weights(rows, text, classes):
+        weights, row_bytes = min(weights, text // 2), 700
     spelling = 40 * min(text, 20_000_000)
-    return 500_000_000 + spelling + 16 * text + rows * (300 + 24 * classes) + 66 * weights
+    return 500_000_000 + spelling + 16 * text + rows * row_bytes + 66 * weights
 
 
 @dataclass(frozen=True)

@@ -45,17 +45,21 @@ class View:
     fit : Returns the view's terms with their scores, or nothing if it does not suit the table.
     optional : Whether a time budget may leave it out.
     listed : Whether `inspect` names it.
+    dense : Whether it gives every word a weight for every class, which large tables cannot afford.
     """
 
     name: str
     fit: Callable[[ViewInputs], list[OutOfFoldScores]]
     optional: bool = True
     listed: bool = True
+    dense: bool = False
 
 
 def fit_views(views: Sequence[View], inputs: ViewInputs) -> list[OutOfFoldScores]:
     """Return the scores of each view that suits the table and that time allows."""
     progress = inputs.features.task.progress
+    if inputs.features.sizes.sparse:
+        views = [view for view in views if not view.dense]
     scores, used = [], []
     with progress.bar("Fitting views of the text", len(views)) as advance:
         for view in views:

@@ -16,9 +16,8 @@ _SMOOTHING = (0.1, 1.5)
 
 def word_counts(inputs: ViewInputs) -> list[OutOfFoldScores]:
     weight = 0.0 if inputs.folds.scarce else 0.3
-    return inputs.cross_fit(
-        NaiveBayes(inputs.features.of("words"), inputs.folds, prior_weight=weight)
-    )
+    learner = SparseNaiveBayes if inputs.features.sizes.sparse else NaiveBayes
+    return inputs.cross_fit(learner(inputs.features.of("words"), inputs.folds, prior_weight=weight))
 
 
 def character_counts(inputs: ViewInputs) -> list[OutOfFoldScores]:
@@ -50,6 +49,23 @@ class NaiveBayes:
         return terms
 
 
+class SparseNaiveBayes(NaiveBayes):
+    """The same weights for exclusive classes, stored only where a class has had the feature."""
+
+    def __call__(self, weights: np.ndarray) -> list[Term]:
+        terms = []
+        by_class = self.folds.indicators(weights).T.tocsr()
+        for key, block in self.blocks.items():
+            totals = (by_class @ block.values).T.tocsr()
+            shares = class_shares(totals)[totals.indices]
+            for smoothing in _SMOOTHING:
+                ratios = totals.copy()
+                pseudo = smoothing * totals.shape[1]
+                ratios.data = self.scale * np.log1p(totals.data / (pseudo * shares))
+                terms.append(Term(key, ratios, prior_weight=self.prior_weight))
+        return terms
+
+
 def feature_totals(block: FeatureBlock, per_row: Any) -> np.ndarray:
     """Return the block transposed, times (rows, k) values."""
     totals = block.values.T @ per_row
@@ -76,6 +92,6 @@ def log_odds(totals: np.ndarray, overall: np.ndarray, shares: np.ndarray, pseudo
     return np.log((1 + totals / (pseudo * shares)) / (1 + rest))
 
 
-def class_shares(totals: np.ndarray) -> np.ndarray:
+def class_shares(totals: Any) -> np.ndarray:
     sums = totals.sum(axis=0, dtype=np.float64) + 1e-6
     return (sums / sums.sum()).astype(np.float32)

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from scipy import sparse
@@ -12,6 +12,7 @@ from textprior.features.counting import inverse_frequency
 from textprior.inference.featurizers.base import FeatureBlock, Key
 from textprior.runtime.budget import Budget
 from textprior.runtime.jobs import run_jobs
+from textprior.solver.one_vs_rest import one_vs_rest
 from textprior.solver.problem import Groups, Penalty, Problem
 from textprior.solver.solve import ABSENT_MARGIN, solve
 from textprior.training.auto.folds import Folds, HeldScores, OutOfFoldScores, Term, held_scores
@@ -23,6 +24,9 @@ _FIELD_SCALE = 0.7
 _TUNING_ROWS = 3_000
 _RIDGE_STEP = 4
 _RIDGES = {"logistic": (0.02, 0.125, 2.0), "squared_hinge": (0.2, 1.0, 16.0)}  # least, usual, most
+_SVM_RIDGE = 0.7
+_SVM_LOGITS = 2.0  # that a margin of one stands for, until the head knows better
+_LEAST_SVM_WEIGHT = 0.03  # smaller ones are most of the weights, and change no accuracy
 _MOST_CHAR_CELLS = 40_000_000  # of the matrix of rows by n-grams
 _MOST_CHAR_WORK = 5e8  # cells × classes
 _MOST_PER_LABEL_WORK = 5e7  # cells × labels
@@ -30,7 +34,11 @@ _PER_LABEL_PSEUDO_ROWS = 20
 
 
 def words_and_fields(inputs: ViewInputs) -> list[OutOfFoldScores]:
-    """One regression on the words and the categories, with a tuned ridge."""
+    """One regression on the words and the categories: with a tuned ridge, or a sparse SVM."""
+    if inputs.features.sizes.sparse:
+        learner = SparseSvmLearner.over(inputs, "words", "category")
+        penalty = Penalty(l2=_SVM_RIDGE)
+        return inputs.cross_fit(replace(learner, penalty=penalty, prior_weight=_SVM_LOGITS))
     tuned = inputs.once(tuned_ridge)
     if inputs.folds.scarce:
         prior_weight = 0.0
@@ -166,6 +174,23 @@ class LinearLearner:
         X = self.matrix
         squares = sparse.csr_array((X.data**2, X.indices, X.indptr), shape=X.shape)
         return squares.T @ np.ones(X.shape[0], np.float32)
+
+
+class SparseSvmLearner(LinearLearner):
+    """Fits each class against the rest by the squared hinge, which leaves most weights zero."""
+
+    def _fit(self, weights: np.ndarray) -> tuple[Any, np.ndarray]:
+        scale, X = self._tfidf
+        coef, intercept = one_vs_rest(
+            X,
+            self.folds.indicators(np.ones(len(weights))),
+            weights,
+            self.penalty.l2,
+            least_weight=_LEAST_SVM_WEIGHT,
+            check=self.budget.check,
+        )
+        coef.data *= scale.repeat(np.diff(coef.indptr))
+        return coef, intercept
 
 
 class BayesScaledLearner(LinearLearner):
