@@ -190,13 +190,8 @@ def settle_format(cells: Sequence[Any], column: str, parameter: str = "date") ->
     for text in others if len(formats) > 1 else ():
         meanings = {_parse(text, one): one for one in formats}
         if len(meanings) > 1:
-            choices = [
-                [" or ", _option(parameter, column, one), f" for {show_date(_seconds(moment))}"]
-                for moment, one in meanings.items()
-                if moment is not None
-            ]
-            choices[0][0] = f"holds {quoted(text)}, which is ambiguous. Give "
-            raise CellError.at(rows[text], column, choices, ".")
+            problem = f"holds {quoted(text)}, which is ambiguous. Give "
+            raise CellError.at(rows[text], column, problem, _choices(meanings, parameter, column))
     format = formats[-1]
     shown = show_date(read_dates([first], column, format, rows[first])[0])
     warn(f"Column {quoted(column)} is read as {quoted(format)}: {quoted(first)} is {shown}.")
@@ -286,6 +281,16 @@ def show_date(seconds: float) -> str:
 
 def _option(parameter: str, column: str, format: str) -> Parameter:
     return Parameter(parameter, {column: format} if parameter == "date" else f"{column}={format}")
+
+
+def _choices(meanings: Mapping[date | None, str], parameter: str, column: str) -> Part:
+    """Offer each format, with the date that it gives."""
+    parts: list[Part] = []
+    for moment, format in meanings.items():
+        if moment is not None:
+            shown = show_date(_seconds(moment))
+            parts += [" or ", _option(parameter, column, format), f" for {shown}"]
+    return [parts[1:], "."]
 
 
 def _misfit(text: str, format: str) -> str:

@@ -278,10 +278,10 @@ def _duration(text: str, mark: str) -> float | None:
     total = 0.0
     for digits, unit in _DURATION_PART.findall(text):
         count = _size(digits, mark)
-        seconds = _UNIT_SECONDS.get(unit if len(unit) == 1 else unit.lower())
-        if count is None or seconds is None:
+        length = _UNIT_SECONDS.get(unit if len(unit) == 1 else unit.lower())
+        if count is None or length is None:
             return None
-        total += count * seconds
+        total += count * length
     return total
 
 

@@ -10,19 +10,19 @@ from textprior.runtime.errors import warn
 from textprior.runtime.reading import open_for_reading, retried
 from textprior.table.formats import ARROW_FILE
 from textprior.table.limits import check_width
-from textprior.table.options import BATCH_CHARACTERS, Reading
+from textprior.table.options import BATCH_CHARACTERS, ReadContext
 from textprior.table.source import Source, on_disk, refusing_damage
 
 _STREAM_END = b"\xff\xff\xff\xff\0\0\0\0"
 
 
-def read_parquet(source: Source, reading: Reading) -> Iterator[pl.DataFrame]:
+def read_parquet(source: Source, reading: ReadContext) -> Iterator[pl.DataFrame]:
     with on_disk(source) as path, refusing_damage(reading.name, "Parquet file"):
         scan = pl.scan_parquet(path, glob=False, hive_partitioning=False)
         yield from _slices(scan, reading, path.stat().st_size)
 
 
-def read_arrow(source: Source, reading: Reading) -> Iterator[pl.DataFrame]:
+def read_arrow(source: Source, reading: ReadContext) -> Iterator[pl.DataFrame]:
     """Read Feather, or the stream format that Hugging Face's datasets are saved in."""
     with on_disk(source) as path, refusing_damage(reading.name, "Arrow file"):
         if source.head.startswith(ARROW_FILE):
@@ -37,7 +37,7 @@ def read_arrow(source: Source, reading: Reading) -> Iterator[pl.DataFrame]:
                     warn(f"{reading.name} lacks its end mark, so its last rows may be cut off.")
 
 
-def _slices(scan: pl.LazyFrame, reading: Reading, size: int = 1) -> Iterator[pl.DataFrame]:
+def _slices(scan: pl.LazyFrame, reading: ReadContext, size: int = 1) -> Iterator[pl.DataFrame]:
     schema = scan.collect_schema()
     used = [i for i, name in enumerate(schema) if reading.needs(name) or _is_light(schema[name])]
     check_width(len(used), reading.name)

@@ -17,7 +17,7 @@ from textprior.runtime.display import quoted
 from textprior.runtime.errors import InputError, Parameter, warn
 from textprior.table.grid import SAMPLE_ROWS, Record, filled, find_header, grid_batches, read_header
 from textprior.table.limits import check_row_length
-from textprior.table.options import Reading
+from textprior.table.options import ReadContext
 
 _SEPARATORS = ",\t;|"
 _DECLARATION = re.compile(r'"?sep=([^"\w])"?[,;\t]*', re.IGNORECASE)
@@ -39,7 +39,9 @@ _BACKSLASH = re.compile(r'\\([\\"])')
 _FOREIGN = "read {count} with %s, which standard CSV lacks, the first at line {first:,}."
 
 
-def read_delimited(lines: Iterator[str], reading: Reading, likely: str) -> Iterator[pl.DataFrame]:
+def read_delimited(
+    lines: Iterator[str], reading: ReadContext, likely: str
+) -> Iterator[pl.DataFrame]:
     """Read rows of cells. `likely` is the separator that the file's name suggests."""
     head = _head(lines)
     quote = '"'
@@ -67,7 +69,9 @@ def read_delimited(lines: Iterator[str], reading: Reading, likely: str) -> Itera
     return _with_clear_marks(batches, reading) if separator == ";" else batches
 
 
-def _with_clear_marks(batches: Iterator[pl.DataFrame], reading: Reading) -> Iterator[pl.DataFrame]:
+def _with_clear_marks(
+    batches: Iterator[pl.DataFrame], reading: ReadContext
+) -> Iterator[pl.DataFrame]:
     """Refuse numbers such as `1,001` if no cell shows which mark is the decimal one.
 
     Spreadsheets separate cells with semicolons where numbers have a decimal comma.
@@ -109,12 +113,12 @@ def _head(lines: Iterator[str]) -> list[str]:
     return head
 
 
-def _sample(head: list[str], quoting: "Quoting", reading: Reading) -> list[Record]:
+def _sample(head: list[str], quoting: "Quoting", reading: ReadContext) -> list[Record]:
     starts = (line[:_SAMPLE_CHARACTERS] for line in head)
     return list(islice(Records(starts, quoting, reading), SAMPLE_ROWS))
 
 
-def _fitness(sample: list[Record], reading: Reading) -> tuple:
+def _fitness(sample: list[Record], reading: ReadContext) -> tuple:
     """Rank a separator by the wanted columns that it finds, then by how even its rows are."""
     widths = [len(cells) for _, cells, _ in sample if filled(cells)]
     if columns := reading.options.columns:
@@ -162,7 +166,7 @@ class Quoting:
 
 
 def _foreign_cells(
-    line: str, number: int, standard: Quoting, width: int, reading: Reading
+    line: str, number: int, standard: Quoting, width: int, reading: ReadContext
 ) -> list[str] | None:
     """Return the cells of a row that is valid only under another writer's quoting."""
     if ("'" not in line and '\\"' not in line) or standard.fits(line, width):
@@ -181,7 +185,7 @@ def _foreign_cells(
 class Records:
     """The rows of `lines`. Set `width` once it is known; it settles doubtful quotes."""
 
-    def __init__(self, lines: Iterable[str], quoting: Quoting, reading: Reading) -> None:
+    def __init__(self, lines: Iterable[str], quoting: Quoting, reading: ReadContext) -> None:
         self.width: int | None = None
         self._lines, self._quoting, self._reading = iter(lines), quoting, reading
         self._ahead: deque[str] = deque()

@@ -16,7 +16,7 @@ from textprior.table.formats import TABLE_FORMATS, binary_format, format_of, is_
 from textprior.table.limits import check_row_length
 from textprior.table.lines import batches_of
 from textprior.table.mail import mail_rows, mailbox_label
-from textprior.table.options import Reading
+from textprior.table.options import ReadContext
 from textprior.table.source import Source, open_source, source_name
 
 _TABLES = {".csv", ".tsv", ".jsonl", ".parquet", ".arrow", ".feather", ".xlsx"}
@@ -84,7 +84,7 @@ def partition_of(path: Path) -> dict[str, str | int | None]:
 
 
 def read_folder(
-    folder: Path, files: list[Path], reading: Reading, mails: bool
+    folder: Path, files: list[Path], reading: ReadContext, mails: bool
 ) -> Iterator[pl.DataFrame]:
     """Read the columns file, label and text. With `mails`, a file of any name is a mail."""
     guesses: dict[str, list[Part]] = {}

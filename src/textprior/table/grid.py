@@ -14,7 +14,7 @@ from textprior.runtime.display import counted, quoted
 from textprior.runtime.errors import InputError, Parameter, Part, warn
 from textprior.table.frames import list_series
 from textprior.table.limits import MAX_COLUMNS, check_width
-from textprior.table.options import BATCH_CHARACTERS, Reading
+from textprior.table.options import BATCH_CHARACTERS, ReadContext
 
 # The number of a row's first line, its cells, and its first line as written.
 Record = tuple[int, list[str], str]
@@ -69,7 +69,7 @@ def find_header(sample: Sequence[Record], wanted: Sequence[str]) -> tuple[int, i
     return (written[0], 0) if written else None
 
 
-def read_header(sample: Sequence[Record], reading: Reading) -> tuple[list[str], int]:
+def read_header(sample: Sequence[Record], reading: ReadContext) -> tuple[list[str], int]:
     """Return the column names, which may repeat, and how many records come before the data."""
     if reading.options.columns:
         return _names(reading.options.columns, reading), 0
@@ -94,7 +94,7 @@ def read_header(sample: Sequence[Record], reading: Reading) -> tuple[list[str], 
     return _names(names, reading), index + 1 + more
 
 
-def _names(cells: Sequence[str], reading: Reading) -> list[str]:
+def _names(cells: Sequence[str], reading: ReadContext) -> list[str]:
     """Unnamed columns at the end come from a trailing separator, or hold notes."""
     names = [tidy(cell) for cell in cells]
     while names and not names[-1]:
@@ -161,7 +161,7 @@ def _describes(first: list[str], rows: list[list[str]]) -> bool:
 
 
 def grid_batches(
-    records: Iterable[Record], names: list[str], reading: Reading, spare: int = 0
+    records: Iterable[Record], names: list[str], reading: ReadContext, spare: int = 0
 ) -> Iterator[pl.DataFrame]:
     """Check each row's width, and gather rows into frames of strings.
 
@@ -246,7 +246,7 @@ def _is_total_of(cell: str, column: list[str]) -> bool:
     return False
 
 
-def _ragged(line: int, cells: list[str], written: str, width: int, reading: Reading) -> None:
+def _ragged(line: int, cells: list[str], written: str, width: int, reading: ReadContext) -> None:
     fix: Part = "Put quotes around a cell that holds the separator"
     if len(cells) < width:
         fix = "Fill in the row, or put quotes around a cell that holds a line break"
@@ -258,7 +258,7 @@ def _ragged(line: int, cells: list[str], written: str, width: int, reading: Read
     reading.bad_row(line, cause, fix)
 
 
-def _frame(flat: list[str], names: list[str], reading: Reading) -> pl.DataFrame:
+def _frame(flat: list[str], names: list[str], reading: ReadContext) -> pl.DataFrame:
     """Return the frame. Columns of one name, as Jira writes a list, become one column of lists."""
     by_name: dict[str, list[list[str]]] = {}
     for place, name in enumerate(names):

@@ -15,7 +15,7 @@ from textprior.table.decoding import split_lines
 from textprior.table.frames import as_frame, with_exact_numbers
 from textprior.table.limits import MAX_JSON_CHARACTERS
 from textprior.table.lines import BadLine, frame_of, read_lines
-from textprior.table.options import Reading
+from textprior.table.options import ReadContext
 
 _REJECTED = (
     "{count} that Prodigy marks as rejected or ignored, the first at line {first:,}, will count "
@@ -23,7 +23,7 @@ _REJECTED = (
 )
 
 
-def read_json_lines(lines: Iterable[str], reading: Reading) -> Iterator[pl.DataFrame]:
+def read_json_lines(lines: Iterable[str], reading: ReadContext) -> Iterator[pl.DataFrame]:
     decode = _decoder(reading).decode
     exports = _Exports(reading)
 
@@ -43,7 +43,7 @@ def read_json_lines(lines: Iterable[str], reading: Reading) -> Iterator[pl.DataF
     return read_lines(lines, parse, reading)
 
 
-def read_json(texts: Iterable[str], reading: Reading) -> Iterator[pl.DataFrame]:
+def read_json(texts: Iterable[str], reading: ReadContext) -> Iterator[pl.DataFrame]:
     """Read one JSON document, whole. JSON Lines under this name are read too."""
     parts, size = [], 0
     for part in texts:
@@ -76,7 +76,7 @@ def read_json(texts: Iterable[str], reading: Reading) -> Iterator[pl.DataFrame]:
     yield from frame.iter_slices(reading.rows) if len(frame) else [frame]
 
 
-def _table_in(document: Any, reading: Reading) -> pl.DataFrame:
+def _table_in(document: Any, reading: ReadContext) -> pl.DataFrame:
     """Read a list of rows, bare or under one key; columns by name; or one of pandas' layouts."""
     if isinstance(document, list):
         if reading.options.columns and all(isinstance(row, list) for row in document):
@@ -112,7 +112,7 @@ def _table_in(document: Any, reading: Reading) -> pl.DataFrame:
     return _of_columns(columns, reading)
 
 
-def _zipped(names: list, rows: list, reading: Reading) -> pl.DataFrame:
+def _zipped(names: list, rows: list, reading: ReadContext) -> pl.DataFrame:
     for number, row in enumerate(rows, 1):
         if not isinstance(row, list) or len(row) != len(names):
             values = counted(len(names), "value")
@@ -123,22 +123,22 @@ def _zipped(names: list, rows: list, reading: Reading) -> pl.DataFrame:
     return _of_columns(columns, reading)
 
 
-def _of_columns(columns: dict[str, list], reading: Reading) -> pl.DataFrame:
+def _of_columns(columns: dict[str, list], reading: ReadContext) -> pl.DataFrame:
     for name in filter(reading.options.may_have_comma, columns):
         columns[name] = with_exact_numbers(columns[name])
     return as_frame(columns)
 
 
-def _of_rows(rows: list[dict], reading: Reading) -> pl.DataFrame:
+def _of_rows(rows: list[dict], reading: ReadContext) -> pl.DataFrame:
     exports = _Exports(reading)
     return frame_of([exports.plain_row(row, n) for n, row in enumerate(rows, 1)], reading)
 
 
-def _decoder(reading: Reading) -> json.JSONDecoder:
+def _decoder(reading: ReadContext) -> json.JSONDecoder:
     return json.JSONDecoder(object_pairs_hook=partial(_distinct_keys, reading), strict=False)
 
 
-def _distinct_keys(reading: Reading, pairs: list[tuple[str, Any]]) -> dict:
+def _distinct_keys(reading: ReadContext, pairs: list[tuple[str, Any]]) -> dict:
     row = dict(pairs)
     if len(row) < len(pairs):
         for key, count in Counter(key for key, _ in pairs).items():
@@ -150,7 +150,7 @@ def _distinct_keys(reading: Reading, pairs: list[tuple[str, Any]]) -> dict:
 class _Exports:
     """Reads one file's rows so that a labelling tool's bookkeeping never becomes a class."""
 
-    def __init__(self, reading: Reading) -> None:
+    def __init__(self, reading: ReadContext) -> None:
         self._reading = reading
         self._scored: dict[frozenset, int] = {}  # each set of spaCy's labels → its first row
         self._has_negatives = False

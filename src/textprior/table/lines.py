@@ -10,7 +10,7 @@ import polars as pl
 from textprior.runtime.display import counted, listed, quoted
 from textprior.runtime.errors import Parameter, warn
 from textprior.table.frames import from_records, with_exact_numbers
-from textprior.table.options import BATCH_CHARACTERS, Reading
+from textprior.table.options import BATCH_CHARACTERS, ReadContext
 
 _LABEL = re.compile(r"(?<!\S)__label__(\S*)")
 _COMMA_LABEL = re.compile(r"(?<![^\s,;])__label__([^\s,;]*)(?: ?[,;])?")
@@ -25,7 +25,7 @@ class BadLine(Exception):
 
 
 def read_lines(
-    lines: Iterable[str], parse: Callable[[str, int], dict], reading: Reading
+    lines: Iterable[str], parse: Callable[[str, int], dict], reading: ReadContext
 ) -> Iterator[pl.DataFrame]:
     """Read a row from each line. `parse` takes the line and its number."""
     batch: list[dict] = []
@@ -44,7 +44,7 @@ def read_lines(
         yield frame_of(batch, reading)
 
 
-def batches_of(rows: Iterable[dict], reading: Reading) -> Iterator[pl.DataFrame]:
+def batches_of(rows: Iterable[dict], reading: ReadContext) -> Iterator[pl.DataFrame]:
     """Gather rows that have a `text` into frames."""
     batch: list[dict] = []
     size = 0
@@ -58,7 +58,7 @@ def batches_of(rows: Iterable[dict], reading: Reading) -> Iterator[pl.DataFrame]
         yield from_records(batch)
 
 
-def frame_of(rows: list[dict], reading: Reading) -> pl.DataFrame:
+def frame_of(rows: list[dict], reading: ReadContext) -> pl.DataFrame:
     """Return the frame, without unused keys that few rows have: each costs a cell in every row."""
     uses = Counter(chain.from_iterable(rows))
     keys = [key for key, count in uses.items() if 10 * count >= len(rows) or reading.needs(key)]
@@ -77,7 +77,7 @@ def is_fasttext(head: str) -> bool:
     return bool(_LABEL.search(head.partition("\n")[0]) or _MARKED_LINE.search(head, 0, 10_000))
 
 
-def read_fasttext(lines: Iterator[str], reading: Reading) -> Iterator[pl.DataFrame]:
+def read_fasttext(lines: Iterator[str], reading: ReadContext) -> Iterator[pl.DataFrame]:
     several = reading.has_several_labels("label") or not reading.wants("label")
     head, mark = list(islice(lines, _SAMPLE_LINES)), _LABEL
     marked = [line for line in head if "__label__" in line]
@@ -105,7 +105,7 @@ def read_fasttext(lines: Iterator[str], reading: Reading) -> Iterator[pl.DataFra
     return read_lines(chain(head, lines), parse, reading)
 
 
-def read_ss(lines: Iterable[str], reading: Reading) -> Iterator[pl.DataFrame]:
+def read_ss(lines: Iterable[str], reading: ReadContext) -> Iterator[pl.DataFrame]:
     return read_lines(lines, _ss_row, reading)
 
 

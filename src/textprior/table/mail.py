@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterable, Iterator
 from contextlib import closing, suppress
 from datetime import UTC
-from email.message import EmailMessage
+from email.message import EmailMessage, MIMEPart
 from email.utils import parseaddr, parsedate_to_datetime
 from html.parser import HTMLParser
 from pathlib import Path
@@ -18,7 +18,7 @@ from textprior.runtime.display import quoted
 from textprior.runtime.errors import Parameter
 from textprior.table.decoding import decoder_of
 from textprior.table.lines import batches_of
-from textprior.table.options import Reading
+from textprior.table.options import ReadContext
 from textprior.table.source import Source, on_disk
 
 _STARTS = {
@@ -39,7 +39,9 @@ def mail_format(head: bytes) -> str | None:
     return next((kind for kind, start in _STARTS.items() if start.match(head)), None)
 
 
-def read_mails(source: Source, kind: str, path: Path, reading: Reading) -> Iterator[pl.DataFrame]:
+def read_mails(
+    source: Source, kind: str, path: Path, reading: ReadContext
+) -> Iterator[pl.DataFrame]:
     """Read a file that was named by itself. A mailbox's name is the label of its mails."""
     label = mailbox_label(path) if kind == "mbox" else None
     return batches_of(mail_rows(source, kind, path.name, label, reading), reading)
@@ -50,7 +52,7 @@ def mailbox_label(path: Path) -> str | None:
 
 
 def mail_rows(
-    source: Source, kind: str, file: str, label: str | None, reading: Reading
+    source: Source, kind: str, file: str, label: str | None, reading: ReadContext
 ) -> Iterator[dict]:
     """Yield the columns file, label, text, sender and date for each mail."""
     if reading.options.encoding:
@@ -108,7 +110,7 @@ def _body(message: EmailMessage, encoding: str) -> str:
     return ""
 
 
-def _decoded(part: EmailMessage, encoding: str) -> str:
+def _decoded(part: MIMEPart, encoding: str) -> str:
     content = part.get_payload(decode=True)
     assert isinstance(content, bytes)
     # Many programs say ASCII or Latin-1, and then write more than those hold.

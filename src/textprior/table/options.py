@@ -38,8 +38,12 @@ class ReadOptions:
         return any(mark != "." or isinstance(mark, SavedFormat) for mark in marks)
 
 
-class Reading:
-    """One file being read. `wanted` are the columns that will be used, the text first."""
+class ReadContext:
+    """What the readers know about one file, and the warnings that they gather.
+
+    rows: the most in a batch.
+    wanted: the columns that will be used, the text first.
+    """
 
     def __init__(
         self, name: str, options: ReadOptions, rows: int, wanted: Sequence[str] | None

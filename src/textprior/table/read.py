@@ -2,36 +2,50 @@
 
 import os
 import re
+import zipfile
 from collections.abc import Callable, Iterator, Sequence
-from functools import partial
 from itertools import chain
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 
 import polars as pl
 
 from textprior.inference.rows import fold, nested_cells, parent_of
-from textprior.runtime.display import listed, quoted
+from textprior.runtime.display import listed, printable, quoted
 from textprior.runtime.errors import InputError, Parameter, RowNumber, warn
 from textprior.runtime.memory import TooLarge, memory_limit, show_bytes
+from textprior.runtime.reading import open_for_reading
 from textprior.table.columnar import read_arrow, read_parquet
 from textprior.table.decoding import decode, split_lines
 from textprior.table.delimited import read_delimited
 from textprior.table.folder import files_in, partition_of, read_folder, table_parts
-from textprior.table.formats import FORMATS, binary_format, format_of
+from textprior.table.formats import FORMATS, binary_format, format_of, is_clutter
 from textprior.table.frames import as_series, concat, with_exact_numbers
 from textprior.table.json_tables import read_json, read_json_lines
-from textprior.table.limits import MAX_ROW_CHARACTERS, check_row_length
+from textprior.table.limits import MAX_ROW_CHARACTERS, check_expansion, check_row_length
 from textprior.table.lines import is_fasttext, read_fasttext, read_ss
 from textprior.table.mail import mail_format, read_mails
-from textprior.table.options import Reading, ReadOptions
-from textprior.table.source import Source, open_source, source_name
-from textprior.table.zipped import read_zip
+from textprior.table.options import ReadContext, ReadOptions
+from textprior.table.source import (
+    Source,
+    on_disk,
+    open_source,
+    refusing_damage,
+    source_name,
+    source_of,
+)
+from textprior.table.workbook import WORKBOOK, read_workbook
 
 __all__ = ["ReadOptions", "read_batches", "read_table"]
 
 FilePath = str | os.PathLike[str]
 
 _MARKUP = re.compile(r"\s*<(?:\?xml|!doctype|html)\b", re.IGNORECASE)
+_DOCUMENTS = {
+    "xl/workbook.bin": "an xlsb workbook",
+    "content.xml": "an OpenDocument file",
+    "word/document.xml": "a Word document",
+    "Index/Document.iwa": "a Numbers or Pages document",
+}
 _BINARY_READERS = {"parquet": read_parquet, "arrow": read_arrow}
 _LINE_READERS: dict[str, Callable[..., Iterator[pl.DataFrame]]] = {
     "jsonl": read_json_lines,
@@ -68,7 +82,8 @@ def read_table(
     table = concat(frames, options.may_have_comma) if len(frames) > 1 else frames[0]
     for path, frame in zip(files, frames, strict=True):
         absent = [name for name in table.columns if name not in frame]
-        if needed := [name for name in absent if fold(name) in map(fold, wanted or ())]:
+        needed = [name for name in absent if fold(name) in map(fold, wanted or ())]
+        if needed:
             raise InputError(
                 f"{source_name(path)} has no column {listed(needed)}, which another file has. "
                 f"Its columns are {listed(frame.columns, 20)}. Name the columns alike in all files."
@@ -90,7 +105,7 @@ def read_batches(
     `wanted` names every column that the caller will use, the text first. They help to find the
     header, and may be nested keys. Other columns are left out where they would cost much.
     """
-    reading = Reading(source_name(path), options or ReadOptions(), rows, wanted)
+    reading = ReadContext(source_name(path), options or ReadOptions(), rows, wanted)
     spellings: dict[str, str] = {}
     seen: dict[str, pl.DataType] = {}
     done = 0
@@ -136,7 +151,7 @@ def _respelt(frame: pl.DataFrame, spellings: dict[str, str]) -> pl.DataFrame:
     return frame.rename(names) if names else frame
 
 
-def _with_nested_keys(batch: pl.DataFrame, reading: Reading) -> pl.DataFrame:
+def _with_nested_keys(batch: pl.DataFrame, reading: ReadContext) -> pl.DataFrame:
     for name in reading.wanted:
         parent = parent_of(batch.columns, name)
         cells = nested_cells(batch[parent].to_list(), parent, name) if parent else None
@@ -147,7 +162,7 @@ def _with_nested_keys(batch: pl.DataFrame, reading: Reading) -> pl.DataFrame:
     return batch
 
 
-def _read(path: FilePath, reading: Reading) -> Iterator[pl.DataFrame]:
+def _read(path: FilePath, reading: ReadContext) -> Iterator[pl.DataFrame]:
     given = _given_format(reading)
     if given and given not in FORMATS:
         raise InputError(f"There is no format {quoted(given)}. Use one of {', '.join(FORMATS)}.")
@@ -160,12 +175,12 @@ def _read(path: FilePath, reading: Reading) -> Iterator[pl.DataFrame]:
     if not parts:
         yield from read_folder(Path(path), files, reading, mails=given == "eml")
     for part in parts:
-        part_reading = Reading(source_name(part), reading.options, reading.rows, reading.asked)
+        part_reading = ReadContext(source_name(part), reading.options, reading.rows, reading.asked)
         yield from _read_file(part, part_reading)
         part_reading.report()
 
 
-def _read_file(path: FilePath, reading: Reading) -> Iterator[pl.DataFrame]:
+def _read_file(path: FilePath, reading: ReadContext) -> Iterator[pl.DataFrame]:
     partition = partition_of(Path(path))
     with open_source(path) as source:
         for batch in _read_source(reading, source, path):
@@ -178,20 +193,19 @@ def _read_file(path: FilePath, reading: Reading) -> Iterator[pl.DataFrame]:
             yield batch.hstack(more)
 
 
-def _given_format(reading: Reading) -> str | None:
+def _given_format(reading: ReadContext) -> str | None:
     return reading.options.format and reading.options.format.lower().lstrip(".")
 
 
 def _read_source(
-    reading: Reading, source: Source, path: FilePath, unpacked: bool = False
+    reading: ReadContext, source: Source, path: FilePath, unpacked: bool = False
 ) -> Iterator[pl.DataFrame]:
     given = _given_format(reading)
     given = None if given == "folder" else given
     named = given or format_of(path)
     kind = binary_format(source.head, source.name) or named
     if kind in ("zip", "xlsx"):
-        member = None if unpacked else partial(_read_source, reading, unpacked=True)
-        return read_zip(source, reading, "xlsx workbook" if named == "xlsx" else "zip", member)
+        return _read_zip(source, reading, "xlsx workbook" if named == "xlsx" else "zip", unpacked)
     if kind in _BINARY_READERS:
         return _BINARY_READERS[kind](source, reading)
     mail = kind or mail_format(source.head)
@@ -201,7 +215,7 @@ def _read_source(
 
 
 def _read_text(
-    source: Source, reading: Reading, named: str | None, forced: bool
+    source: Source, reading: ReadContext, named: str | None, forced: bool
 ) -> Iterator[pl.DataFrame]:
     texts = decode(source.blocks, source.name, reading.options.encoding)
     head = next(texts)
@@ -233,3 +247,41 @@ def _sniff(head: str, named: str | None) -> str | None:
     if named is None and first.count("\t\t") == 3 and "<sssss>" in head:
         return "ss"
     return named
+
+
+def _read_zip(
+    source: Source, reading: ReadContext, kind: str, inner: bool
+) -> Iterator[pl.DataFrame]:
+    """Read a workbook, which is a zip, or a zip's one table. `kind` is what a refusal calls it."""
+    with on_disk(source) as path, open_for_reading(path) as packed:
+        with refusing_damage(source.name, kind):
+            archive = zipfile.ZipFile(packed)
+        if WORKBOOK in archive.namelist():
+            with refusing_damage(source.name, "xlsx workbook"):
+                packed.seek(0)
+                yield from read_workbook(archive, packed.read(), reading)
+            return
+        member = _table_in(archive, source.name)
+        if inner:
+            raise InputError(f"{source.name} is a zip inside a zip. Unpack it.")
+        check_expansion(source.name, path.stat().st_size, member.file_size)
+        name = f"{source.name} ({printable(member.filename)})"
+        with refusing_damage(source.name, kind), archive.open(member.filename) as file:
+            yield from _read_source(reading, source_of(file, name), member.filename, unpacked=True)
+
+
+def _table_in(archive: zipfile.ZipFile, name: str) -> zipfile.ZipInfo:
+    for part in _DOCUMENTS.keys() & set(archive.namelist()):
+        raise InputError(f"{name} is {_DOCUMENTS[part]}. Save it as xlsx or CSV.")
+    files = [
+        member
+        for member in archive.infolist()
+        if not member.is_dir() and not any(map(is_clutter, PurePosixPath(member.filename).parts))
+    ]
+    tables = [member for member in files if format_of(member.filename)] or files
+    if len(tables) != 1:
+        raise InputError(
+            f"{name} holds {listed([member.filename for member in tables]) or 'no file'}, but a "
+            "zip must hold one table. Unpack it, and name the files or the folder."
+        )
+    return tables[0]

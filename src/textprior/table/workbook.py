@@ -17,7 +17,7 @@ from textprior.runtime.display import listed, quoted
 from textprior.runtime.errors import InputError, warn
 from textprior.table.grid import SAMPLE_ROWS, Record, find_header, grid_batches, read_header
 from textprior.table.limits import MAX_SHEET_CELLS, check_expansion
-from textprior.table.options import Reading
+from textprior.table.options import ReadContext
 
 WORKBOOK = "xl/workbook.xml"
 _ADDRESS = rb"""\sr\s*=\s*["']([A-Za-z]{0,9})([0-9]{1,12})["']"""
@@ -65,7 +65,7 @@ class _Sheet:
 
 
 def read_workbook(
-    archive: zipfile.ZipFile, content: bytes, reading: Reading
+    archive: zipfile.ZipFile, content: bytes, reading: ReadContext
 ) -> Iterator[pl.DataFrame]:
     """Read the sheet with most of the wanted columns; of those, the first that is visible."""
     sheet = _best_sheet(_sheets(archive, content, reading.name), reading)
@@ -91,7 +91,7 @@ def _sheets(archive: zipfile.ZipFile, content: bytes, name: str) -> Iterator[_Sh
         yield _Sheet(book, title, xml)
 
 
-def _best_sheet(sheets: Iterable[_Sheet], reading: Reading) -> _Sheet:
+def _best_sheet(sheets: Iterable[_Sheet], reading: ReadContext) -> _Sheet:
     ranks = {}
     for sheet in sheets:
         if header := find_header(_sample(sheet), reading.wanted):
@@ -109,7 +109,7 @@ def _best_sheet(sheets: Iterable[_Sheet], reading: Reading) -> _Sheet:
 
 
 def _with_exact_numbers(
-    sheet: _Sheet, names: list[str], skip: int, reading: Reading
+    sheet: _Sheet, names: list[str], skip: int, reading: ReadContext
 ) -> tuple[pl.DataFrame, set[str]]:
     """Return the cells, with each real number or duration of a number column spelt exactly.
 
