@@ -1,9 +1,11 @@
 import itertools
 import threading
 
+import numpy  # noqa: F401  (loads a BLAS to limit)
 import pytest
+from threadpoolctl import ThreadpoolController
 
-from textprior.runtime.jobs import run_jobs
+from textprior.runtime.jobs import one_blas_thread, run_jobs
 
 
 @pytest.fixture(autouse=True, params=["1", "3"])
@@ -44,3 +46,18 @@ def test_jobs_started_by_a_job_run_in_its_thread():
 def test_a_jobs_error_reaches_the_caller():
     with pytest.raises(ValueError, match="three"):
         list(run_jobs(int, ["1", "2", "three", "4"]))
+
+
+def test_the_last_to_leave_lifts_the_limit_on_blas():
+    blas = ThreadpoolController().select(user_api="blas")
+
+    def threads():
+        return [library["num_threads"] for library in blas.info()]
+
+    with blas.limit(limits=2):
+        before = threads()
+        with one_blas_thread:
+            with one_blas_thread:
+                pass
+            assert threads() == [1] * len(before)
+        assert threads() == before

@@ -4,13 +4,14 @@ import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sized
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from contextvars import ContextVar
 from itertools import chain, islice
 from typing import TypeVar
 
+from threadpoolctl import threadpool_limits
+
 from textprior.runtime.quotas import thread_count
-from textprior.runtime.threads import one_blas_thread
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -81,3 +82,31 @@ def as_job() -> Iterator[None]:
 
 def _is_job() -> bool:
     return getattr(_worker, "busy", False)
+
+
+class _OneBlasThread:
+    """A context that several threads may be in at once: the last to leave lifts the limit.
+
+    NumPy and SciPy each bring a pool whose idle threads spin, so code that alternates between
+    them, as L-BFGS does, is also faster under it.
+    """
+
+    def __init__(self) -> None:
+        self._lock = threading.Lock()
+        self._holders = 0
+        self._limit = ExitStack()
+
+    def __enter__(self) -> None:
+        with self._lock:
+            if not self._holders:
+                self._limit.enter_context(threadpool_limits(1, user_api="blas"))
+            self._holders += 1
+
+    def __exit__(self, *error: object) -> None:
+        with self._lock:
+            self._holders -= 1
+            if not self._holders:
+                self._limit.close()
+
+
+one_blas_thread = _OneBlasThread()

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from textprior.inference.dataset import Dataset
 from textprior.inference.model import Model
-from textprior.runtime.threads import one_blas_thread
+from textprior.runtime.jobs import one_blas_thread
 from textprior.training.auto import recipe
 from textprior.training.auto.cascade import fit_stages
 from textprior.training.auto.config import Auto

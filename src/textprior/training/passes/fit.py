@@ -9,8 +9,7 @@ import numpy as np
 from textprior.inference.dataset import Dataset
 from textprior.inference.featurizers.category import Category
 from textprior.runtime.errors import warn
-from textprior.runtime.jobs import as_job
-from textprior.runtime.threads import one_blas_thread
+from textprior.runtime.jobs import as_job, one_blas_thread
 from textprior.training.auto.collapse import collapse
 from textprior.training.auto.config import Auto
 from textprior.training.auto.description import describe_words
