@@ -17,7 +17,7 @@ _COMMON_WORDS = 5_000  # rarer ones have large weights by luck, and tell a reade
 
 
 def describe_words(scorer: Scorer, blocks: Blocks, most: int = _COMMON_WORDS) -> dict[str, Any]:
-    """The strongest common words of each class, and those that each basis weighs differently."""
+    """Return each class's strongest common words, and those that each basis weighs differently."""
     names, tables = [], []
     vocabularies = [one for one in scorer.featurizers.values() if isinstance(one, Words)]
     for words in vocabularies:
@@ -28,7 +28,8 @@ def describe_words(scorer: Scorer, blocks: Blocks, most: int = _COMMON_WORDS) ->
         if isinstance(chars, Characters) and chars.key in scorer.weights:
             single = [words.name(word) for word in common[common < len(words.lexicon)]]
             table[: len(single)] += chars.of_words(single) @ scorer.weights[chars.key]
-        if (key := Key("encoder", words.column)) in scorer.weights:
+        key = Key("encoder", words.column)
+        if key in scorer.weights:
             scores = blocks[key].times(scorer.weights[key])
             table += _as_word_weights(blocks[words.key].values[:, common], scores)
         prefix = f"{words.column}: " if len(vocabularies) > 1 else ""

@@ -36,9 +36,11 @@ _UNSEEN_WORDS = 50_000  # the most frequent of a vector file, kept for texts to 
 
 @dataclass
 class Features:
-    """word_vectors: text column → (words, dim), where a file gave them.
-    extra_blocks: those of `extra`, where they are costly to make again.
-    notes: what `describe` will say of the fit.
+    """The fitted featurizers, and their blocks of the training and dev rows.
+
+    extra_blocks : The blocks of `extra`, where they are costly to make again.
+    word_vectors : Each text column's (words, dimensions) vectors, where a file gave them.
+    notes : What `describe` will say of the fit.
     """
 
     config: Auto
@@ -66,14 +68,12 @@ class Features:
         return self.extra.after(self.train)
 
     def add(self, featurizer: Featurizer, *made: FeatureBlock) -> None:
-        """`made`: the blocks of the training and dev rows, if fitting has them already."""
-        self.featurizers[featurizer.key] = featurizer
-        sides = (self.train, self.blocks), (self.dev, self.dev_blocks)
-        for place, (rows, blocks) in enumerate(sides):
-            if rows is not None:
-                blocks[featurizer.key] = (
-                    made[place] if place < len(made) else training_block(featurizer, rows)
-                )
+        """Add a featurizer. `made` are its training and dev blocks, if fitting has them already."""
+        key = featurizer.key
+        self.featurizers[key] = featurizer
+        self.blocks[key] = made[0] if made else training_block(featurizer, self.train)
+        if self.dev is not None:
+            self.dev_blocks[key] = made[1] if made[1:] else training_block(featurizer, self.dev)
 
     def of(self, *kinds: str) -> Blocks:
         return {key: block for key, block in self.blocks.items() if key.kind in kinds}
@@ -128,7 +128,8 @@ def category_features(features: Features) -> None:
     members = {name: block.values.sign()[train.w > 0] for name, block in blocks.items()}
     labels = task.labels.indicators(train.y, np.ones(len(train)))[train.w > 0]
     telling = telling_fields(members, labels)
-    if len(kept := telling[: features.sizes.fields]) < len(telling):
+    kept = telling[: features.sizes.fields]
+    if len(kept) < len(telling):
         warn(
             f"The time budget allows the {len(kept):,} most telling of {len(telling):,} metadata "
             "columns. Raise it to use them all."

@@ -72,11 +72,10 @@ class Folds:
         """The head needs only `most_scored` rows, so a large table does not fit every fold."""
         class_size = np.median(units_by_class(data)[data.y]) if labels.exclusive else np.inf
         count = _FOLDS
-        if data.times is None and data.groups is None:
+        if data.groups is None:
             # With a few rows a class, each fold holds one. Else a held row's class is the smallest.
             count = int(np.clip(class_size, 2, _FOLDS))
         splits, room = [], most_scored
-        # Last first: with times, the latest rows are the most like those to come.
         for fit, held in reversed(cross_validation(data, count, seed)):
             if room >= min(len(held), most_scored / 4):
                 kept = np.sort(np.random.default_rng(seed).permutation(held)[:room])

@@ -82,7 +82,7 @@ class Stacker:
                 else _HEAD_FOLDS
             )
             splits = _head_splits(rows, count, task.seed + 1)
-            method = _method(rows)
+            method = "cross-validation" if rows.groups is None else "cross-validation by group"
             unseen = unseen_shares(train, task.categories, folds.splits)
         else:
             splits = [(training, len(rows) + np.arange(len(dev)))]
@@ -234,17 +234,10 @@ class Stacker:
 def _head_splits(rows: Dataset, count: int, seed: int) -> list[Split]:
     if len(rows) == 1:
         return [(np.arange(1), np.arange(1))]
-    # A tiny table may leave one time or group here, which cannot be split again.
-    keys = rows.groups if rows.times is None else rows.times
-    if keys is not None and len(np.unique(keys)) < 2:
-        rows = replace(rows, groups=None, times=None)
+    # A tiny table may leave one group here, which cannot be split again.
+    if rows.groups is not None and len(np.unique(rows.groups)) < 2:
+        rows = replace(rows, groups=None)
     return cross_validation(rows, count, seed)
-
-
-def _method(rows: Dataset) -> str:
-    if rows.times is not None:
-        return "cross-validation by time"
-    return "cross-validation" if rows.groups is None else "cross-validation by group"
 
 
 def _with_dev_scores(view: OutOfFoldScores, features: Features) -> OutOfFoldScores:

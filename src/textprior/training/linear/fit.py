@@ -86,7 +86,7 @@ def fit(
 
     if dev is None:
         chosen = [found[best] for found in results]
-        validation = _validation(folds, chosen, held, _method(train, len(splits)))
+        validation = _validation(folds, chosen, held, _method(len(splits)))
     else:
         validation = _validation(folds, [folds[0].result(solution)], dev, "dev rows")
     validation = replace(validation, unseen=unseen_shares(train, task.categories, splits))
@@ -132,9 +132,7 @@ def _held_rows(train: Dataset, splits: list[Split]) -> Dataset:
     return train.take(np.concatenate([held for _, held in splits]))
 
 
-def _method(train: Dataset, splits: int) -> str:
-    if train.times is not None:
-        return "later rows"
+def _method(splits: int) -> str:
     return "held-out rows" if splits == 1 else f"{splits}-fold cross-validation"
 
 

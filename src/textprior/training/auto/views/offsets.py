@@ -42,8 +42,7 @@ def _splits(data: Dataset, scored: np.ndarray, seed: int) -> Iterator[Split]:
     """Yield the rows to count, and the positions in `scored` that those counts will score."""
     numbers = fold_numbers(data, _FOLDS, seed)
     for number in np.unique(numbers[scored]):
-        others = numbers != number if data.times is None else numbers < number
-        yield np.flatnonzero(others), np.flatnonzero(numbers[scored] == number)
+        yield np.flatnonzero(numbers != number), np.flatnonzero(numbers[scored] == number)
 
 
 def _terms(key: Key, members: sparse.csr_array, folds: Folds, weights: np.ndarray) -> list[Term]:
