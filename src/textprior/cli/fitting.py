@@ -1,5 +1,6 @@
 """The options that `train`, `compare` and `audit` share, and the run that they describe."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -38,6 +39,13 @@ class Fitting:
         list[str] | None,
         option(
             value="COL[=SEP]|A,B,C", help="Several labels a row: lists, tags=';' or 0/1 columns."
+        ),
+    ] = None
+    levels: Annotated[
+        list[str] | None,
+        option(
+            value="A,B,C|COL=SEP|COL=2,4,6",
+            help="A tree of labels: a column a level, a path, or a code's prefixes.",
         ),
     ] = None
     meta: Annotated[
@@ -160,7 +168,7 @@ class Fitting:
             "multi": self.multi and dict(map(_separator, filter(None, self.multi))),
             "number": self.number and named_values(self.number),
             "date": self.date and named_values(self.date),
-            "multilabel": self._labels()[1],
+            **self._labels()[1],
             "order": None if self.order is None else split_list(self.order),
             "model": build_config(kind, self.preset, self.settings or [], self.quality, model),
             "per_class": self.per_class or None,
@@ -176,17 +184,22 @@ class Fitting:
             return Settings(**given)
         return taken_over(before, earlier.schema, given)
 
-    def _labels(self) -> tuple[list[str], bool | str | None]:
-        """The label columns, and `multilabel`."""
-        if self.label and self.labels:
-            raise InputError("--label is for one label a row, and --labels for several. Give one.")
+    def _labels(self) -> tuple[list[str], dict[str, Any]]:
+        """Return the label columns, and the setting that chooses their kind."""
+        if sum(map(bool, (self.label, self.labels, self.levels))) > 1:
+            raise InputError(
+                "--label is for one label a row, --labels for several, and --levels for a tree. "
+                "Give one."
+            )
+        if self.levels:
+            return _levels(self.levels)
         if len(set(self.label or [])) > 1:
             raise InputError(
                 "--label is given more than once, but a model learns one label. Train a model for "
                 "each; or, if they are 0/1 columns, use --labels A,B."
             )
         if not self.labels:
-            return (self.label[:1], False) if self.label else ([], None)
+            return (self.label[:1], {"multilabel": False}) if self.label else ([], {})
         named = named_values(self.labels)
         marks = [mark for mark in named.values() if mark is not None]
         if not named or (marks and len(named) > 1):
@@ -194,7 +207,7 @@ class Fitting:
                 "--labels takes a column of lists, one with its separator (tags=';'), or a 0/1 "
                 "column for each label (A,B,C). Give one of these."
             )
-        return list(named), marks[0] if marks else True
+        return list(named), {"multilabel": marks[0] if marks else True}
 
     def _roles(self) -> dict[str, Any]:
         """Return the fields of `ColumnRoles` that were given. An empty value clears one."""
@@ -211,6 +224,19 @@ class Fitting:
             given["split_by_time"] = time or None
             given["time_format"] = time_format or None
         return given
+
+
+def _levels(values: list[str]) -> tuple[list[str], dict[str, Any]]:
+    named = named_values(values)
+    forms = [form for form in named.values() if form is not None]
+    if not named or (forms and len(named) > 1):
+        raise InputError(
+            "--levels takes a column for each level (A,B,C), one of paths with their separator "
+            "('path= > '), or one of codes with their prefixes' lengths (code=2,4,6). Give one."
+        )
+    if forms and re.fullmatch(r"[0-9, ]*[0-9][0-9, ]*", forms[0]):
+        return list(named), {"levels": list(map(int, re.findall("[0-9]+", forms[0])))}
+    return list(named), {"levels": forms[0] if forms else True}
 
 
 def _separator(pair: str) -> tuple[str, str]:

@@ -13,7 +13,7 @@ def preview_lines(preview: dict[str, Any], memory: bool = False) -> list[str]:
     from textprior.runtime.memory import memory_limit, show_bytes
 
     lines = [*table(_facts(preview), left=2, width=200), "", *_class_lines(preview), ""]
-    sort = "with labels" if preview["multilabel"] else "of class"
+    sort = f"of {preview['nouns'][0]}"
     for sample in preview["samples"]:
         lines.append(f"  Sample {sort} {one_line(sample['label'], 40) or '(none)'}")
         cells = sample["texts"] | {name: ", ".join(ids) for name, ids in sample["meta"].items()}
@@ -70,7 +70,9 @@ def _facts(preview: dict[str, Any]) -> list[tuple[str, str]]:
         ),
         "Copies": preview["copies"] and copies,
         "Text": ", ".join(columns["text"]),
-        "Labels" if preview["multilabel"] else "Label": columns["label"],
+        "Label": columns["label"],
+        "Order": _order(preview),
+        "Steps by level": ", ".join(f"{steps:,}" for steps in preview.get("levels", [])),
         "Metadata": ", ".join(meta) or "none",
         "Numbers": _with_formats(columns.get("number", {}), {".": "", ",": "decimal comma"}),
         "Dates": _with_formats(columns.get("date", {}), {"iso": ""}),
@@ -87,6 +89,16 @@ def _facts(preview: dict[str, Any]) -> list[tuple[str, str]]:
     return [(name, value) for name, value in facts.items() if value]
 
 
+def _order(preview: dict[str, Any]) -> str:
+    if not preview["ordered"]:
+        return ""
+    names = [one["label"] for one in preview["classes"]]
+    shown = " < ".join(names if len(names) <= 6 else [*names[:3], "…", names[-1]])
+    if preview["order_inferred"]:
+        return f"{shown}, inferred from the numbers; if they are codes, give --order ''"
+    return shown
+
+
 def _with_formats(formats: dict[str, str], wording: dict[str, str]) -> str:
     shown = {name: wording.get(format, format) for name, format in formats.items()}
     return ", ".join(f"{name} ({format})" if format else name for name, format in shown.items())
@@ -98,7 +110,7 @@ def _counts(*parts: tuple[int, str]) -> str:
 
 def _class_lines(preview: dict[str, Any]) -> list[str]:
     classes, total = preview["classes"], preview["rows"]
-    noun = "Label" if preview["multilabel"] else "Class"
+    noun = preview["nouns"][0].capitalize()
     if len(classes) > _MOST_CLASSES:
         largest = sorted(classes, key=lambda one: -one["rows"])
         classes, rest = largest[: _MOST_CLASSES - 1], largest[_MOST_CLASSES - 1 :]

@@ -39,6 +39,8 @@ class TextClassifier(Estimator):
     number : The columns of numbers, or column → decimal mark.
     date : The columns of dates, or column → format. None is ISO, or the one format that fits.
     multilabel : For any number of labels a row: True for lists or 0/1 columns, or a separator.
+    levels : For a tree of labels: True if `y` has a column for each level, the separator of a
+        path such as " > ", or the lengths of a code's prefixes such as [2, 4, 6].
     model : `Auto()`, which is the default, or another model's configuration.
     vectors : A file of word vectors: GloVe, word2vec or `.vec`.
     metric : What tuning optimises: "accuracy", "macro_f1", "log_loss" or "rmse". The default

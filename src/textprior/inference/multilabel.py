@@ -67,7 +67,7 @@ class SeveralLabels(Target):
             given[row].append(self.classes[label])
         return objects(given)
 
-    def object_types(self) -> dict[str, Any]:
+    def column_types(self) -> dict[str, Any]:
         return {"prediction": list[type(self.classes[0])]}  # type: ignore[misc]
 
     def confidence(self, probabilities: np.ndarray) -> np.ndarray:

@@ -95,8 +95,8 @@ class Target:
             columns[f"probability_{place}"] = probabilities[np.arange(len(ranked)), ranked]
         return columns
 
-    def object_types(self) -> dict[str, Any]:
-        """Return the Python type of each of the `columns` that is an array of objects."""
+    def column_types(self) -> dict[str, Any]:
+        """Return the Python type of each of the `columns` whose cells may be empty or lists."""
         return {}
 
     def common_names(self) -> list[str]:

@@ -114,8 +114,11 @@ class TreeTarget(Target):
         """Paths are too many for a probability each, so only `top` lists any."""
         return self._answers(probabilities) if top is None else super().columns(probabilities, top)
 
-    def object_types(self) -> dict[str, Any]:
-        return {f"level_{level + 1}": str | None for level in range(self.tree.depth)}
+    def column_types(self) -> dict[str, Any]:
+        types: dict[str, Any] = {}
+        for level in range(1, self.tree.depth + 1):
+            types[f"level_{level}"], types[f"confidence_{level}"] = str | None, float | None
+        return types
 
     def common_names(self) -> list[str]:
         levels = range(1, self.tree.depth + 1)

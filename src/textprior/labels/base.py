@@ -205,12 +205,6 @@ class LabelKind(ABC):
         cells = self.as_column(values, name)
         return self.fit_counts(self.count(cells), cells)
 
-    def class_counts(self, counts: Counter) -> np.ndarray:
-        """Return the rows of each class, from the `counts` that it was fitted on."""
-        places = np.array([self.spellings.find(cell) for cell in counts])
-        totals = np.bincount(places + 1, list(counts.values()), len(self) + 1)
-        return totals[1 : len(self) + 1]
-
     def warn_of_rows(self, data: Dataset) -> None:  # noqa: B027
         """Warn if the training rows suggest another kind of label."""
 

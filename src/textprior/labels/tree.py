@@ -155,10 +155,6 @@ class TreeLabels(OneClass):
         self._parsed(distinct, codes, cells.name)  # a refusal can name its row only here
         return Counter(dict(zip(distinct, np.bincount(codes).tolist(), strict=True)))
 
-    def class_counts(self, counts: Counter) -> np.ndarray:
-        places = np.array([self._places.get(self._steps(cell), -1) for cell in counts])
-        return np.bincount(places + 1, list(counts.values()), len(self) + 1)[1:]
-
     def warn_of_absent_ignored(self, counts: Counter) -> None:
         paths = set(map(self._steps, counts))
         for label in self.ignored:

@@ -98,8 +98,10 @@ def answer_body(target: Target) -> TypeAdapter:
         kind = type(column.tolist()[0])
         if name == "prediction":
             cells[name] = list[label] if kind is list else label
+        elif name == "confidence":
+            cells[name] = kind
         else:
-            cells[name] = kind if name == "confidence" else NotRequired[kind]
+            cells[name] = NotRequired[target.column_types().get(name, kind)]
     return _rows("Answer", _record("Prediction", cells))
 
 

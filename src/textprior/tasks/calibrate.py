@@ -53,7 +53,7 @@ def recalibrate(
         return {"log_loss": loss, **kind.acceptance(one, probabilities, rows)}
 
     before, after = judged(trained.target), judged(target)
-    before.pop("by_class", None)
+    before = {key: before[key] for key in ("log_loss", "coverage", "precision") if key in before}
     facts = {
         "rows": len(rows),
         **left_out,

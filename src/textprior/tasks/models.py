@@ -8,7 +8,6 @@ import os
 from collections.abc import Mapping
 from functools import partial
 
-from textprior.inference import multilabel  # noqa: F401  (defines that kind of target)
 from textprior.inference.cascade import scorer_from_state
 from textprior.inference.categories import Categories
 from textprior.inference.model import Model, State

@@ -105,11 +105,11 @@ def _predictions(
 
 
 def _predict(trained: Trained, top: int | None, data: Dataset) -> pl.DataFrame:
-    types = trained.target.object_types()  # which a batch of empty cells would not show
+    types = trained.target.column_types()  # which a batch of empty cells would not show
     return pl.DataFrame(
         [
             pl.Series(name, cells.tolist(), types[name])
-            if name in types
+            if cells.dtype == object
             else pl.Series(name, cells, nan_to_null=True)
             for name, cells in columns_of(trained, data, top).items()
         ]

@@ -42,6 +42,7 @@ class Settings:
     number: Columns | Mapping[str, str | None] | None = None
     date: Columns | Mapping[str, str | None] | None = None
     multilabel: bool | str = False
+    levels: bool | str | Sequence[int] | None = None
     per_class: bool = False
     half_life: str | float | timedelta | None = None
     memory: str | int | None = None

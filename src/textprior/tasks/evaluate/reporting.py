@@ -121,7 +121,9 @@ def _suspect(trained: Trained, mistake: Mistake) -> Suspect:
     [row] = explain_rows(trained, mistake.data, mistake.probabilities, versus)
     others = (one for one in row.other_labels if one.name == kind.names[mistake.answer])
     why = row if row.name == kind.names[mistake.answer] else next(others, row)
-    return Suspect(mistake.position + 1, [*truth, *mistake.unknown], replace(why, other_labels=[]))
+    return Suspect(
+        mistake.position + 1, [*truth, *mistake.unknown], replace(why, other_labels=[], levels=[])
+    )
 
 
 def _curves(trained: Trained, effect: Effect) -> EffectCurves:
