@@ -53,6 +53,19 @@ def test_the_second_time_nothing_is_encoded(encoder, encoded):
     assert len(encoded) == 8, "prediction does not read the cache"
 
 
+def test_vectors_of_all_layers_serve_fewer_but_not_the_reverse(encoder, encoded):
+    shallow = EncoderFiles.find(tiny_encoder()).build(depth=1)
+    expected = shallow.vectors(TEXTS, 4)
+    vectors(encoder, TEXTS[:1])
+    encoded.clear()
+    encoding = TextEncoding(encoder, Progress())
+    encoding.stop_early(shallow)
+    np.testing.assert_array_equal(encoding.vectors(TEXTS, 4, Budget()), expected)
+    assert len(encoded) == 3
+    np.testing.assert_array_equal(vectors(encoder)[:, : shallow.width], expected)
+    assert len(encoded) == 6
+
+
 def test_other_weights_under_the_same_name_are_another_encoder(encoder):
     other = replace(encoder, scales=2 * encoder.scales)
     assert not np.allclose(vectors(encoder), vectors(other))

@@ -12,15 +12,18 @@ import pytest
 
 pytest.importorskip("onnxruntime")
 
-from tests.neural.transformer.tiny import tiny_encoder
+from tests.neural.transformer.tiny import WORDS, tiny_encoder
 from textprior import Auto, InputError, TextClassifier, load
 from textprior.features.encoder.encoding import TextEncoding
+from textprior.features.encoder.fetching import EncoderFiles
+from textprior.inference.encoder import Encoder
 from textprior.inference.featurizers.base import Key
 from textprior.inference.featurizers.encoder import kernel
 from textprior.runtime import errors
 from textprior.runtime.budget import OutOfTime
 from textprior.runtime.errors import InputWarning
 from textprior.tasks.demo import synthetic_reviews
+from textprior.training.auto import encoding
 from textprior.training.auto.views.encoder import KernelRidge
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*are cut for it")
@@ -149,6 +152,63 @@ def test_long_texts_are_read_further_where_that_validates_better(place, windows)
     words[:, 1, :40] = np.where(random.random(120) < 0.5, "good", "awful")[:, None]
     classifier = high().fit([" ".join(row.ravel()) for row in words], labels)
     assert settings_of(classifier)["windows"] == windows
+
+
+def fillers(count, seed=0):
+    words = np.random.default_rng(seed).choice(WORDS[:10], (count, 6))
+    return [" ".join(row) for row in words]
+
+
+@pytest.mark.parametrize(("telling", "depth"), [(0, 1), (1, 2)])
+def test_upper_layers_are_run_only_where_they_validate_better(monkeypatch, telling, depth):
+    """The label is a function of one layer's mean state, and the other layer is noise."""
+    monkeypatch.setattr(encoding, "_ROWS_TO_COMPARE_LAYERS", 200)
+    texts, vectors = fillers(300), TextEncoding.vectors
+    states = EncoderFiles.find(tiny_encoder()).build().vectors(texts, 1)[:, 16 * telling]
+    labels = states > np.median(states)
+
+    def with_noise(self, *arguments):
+        found = vectors(self, *arguments)
+        other = found[:, 16 * (1 - telling) :][:, :16]
+        other[:] = np.random.default_rng(0).normal(size=other.shape)
+        return found
+
+    monkeypatch.setattr(TextEncoding, "vectors", with_noise)
+    classifier = high().fit(texts, labels)
+    [encoder] = classifier.trained_.model.featurizers[Key("encoder", "text")].encoders
+    assert settings_of(classifier)["layers"] == encoder.layers[-1] == depth
+    if depth == 1:
+        assert classifier.score(texts, labels) > 0.9
+
+
+@pytest.mark.parametrize(("rare", "encoded"), [(0, 300), (5, 900)])
+def test_encoding_stops_at_a_flat_learning_curve_unless_a_class_is_rare(monkeypatch, rare, encoded):
+    monkeypatch.setattr(encoding, "_FIRST_ROWS", 300)
+    monkeypatch.setattr(encoding, "_FEWEST_ROWS_A_CLASS", 20)
+    monkeypatch.setattr(encoding, "_LEAST_GAIN", 0.05)
+    windows, means = [], Encoder.means
+    monkeypatch.setattr(Encoder, "means", lambda s, batch: windows.extend(batch) or means(s, batch))
+    labels = np.arange(900) % 2
+    texts = [
+        f"{['awful', 'superb'][y]} {rest}" for y, rest in zip(labels, fillers(900), strict=True)
+    ]
+    noisy = np.where(np.random.default_rng(0).random(900) < 0.3, 1 - labels, labels)
+    noisy[:rare] = 2
+    classifier = high().fit(texts, noisy)
+    assert len(windows) == pytest.approx(encoded, abs=5)
+    assert classifier.summary_["validation_rows"] == encoded
+    assert classifier.score(texts, labels) > 0.9
+
+
+def test_the_learning_curve_is_of_true_leave_one_out_errors():
+    random = np.random.default_rng(0)
+    points, targets = random.normal(size=(20, 4)), random.normal(size=(20, 2))
+    slow = []
+    for row in range(20):
+        X, Y = np.delete(points, row, axis=0), np.delete(targets, row, axis=0)
+        weights = np.linalg.solve(X.T @ X + encoding._CURVE_RIDGE * np.eye(4), X.T @ Y)
+        slow.append(np.sum((targets[row] - points[row] @ weights) ** 2))
+    np.testing.assert_allclose(encoding._ridge_errors(points, targets), slow)
 
 
 @pytest.mark.parametrize(

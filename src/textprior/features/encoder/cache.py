@@ -20,6 +20,7 @@ from textprior.runtime.errors import InputError, warn
 
 _DEFAULT_MEGABYTES = 2000
 _SECONDS_TO_WAIT = 60  # for another job's write
+_CHECKSUM_BYTES = 4
 _SETUP = """
 PRAGMA page_size = 32768;
 PRAGMA auto_vacuum = FULL;
@@ -33,7 +34,10 @@ _DROP_OLDEST = """DELETE FROM vectors WHERE rowid IN
 
 
 class VectorCache:
-    """One encoder's part of the cache. A cache that cannot be used is warned of, and skipped."""
+    """One encoder's part of the cache. A cache that cannot be used is warned of, and skipped.
+
+    An entry may lack the encoder's upper layers. `width` says how much of a vector is wanted.
+    """
 
     def __init__(self, encoder: Encoder) -> None:
         self.path, self.limit, self.width = cache_path(), _size_limit(), encoder.width
@@ -53,11 +57,11 @@ class VectorCache:
             for window in windows:
                 digest = self._digest(window)
                 for (entry,) in database.execute(_SELECT, [digest]):
-                    vector = entry[: 2 * self.width]
-                    if entry == _with_checksum(digest, vector):
-                        found[window] = np.frombuffer(vector, "<f2")
-                    else:
+                    vector = entry[:-_CHECKSUM_BYTES]
+                    if entry != _with_checksum(digest, vector):
                         damaged += 1
+                    elif len(vector) >= 2 * self.width:
+                        found[window] = np.frombuffer(vector, "<f2", self.width)
         if damaged:
             warn(f"The encoder's cache had {damaged:,} damaged vector(s), which are encoded again.")
         return found
@@ -117,7 +121,7 @@ def _size_limit() -> int:
 
 def _with_checksum(digest: bytes, vector: bytes) -> bytes:
     """Append a checksum. It covers the key too, so a vector under another's key is noticed."""
-    return vector + zlib.crc32(digest + vector).to_bytes(4, "little")
+    return vector + zlib.crc32(digest + vector).to_bytes(_CHECKSUM_BYTES, "little")
 
 
 def _connect(path: Path) -> sqlite3.Connection:

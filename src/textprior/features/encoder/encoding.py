@@ -30,12 +30,18 @@ class TextEncoding:
         self._ids: dict[str, list[int]] = {}
         self._means: dict[Window, np.ndarray] = {}
 
+    def stop_early(self, encoder: Encoder) -> None:
+        """Go on with a copy of the encoder that lacks its upper layers."""
+        self.encoder, self._cache.width = encoder, encoder.width
+        self._means = {window: mean[: encoder.width] for window, mean in self._means.items()}
+
     def vectors(self, texts: Sequence[str], most_windows: int, budget: Budget) -> np.ndarray:
-        """What `Encoder.vectors` gives. `OutOfTime` comes as soon as it can be foreseen."""
+        """Return what `Encoder.vectors` gives. `OutOfTime` comes as soon as it can be foreseen."""
         rows = [self.encoder.reader.windows(ids, most_windows) for ids in self.ids(texts, budget)]
         wanted = dict.fromkeys(w for row in rows for w in row if w not in self._means)
         self._means |= self._cache.get(wanted)
-        if missing := [window for window in wanted if window not in self._means]:
+        missing = [window for window in wanted if window not in self._means]
+        if missing:
             self._encode(missing, budget)
         return pooled(rows, self._means, self.encoder.width)
 
@@ -51,8 +57,10 @@ class TextEncoding:
         return lengths > most_windows * self.encoder.reader.room
 
     def warn_of_cuts(self, column: str, texts: Sequence[str], most_windows: int) -> None:
-        if (cut := self.is_cut(texts, most_windows, Budget())).any():
-            (warn if cut.mean() > _MOST_CUT else self.progress.note)(
+        cut = self.is_cut(texts, most_windows, Budget())
+        if cut.any():
+            tell = warn if cut.mean() > _MOST_CUT else self.progress.note
+            tell(
                 f"{cut.sum():,} of the {len(cut):,} texts in {column!r} are longer than the "
                 f"{most_windows * self.encoder.reader.room:,} tokens that the encoder reads of "
                 "them, and are cut for it. The other views read them whole."
@@ -64,9 +72,11 @@ class TextEncoding:
         unknown = total = 0
         for text in (text[:1000] for text in sample):
             ids = reader.ids(text)
-            spelled = ((word, len(reader.ids(word))) for word in _SPELLED_SCRIPT.findall(text))
-            unknown += sum(count for word, count in spelled if count >= len(word))
-            unknown, total = unknown + sum(token in marks for token in ids), total + len(ids)
+            total += len(ids)
+            unknown += sum(token in marks for token in ids)
+            for word in _SPELLED_SCRIPT.findall(text):
+                pieces = len(reader.ids(word))
+                unknown += pieces if pieces >= len(word) else 0
         if unknown > _MOST_UNKNOWN * total:
             warn(
                 f"{min(unknown / total, 1):.0%} of the tokens in {column!r} are unknown to the "
@@ -88,7 +98,8 @@ class TextEncoding:
                 for means in run_in_threads(self.encoder.means, iter(batches)):
                     self._means |= means
                     fresh |= means
-                    done += (tokens := sum(map(len, means)))
+                    tokens = sum(map(len, means))
+                    done += tokens
                     advance(steps=tokens)
                     if len(fresh) >= _WINDOWS_A_WRITE:
                         self._cache.put(fresh)

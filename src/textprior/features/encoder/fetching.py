@@ -78,8 +78,13 @@ class EncoderFiles:
             paths = [hf_hub_download(self.name, file) for file in _FILES]
         return replace(self, folder=Path(paths[-1]).parent)
 
-    def build(self, quantize: bool = True, prefix: str | None = None) -> Encoder:
-        """Return the encoder. Without a `prefix`, it gets the one that it was trained with."""
+    def build(
+        self, quantize: bool = True, prefix: str | None = None, depth: int | None = None
+    ) -> Encoder:
+        """Return the encoder. Without a `prefix`, it gets the one that it was trained with.
+
+        With `depth`, which is one of its `layers`, it stops there.
+        """
         assert self.folder is not None, "fetch comes first"
         try:
             model = Pretrained.open(self.config, self.folder / _WEIGHTS)
@@ -90,7 +95,7 @@ class EncoderFiles:
             table, scales = quantize_rows(model["embeddings.word_embeddings.weight"], 127)
             if reader.tokenizer.get_vocab_size() > len(table):
                 raise ValueError("its tokenizer has more tokens than its weights have")
-            layers = kept_layers(self._depth)
+            layers = [one for one in kept_layers(self._depth) if depth is None or one <= depth]
             graph = np.frombuffer(build_graph(model, layers, len(positions), quantize), np.uint8)
             # A folder's path says something of the machine, so only its name is saved.
             is_folder = Path(self.name).expanduser().is_dir()

@@ -34,7 +34,8 @@ def fit_vector_features(
     sample = vectors[order[:_ROWS_FOR_BASIS]]
     centre = sample.mean(axis=0, dtype=np.float64).astype(np.float32)
     sample = sample - centre
-    scale = _layer_scales(encoders, sample) if encoders else _common_scale(sample)
+    sizes = [(len(one.layers), one.width // len(one.layers)) for one in encoders]
+    scale = layer_scales(sizes, sample) if encoders else _common_scale(sample)
     basis = leading_basis(unit(sample * scale), COMPONENTS, seed).astype(np.float16)
     points = unit((vectors[landmarks] - centre) * scale) @ basis.astype(np.float32)
     offset = np.zeros(basis.shape[1] + len(points), np.float32)
@@ -70,14 +71,16 @@ def _common_scale(centred: np.ndarray) -> np.ndarray:
     return np.full(centred.shape[1], 1 / max(np.abs(centred).max(), 1e-30), np.float32)
 
 
-def _layer_scales(encoders: Sequence[Encoder], centred: np.ndarray) -> np.ndarray:
-    """Layers differ in how far apart they put texts, so each is divided by its spread."""
+def layer_scales(sizes: Sequence[tuple[int, int]], centred: np.ndarray) -> np.ndarray:
+    """Return a factor for each dimension, which divides each layer by its spread.
+
+    `sizes` has each encoder's number of layers, and the length of one.
+    """
     variances, scales, start = np.mean(centred**2, axis=0), [], 0
-    for encoder in encoders:
-        size = encoder.width // len(encoder.layers)
-        for layer in encoder.layers:
+    for layers, size in sizes:
+        for layer in range(layers):
             spread = np.sqrt(variances[start : start + size].sum())
             start += size
-            weight = 1.0 if layer == encoder.layers[-1] else _LOWER_LAYERS
+            weight = 1.0 if layer == layers - 1 else _LOWER_LAYERS
             scales.append(np.full(size, weight / max(spread, 1e-3), np.float32))
     return np.concatenate(scales)

@@ -40,6 +40,7 @@ class Features:
 
     extra_blocks : The blocks of `extra`, where they are costly to make again.
     word_vectors : Each text column's (words, dimensions) vectors, where a file gave them.
+    encoded : Which training rows the encoder has read, if it stopped before the last.
     notes : What `describe` will say of the fit.
     """
 
@@ -52,6 +53,7 @@ class Features:
     dev_blocks: Blocks = field(default_factory=dict)
     extra_blocks: Blocks = field(default_factory=dict)
     word_vectors: dict[str, np.ndarray] = field(default_factory=dict)
+    encoded: np.ndarray | None = None
     notes: dict[str, Any] = field(default_factory=lambda: {"settings": {}})
 
     @cached_property

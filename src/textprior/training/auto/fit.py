@@ -24,6 +24,8 @@ def fit(
     with one_blas_thread:
         features = fit_features([*more_featurizers, *recipe.FEATURIZERS], config, train, dev, task)
         folds = Folds.of(train, task.labels, features.sizes.head_rows, task.seed)
+        if features.encoded is not None:
+            folds = folds.scoring_only(features.encoded)
         views = fit_views(recipe.VIEWS, ViewInputs(features, folds, task.budget.share(0.6)))
         # The rest of the time is for the collapse, and for calibration.
         stage = fit_stages(views, features, folds, task.budget.share(0.75))

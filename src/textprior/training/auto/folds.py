@@ -1,7 +1,7 @@
 """Out-of-fold scores: what a learner says of rows whose labels it never saw."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any, Self
 
@@ -83,6 +83,11 @@ class Folds:
                 room -= len(kept)
         scarce = bool(class_size <= _SCARCE_CLASS and len(data) <= _MOST_SCARCE_ROWS)
         return cls(data.y, data.w / data.w.mean(), labels, splits, scarce)
+
+    def scoring_only(self, usable: np.ndarray) -> Self:
+        """Return the same folds, with only the `usable` ones of their held rows."""
+        splits = [(fit, held[usable[held]]) for fit, held in self.splits]
+        return replace(self, splits=[(fit, held) for fit, held in splits if len(held)])
 
     @property
     def n_classes(self) -> int:

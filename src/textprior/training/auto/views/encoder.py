@@ -14,6 +14,7 @@ from textprior.training.auto.views.base import ViewInputs
 from textprior.training.auto.views.discriminant import SelfTraining, discriminant
 from textprior.training.auto.views.ridge import DenseRows, solve_ridge
 
+_MOST_ROWS = 50_000  # plenty for so few parameters
 _LINEAR_RIDGE = 10.0
 # Clean labels want the first, noisy ones the second. The head blends them, which saves tuning.
 _KERNEL_RIDGES = (0.05, 3.0)
@@ -52,10 +53,11 @@ class _Column:
 
 def _columns(inputs: ViewInputs) -> list[_Column]:
     features, columns = inputs.features, []
-    rows, names = DenseRows.sample(inputs), len(features.extra.named)
+    names = len(features.extra.named)
     for key, block in features.of(*VECTOR_KINDS).items():
         featurizer, extra = features.featurizers[key], features.extra_blocks[key].values
         assert isinstance(featurizer, VectorFeatures)
+        rows = _rows_with_vectors(block.values, features.task.seed)
         named = extra[:names] if key.kind == "encoder" else extra[:0]  # a name has no user's vector
         values = np.vstack([block.values[rows], named])
         points, similarities = np.hsplit(values, [featurizer.basis.shape[1]])
@@ -63,6 +65,13 @@ def _columns(inputs: ViewInputs) -> list[_Column]:
         pool = extra[names:][extra[names:].any(axis=1)]
         columns.append(_Column(key, featurizer.landmarks, linear, similarities, pool))
     return columns
+
+
+def _rows_with_vectors(values: np.ndarray, seed: int) -> np.ndarray:
+    present = np.flatnonzero(values.any(axis=1))
+    if not len(present):  # all the vectors are the same, and so are at their centre
+        present = np.arange(len(values))
+    return np.sort(np.random.default_rng(seed).permutation(present)[:_MOST_ROWS])
 
 
 @dataclass(frozen=True)
