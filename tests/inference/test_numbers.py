@@ -250,7 +250,7 @@ def test_a_zone_with_several_meanings_is_named():
 
 
 def test_a_saved_model_reads_months_that_training_lacked_without_babel(monkeypatch):
-    schema = settle(["05/ene/24"], date="x")[0]
+    schema = settle(["05/feb/24"], date="x")[0]
     monkeypatch.delattr("textprior.inference.dates._month_names")
     assert schema.show("x", schema.values("x", ["05/ago/24"])[0]) == "2024-08-05"
 

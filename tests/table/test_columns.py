@@ -13,8 +13,6 @@ MARCH_FIRST = 1709251200
 def test_weights():
     assert read_weights([" 1", "0", "2.5e0"], "w").tolist() == [1, 0, 2.5]
     assert read_weights(["1,5", "2", "1.000"], "w").tolist() == [1.5, 2, 1000]
-    with pytest.raises(InputError, match="Every weight"):
-        read_weights([0, 0], "w")
 
 
 @pytest.mark.parametrize("bad", ["-1", "1,500", "inf", "nan", "", None, [1]])

@@ -206,8 +206,9 @@ def date_conventions(cells: Sequence[Any], column: str, format: str) -> dict[str
         raise InputError(mixed_zones(zones, column), " Give every time its offset, or none.")
     if zones or format == "sheet":
         conventions["zoned"] = True in zones
-    # Saved with the model, so that prediction needs no Babel.
-    if "%b" in format.lower() and not all(_parse(t, format, {}) for t in _written_rows(cells)):
+    # Saved with the model, so that prediction needs no Babel. English names alone prove
+    # nothing: "feb" and "mar" are Spanish too.
+    if "%b" in format.lower():
         conventions["months"] = _month_names()
     return conventions
 

@@ -47,10 +47,6 @@ def measurement_roles(fields: dict[str, np.ndarray]) -> dict[str, str]:
     return roles
 
 
-def measurement_flags(fields: dict[str, np.ndarray]) -> dict[str, str]:
-    return {name: f"--{role}" for name, role in measurement_roles(fields).items()}
-
-
 def _distinct(column: np.ndarray) -> list[str]:
     """Return the distinct ids, if the column has many and no row has several."""
     cells = column[:: max(len(column) // _ROWS_LOOKED_AT, 1)]

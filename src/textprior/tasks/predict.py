@@ -19,6 +19,7 @@ from textprior.runtime.display import quoted
 from textprior.runtime.errors import InputError, Parameter, about, warn
 from textprior.runtime.jobs import run_in_threads, run_jobs
 from textprior.runtime.progress import Progress
+from textprior.table.patterns import expanded
 from textprior.table.read import ReadOptions, read_batches
 from textprior.table.source import check_readable, source_name
 from textprior.table.write import check_output, write_batches
@@ -49,6 +50,7 @@ def predict_files(
 ) -> None:
     """Write one row for each row of the files, in order. With no `output`, print CSV."""
     check_output(output)
+    paths = expanded(list(map(os.fspath, paths)))
     _check_paths(model_path, paths, output)
     with whole_model(model_path):  # `load` would import scikit-learn, which is half of a short run
         trained = Trained.from_state(read_archive(model_path)["trained"], restore)
