@@ -24,7 +24,7 @@ from textprior.training.passes.counts import Counts
 from textprior.training.passes.design import Design
 from textprior.training.passes.pace import release_memory
 from textprior.training.passes.regression import Regression
-from textprior.training.passes.rounds import MOST_PASSES, Descent, Judge
+from textprior.training.passes.rounds import MOST_PASSES, Descent, HeldOutLoss
 from textprior.training.passes.shards import Shards, write_shards
 from textprior.training.passes.table import Table
 from textprior.training.passes.terms import Views
@@ -68,19 +68,19 @@ def fit_in_passes(
         features.add(featurizer)
 
     with one_blas_thread:
-        judge = Judge(design.matrix(held, features.blocks), held.y, held.w, task.labels)
+        held_loss = HeldOutLoss(design.matrix(held, features.blocks), held.y, held.w, task.labels)
         start = partial(_untrained, design, counts, task.labels.exclusive, sizes.weights)
-        place = Descent(fitting, task, sizes).run(
-            start, task.budget.share(0.55), MOST_PASSES, judge
+        state = Descent(fitting, task, sizes).run(
+            start, task.budget.share(0.55), MOST_PASSES, held_loss
         )
         views = Views(design, sample, sizes.spelling, task.labels.exclusive)
         features.notes["settings"]["views"] = views.names
-        stack, validation = _stack(views.terms(counts, place.model.table), features, design, counts)
+        stack, validation = _stack(views.terms(counts, state.model.table), features, design, counts)
         release_memory()
 
         # The head is fitted, so the views may now learn from its rows.
-        model, passes = place.model, place.rows
-        del place
+        model, passes = state.model, state.rows
+        del state
         start = partial(model.widened, held_counts.table()[: design.shared])
         del model
         adding = Descent(shards[1], task, sizes)

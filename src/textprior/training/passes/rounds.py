@@ -26,17 +26,17 @@ from textprior.training.passes.sizes import MOST_DENSE_CLASSES, Sizes
 
 MOST_PASSES = 4
 _STEPS = [Step(0.35, 1.0), Step(1.0, 0.3), Step(2.5, 0.05)]
-_TRIAL_ROWS, _MOST_JUDGED_CELLS = 30_000, 1_000_000
+_TRIAL_ROWS, _MOST_SCORED_CELLS = 30_000, 1_000_000
 _LEAST_GAIN = 0.004  # of the held rows' loss, for one more pass
 _FEWEST_JOB_ROWS, _ROWS_BETWEEN_SAVES, _MOST_ROUNDS = 10_000, 250_000, 40
 # A job is so long that its rows cost far more than merging. Few classes make rows cheap.
 _WEIGHTS_A_ROW, _WEIGHTS_A_CHEAP_ROW = 70, 15
-_PLACE = "place"
+_STATE = "state"
 
 
 @dataclass(frozen=True)
-class Judge:
-    """Held rows, whose loss under the best scale chooses the step and ends the passes."""
+class HeldOutLoss:
+    """The loss of held rows at the best temperature. It chooses the step and ends the passes."""
 
     matrix: sparse.csr_array
     y: np.ndarray
@@ -44,7 +44,7 @@ class Judge:
     label_kind: LabelKind
 
     def __call__(self, model: Regression) -> float:
-        rows = slice(_MOST_JUDGED_CELLS // model.table.shape[1])
+        rows = slice(_MOST_SCORED_CELLS // model.table.shape[1])
         scores = (self.matrix[rows] @ model.table).T.toarray(order="C")
 
         def loss(scale: float) -> float:
@@ -56,10 +56,10 @@ class Judge:
 
 
 @dataclass
-class Place:
+class DescentState:
     """How far the descent on one role's rows is, with the model so far.
 
-    rows: those of each pass. losses: the judge's, after each whole one.
+    rows: those of each pass. losses: those of the held rows, after each whole pass.
     """
 
     model: Regression
@@ -75,39 +75,45 @@ class Descent:
     sizes: Sizes
 
     def run(
-        self, start: Callable[[], Regression], budget: Budget, passes: int, judge: Judge | None
-    ) -> Place:
+        self,
+        start: Callable[[], Regression],
+        budget: Budget,
+        passes: int,
+        held_loss: HeldOutLoss | None,
+    ) -> DescentState:
         """Up to so many passes, until they gain little or the time is up."""
         scratch = self.shards.scratch
-        place = scratch.once(self._name, lambda: Place(self._with_best_step(start(), judge)))
-        while place.slices or (len(place.rows) < passes and not _settled(place.losses)):
-            if place.rows and budget.expired:
+        state = scratch.once(
+            self._name, lambda: DescentState(self._with_best_step(start(), held_loss))
+        )
+        while state.slices or (len(state.rows) < passes and not _settled(state.losses)):
+            if state.rows and budget.expired:
                 break
-            number = len(place.rows) + (not place.slices)
+            number = len(state.rows) + (not state.slices)
             label = f"Pass {number} of at most {passes}"
-            label = label if judge else f"Adding the held rows, {number} of {passes}"
+            label = label if held_loss else f"Adding the held rows, {number} of {passes}"
             with one_pass(self.task.progress, label) as tick:
-                tick(0, place.slices / len(self.shards))
-                for stretches in self._rounds(place):
-                    self._round(place, stretches, tick)
-                    if not place.slices and judge:
-                        place.losses.append(judge(place.model))
-                    scratch.save(self._name, place)
+                tick(0, state.slices / len(self.shards))
+                for stretches in self._rounds(state):
+                    self._round(state, stretches, tick)
+                    if not state.slices and held_loss:
+                        state.losses.append(held_loss(state.model))
+                    scratch.save(self._name, state)
                     if budget.expired:
                         break
-        return place
+        return state
 
     @property
     def _name(self) -> str:
-        return f"{_PLACE}-{self.shards.role}"
+        return f"{_STATE}-{self.shards.role}"
 
-    def _rounds(self, place: Place) -> Iterator[list[range]]:
+    def _rounds(self, state: DescentState) -> Iterator[list[range]]:
         """For each round in the rest of the pass, the stretch of each of its jobs."""
         total, rows = len(self.shards), self.shards.rows
-        jobs = min(self._at_once(place.model), max(1, rows // (2 * _FEWEST_JOB_ROWS)))
-        job_rows = self._job_rows(place.model.table, jobs)
+        jobs = min(self._at_once(state.model), max(1, rows // (2 * _FEWEST_JOB_ROWS)))
+        job_rows = self._job_rows(state.model.table, jobs)
         rounds = int(np.clip(round(rows / (jobs * job_rows)), min(jobs, 2), _MOST_ROUNDS))
-        ends = np.unique(np.linspace(0, total, rounds + 1).astype(int).clip(min=place.slices))
+        ends = np.unique(np.linspace(0, total, rounds + 1).astype(int).clip(min=state.slices))
         for start, end in pairwise(ends):
             cuts = np.unique(np.linspace(start, end, jobs + 1).astype(int)).tolist()
             yield [range(*pair) for pair in pairwise(cuts)]
@@ -123,14 +129,15 @@ class Descent:
             rows = max(rows, _ROWS_BETWEEN_SAVES)
         return max(rows, _FEWEST_JOB_ROWS)
 
-    def _round(self, place: Place, stretches: list[range], tick: Callable) -> None:
-        place.rows += [0] * (not place.slices)
+    def _round(self, state: DescentState, stretches: list[range], tick: Callable) -> None:
+        if not state.slices:
+            state.rows.append(0)
         job = partial(
-            _change, self._model(place.model), self.shards, self.task.seed, len(place.rows)
+            _change, self._model(state.model), self.shards, self.task.seed, len(state.rows)
         )
 
         def done(rows: int, stretch: range) -> None:
-            place.rows[-1] += rows
+            state.rows[-1] += rows
             tick(rows, len(stretch) / len(self.shards))
 
         def changes() -> Iterator[Change]:
@@ -139,20 +146,20 @@ class Descent:
                 yield change
 
         if remote_runner.get() is None:
-            place.model = place.model.merged(changes())
+            state.model = state.model.merged(changes())
         else:
-            place.model = exchanged(place.model, job, stretches, self.shards.scratch, done)
-        place.slices = stretches[-1].stop % len(self.shards)
+            state.model = exchanged(state.model, job, stretches, self.shards.scratch, done)
+        state.slices = stretches[-1].stop % len(self.shards)
 
-    def _with_best_step(self, model: Regression, judge: Judge | None) -> Regression:
-        if judge is None:
+    def _with_best_step(self, model: Regression, held_loss: HeldOutLoss | None) -> Regression:
+        if held_loss is None:
             return model
         self.task.progress.note("Choosing the step size...")
         if remote_runner.get():
-            self.shards.scratch.save(self._name + "-trial", Place(model))
+            self.shards.scratch.save(self._name + "-trial", DescentState(model))
         count = -(-len(self.shards) * _TRIAL_ROWS // max(self.shards.rows, _TRIAL_ROWS))
         source = self._model(model, "-trial")
-        trial = partial(_trial, source, self.shards, self.task.seed, range(count), judge)
+        trial = partial(_trial, source, self.shards, self.task.seed, range(count), held_loss)
         losses = list(run_jobs(trial, _STEPS, at_once=self._at_once(model)))
         return replace(model, step=_STEPS[int(np.argmin(losses))])
 
@@ -186,8 +193,8 @@ def _trial(
     shards: Shards,
     seed: int,
     rows: range,
-    judge: Judge,
+    held_loss: HeldOutLoss,
     step: Step,
 ) -> float:
     start = replace(model(), step=step)
-    return judge(start.merged([start.after(shards.windows(rows, seed, 0))]))
+    return held_loss(start.merged([start.after(shards.windows(rows, seed, 0))]))
