@@ -68,7 +68,7 @@ def run(name, model):
     facts = classifier.trained_.model.describe()
     return {
         "correct": (classifier.predict(test) == test["label"].to_numpy()).astype(int).tolist(),
-        "dev": classifier.trained_.summary["score"],
+        "dev": classifier.summary_["score"],
         "nonzero": facts["nonzero_share"],
         "groups": facts.get("groups", {}).get("count"),
         "settings": facts["settings"],

@@ -63,7 +63,7 @@ def test_labels_come_back_as_they_went_in(pair, tmp_path):
 def test_empty_labels_are_left_out_with_a_count():
     with pytest.warns(UserWarning, match="2 training rows have an empty label"):
         classifier = quick().fit([*TEXTS, "x", "y"], [*"aaabbb", None, " "])
-    assert classifier.trained_.summary["rows"] == 6
+    assert classifier.summary_["rows"] == 6
 
 
 def test_no_rows_in_gives_no_rows_out():

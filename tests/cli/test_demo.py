@@ -10,7 +10,7 @@ def test_the_demo_trains_predicts_and_ends_with_its_report(run, monkeypatch):
     monkeypatch.setattr("textprior.tasks.demo._DEMO_TEST_ROWS", 100)
     outcome = run("demo", "--out", "my demo")
     folder = Path("my demo").resolve()
-    summary = load(folder / "model.tprior").trained_.summary
+    summary = load(folder / "model.tprior").summary_
     assert outcome.status == 0
     assert "synthetic" in outcome.out.splitlines()[0]
     assert outcome.out.splitlines()[-1].endswith(str(folder / "report.html"))

@@ -12,7 +12,7 @@ from textprior.training.sources import memory
 
 def test_train_shows_the_data_then_the_scores_and_saves(train, reviews):
     outcome = train(reviews, "--meta", "user,product")
-    summary = load("m.tprior").trained_.summary
+    summary = load("m.tprior").summary_
     words = " ".join(outcome.out.split())
     assert outcome.status == 0
     assert "Metadata user, product" in words

@@ -143,7 +143,7 @@ def test_top_words_belong_to_their_class():
 
 
 def test_validation_tells_which_field_matters(learnt):
-    summary = learnt.trained_.summary
+    summary = learnt.summary_
     assert summary["score"] > 0.95 and summary["text_only"] < 0.7
     assert summary["fields"]["user"]["blank"] < 0.7 < summary["fields"]["shop"]["blank"]
 

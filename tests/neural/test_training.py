@@ -85,7 +85,7 @@ def test_the_metric_chooses_the_epoch(capsys):
 
 def test_without_dev_rows_a_split_chooses_and_all_rows_train(runs):
     rows = flipping_rows(100)
-    summary = fitted(small(), rows, dev=False, groups=rows["user"]).trained_.summary
+    summary = fitted(small(), rows, dev=False, groups=rows["user"]).summary_
     (_, first, held), (_, second, nothing) = runs
     assert (first + len(held), second, nothing) == (100, 100, None)
     assert summary["fields"]["user"]["unseen"] == 1
@@ -98,7 +98,7 @@ def test_the_preset_cross_validates_ten_folds(runs):
     model = BiLSTM.paper(hidden=4, word_dim=4, bases=2, epochs=1)
     # Copies of a row would share a fold, and make the folds uneven.
     rows = flipping_rows(80).unique("text", maintain_order=True).head(50)
-    summary = fitted(small().set_params(model=model), rows, dev=False).trained_.summary
+    summary = fitted(small().set_params(model=model), rows, dev=False).summary_
     assert [size for _, size, _ in runs] == [45] * 10 + [50]
     assert (summary["method"], summary["validation_rows"]) == ("10-fold cross-validation", 50)
 
@@ -157,7 +157,7 @@ def test_a_killed_fit_resumes_to_the_same_model(
     resumed = fitted(small(**settings), dev=dev, checkpoint=tmp_path / "c")
     assert steps.count <= total + 3  # at most an epoch is done twice
     np.testing.assert_array_equal(resumed.predict_proba(TEST), whole.predict_proba(TEST))
-    assert resumed.trained_.summary == whole.trained_.summary
+    assert resumed.summary_ == whole.summary_
 
 
 def test_a_checkpoint_that_does_not_match_is_not_used(tmp_path):

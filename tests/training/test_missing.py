@@ -44,9 +44,7 @@ def test_an_unknown_text_gets_the_class_shares(kind, tmp_path):
 
 def test_validation_does_not_count_unknown_texts_as_answered():
     rows = tickets()
-    assert TextClassifier().fit(rows, rows["label"]).trained_.summary["score"] == pytest.approx(
-        0.95
-    )
+    assert TextClassifier().fit(rows, rows["label"]).summary_["score"] == pytest.approx(0.95)
 
 
 @pytest.mark.parametrize("model", [Auto(), Linear()], ids=["auto", "linear"])

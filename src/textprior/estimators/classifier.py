@@ -59,7 +59,7 @@ class TextClassifier(Estimator):
     @property
     def summary_(self) -> dict[str, Any]:
         """How the model was trained, and how it validated: the "training" of `inspect()`."""
-        return as_json(self._fitted().summary)
+        return as_json(self._fitted().summary.to_dict())
 
     @property
     def threshold_(self) -> float | None:
@@ -134,7 +134,7 @@ class TextClassifier(Estimator):
         Its `summary_["score"]` is its agreement with this one on held-out rows of the pool.
         """
         teacher = self._fitted()
-        seed, progress = teacher.summary["seed"], Progress(self.verbose)
+        seed, progress = teacher.summary.seed, Progress(self.verbose)
         return _holding(self._settings(), distill(teacher, pool, seed=seed, progress=progress))
 
     def audit(

@@ -107,10 +107,11 @@ class Estimator(Settings, ClassifierMixin, BaseEstimator):
         assert result is not None
         self.trained_ = result.trained
         if result.holdout is not None:
-            self.trained_.summary["holdout"] = result.holdout.to_dict()
-            if like is not None:
-                beside = result.like_holdout
-                self.trained_.summary["like_holdout"] = beside and beside.to_dict()
+            self.trained_.summary = replace(
+                self.trained_.summary,
+                holdout=result.holdout.to_dict(),
+                like_holdout=result.like_holdout.to_dict() if result.like_holdout else None,
+            )
         used = vars(request.settings if like is None else result.settings)
         self._taken = {name: one for name, one in used.items() if one is not getattr(self, name)}
         return self
@@ -131,7 +132,7 @@ class Estimator(Settings, ClassifierMixin, BaseEstimator):
         Labels that went in as a 0/1 matrix or frame come out as a matrix.
         """
         probabilities, trained = self._probabilities(X), self.trained_
-        if trained.summary.get("label_matrix"):
+        if trained.summary.label_matrix:
             return trained.target.decide(probabilities).astype(int)
         return trained.target.predict(probabilities)
 

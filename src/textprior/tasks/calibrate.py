@@ -39,8 +39,8 @@ def recalibrate(
             f"Too few rows to calibrate on: {len(typical):,} are labelled and were not in "
             f"training. Give at least {_FEWEST_ROWS}, and better hundreds."
         )
-    counts = np.array(list(summary["class_counts"].values()))
-    target = kind.calibrate(scores[typical], rows.take(typical), counts / summary["rows"])
+    counts = np.array(list(summary.class_counts.values()))
+    target = kind.calibrate(scores[typical], rows.take(typical), counts / summary.rows)
     if target_precision is not None:
         repeated = trained.fingerprints.has_texts(rows)
         target = kind.with_thresholds(
@@ -61,7 +61,8 @@ def recalibrate(
         "log_loss": after.pop("log_loss"),
         "before": before,
     }
-    return replace(trained, target=target, summary=summary | after | {"calibration": facts})
+    summary = replace(summary, acceptance=after, calibration=facts)
+    return replace(trained, target=target, summary=summary)
 
 
 def _labelled_rows(trained: Trained, frame: Any, labels: Any) -> tuple[Dataset, dict[str, int]]:

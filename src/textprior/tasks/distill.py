@@ -65,7 +65,7 @@ def distill(teacher: Trained, pool: Any, *, seed: int = 0, progress: Progress) -
         class_shares=teacher.labels.class_shares(answered),
     )
     summary = summarize(pool_fit, target, _against(answered, student.validation), seed)
-    notes: dict[str, Any] = {name: teacher.summary.get(name) for name in _KEPT_NOTES}
+    notes: dict[str, Any] = {name: getattr(teacher.summary, name) for name in _KEPT_NOTES}
     summary = replace(summary, **notes, metric="agreement", tuned_for=metric)
     return replace(
         teacher,
@@ -75,7 +75,7 @@ def distill(teacher: Trained, pool: Any, *, seed: int = 0, progress: Progress) -
         categories=student.categories,
         # What the teacher learnt from is no fair test of the student either.
         fingerprints=student.fingerprints.union(teacher.fingerprints),
-        summary=summary.to_dict(),
+        summary=summary,
     )
 
 

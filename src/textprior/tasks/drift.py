@@ -43,7 +43,7 @@ class Drift:
             self._cut[encoded] += encoded.cut_count(data)
         for name, values in data.numbers.items():
             self.missing[name] += int(np.isnan(values).sum())
-            self._far[name] += far_counts(self._trained.summary["fields"][name], values)
+            self._far[name] += far_counts(self._trained.summary.fields[name], values)
 
     def notes(self) -> list[str]:
         counts = [(f"{name!r} is blank or unseen", n) for name, n in self.unseen.items()]
@@ -76,7 +76,7 @@ class Drift:
         if self.rows < FEWEST_ROWS:
             return
         for name, count in self.unseen.items():
-            share, usual = count / self.rows, self._trained.summary["fields"][name]["unseen"]
+            share, usual = count / self.rows, self._trained.summary.fields[name]["unseen"]
             if _is_clear(count, self.rows, usual, usual + _LEAST_RISE):
                 warn(
                     f"{name!r} is blank or unseen in {share:.0%} of these rows, against "
@@ -84,7 +84,7 @@ class Drift:
                     "that the column holds the same ids as in training, or train on newer rows."
                 )
         for name in self.missing:
-            self._warn_of_number(name, self._trained.summary["fields"][name])
+            self._warn_of_number(name, self._trained.summary.fields[name])
 
     def _warn_of_number(self, name: str, facts: dict) -> None:
         missing, usual = self.missing[name], facts["unseen"]

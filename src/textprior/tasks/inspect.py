@@ -24,7 +24,7 @@ def inspection(trained: Trained) -> dict[str, Any]:
     if "top_words" in learnt:
         by_class = list(zip(names, learnt["top_words"], strict=True))
         if len(names) > _FEW_CLASSES:  # the views show only the first of many
-            by_class.sort(key=lambda item: -trained.summary["class_counts"][item[0]])
+            by_class.sort(key=lambda item: -trained.summary.class_counts[item[0]])
         learnt["top_words"] = {
             name: [{"word": _as_written(word), "weight": weight} for word, weight in words]
             for name, words in by_class

@@ -39,7 +39,7 @@ class ColumnRoles:
     @classmethod
     def of_model(cls, trained: Trained) -> Self:
         """Return the roles that this model was trained with."""
-        options = trained.summary.get("options", {})
+        options = trained.summary.options or {}
         steering = {name: options.get(name) for name in (*_STEERING, "time_format")}
         return cls(trained.labels.columns(label_names(trained)[-1]), **steering)
 
@@ -158,9 +158,9 @@ class ColumnRoles:
 def label_names(trained: Trained) -> list[str]:
     """Return where to look for labels: the column that `train` used, or `label` and the Series'."""
     summary = trained.summary
-    if "label_column" in summary:
-        return [summary["label_column"]]
-    return list(dict.fromkeys(["label", summary.get("label_name", "label")]))
+    if summary.label_column is not None:
+        return [summary.label_column]
+    return list(dict.fromkeys(["label", summary.label_name or "label"]))
 
 
 def first_present(names: Sequence[str], frame: pl.DataFrame) -> str:

@@ -110,12 +110,13 @@ class Request:
 
     def leaving_out(self, ignore_label: Sequence[Any] | None, skip_empty: bool | None) -> Self:
         """Return the request with these rows left out. None is as the earlier model had it."""
-        before = {} if self.earlier is None else self.earlier.summary
-        if ignore_label is None:
-            ignore_label = before.get("ignored_labels", ())
-        if skip_empty is None:
-            skip_empty = before.get("options", {}).get("skip_empty", False)
-        return replace(self, ignore_label=ignore_label, skip_empty=skip_empty)
+        if self.earlier is not None:
+            before = self.earlier.summary
+            if ignore_label is None:
+                ignore_label = before.ignored_labels
+            if skip_empty is None:
+                skip_empty = (before.options or {}).get("skip_empty")
+        return replace(self, ignore_label=ignore_label or (), skip_empty=bool(skip_empty))
 
     def check(self) -> None:
         """Refuse what is wrong whatever the rows are."""

@@ -17,6 +17,7 @@ from textprior.labels.base import LabelKind
 from textprior.labels.kinds import labels_from_state
 from textprior.runtime.jobs import run_in_threads
 from textprior.training.base import Config
+from textprior.training.summary import Summary
 from textprior.validation.copies import Fingerprints
 
 
@@ -29,7 +30,7 @@ class Trained:
     target: Target
     categories: dict[str, Categories]  # what training saw of each field
     fingerprints: Fingerprints
-    summary: dict[str, Any]  # how it was trained and how it validated; see `summarize`
+    summary: Summary
 
     def scores(self, data: Dataset) -> np.ndarray:
         """Return the model's scores before calibration, (rows, classes)."""
@@ -57,7 +58,7 @@ class Trained:
             "classes": self.labels.classes.tolist(),
             "ordered": self.labels.describe()["ordered"],
             **self.target.describe(),
-            "training": self.summary,
+            "training": self.summary.to_dict(),
         }
 
     def state(self) -> State:
@@ -69,7 +70,7 @@ class Trained:
             "labels": self.labels.state(),
             "categories": [self.categories[name].state() for name in self.schema.meta],
             "fingerprints": self.fingerprints.state(),
-            "summary": self.summary,
+            "summary": self.summary.to_dict(),
             "target": self.target.state(),
         }
 
@@ -79,7 +80,16 @@ class Trained:
         categories = saved_categories(state, schema)
         config, model = restore(state, categories)
         target, seen = target_from_state(state["target"]), Fingerprints(**state["fingerprints"])
-        return cls(schema, labels, config, model, target, categories, seen, state["summary"])
+        return cls(
+            schema,
+            labels,
+            config,
+            model,
+            target,
+            categories,
+            seen,
+            Summary.from_dict(state["summary"]),
+        )
 
 
 def as_json(settings: Any) -> Any:

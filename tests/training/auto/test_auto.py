@@ -52,14 +52,14 @@ def test_metadata_adds_to_the_text(fitted):
     _, classifier, held = fitted
     blank = held.with_columns(pl.lit(None, pl.String).alias(name) for name in classifier.meta)
     assert classifier.score(held, held["label"]) > classifier.score(blank, held["label"]) + 0.03
-    summary = classifier.trained_.summary
+    summary = classifier.summary_
     assert summary["score"] > summary["text_only"] >= summary["majority"]
 
 
 def test_validation_foretells_new_rows(fitted):
     _, classifier, held = fitted
     assert classifier.score(held, held["label"]) == pytest.approx(
-        classifier.trained_.summary["score"], abs=0.08
+        classifier.summary_["score"], abs=0.08
     )
 
 
@@ -126,7 +126,7 @@ def test_random_labels_validate_at_chance(ids):
     frame = pl.DataFrame({"text": noise(rows, 3), "user": (np.arange(rows) % ids).astype(str)})
     labels = np.random.default_rng(4).integers(2, size=rows)
     classifier = TextClassifier(meta="user", metric="log_loss").fit(frame, labels)
-    assert classifier.trained_.summary["score"] > np.log(2) - 0.008
+    assert classifier.summary_["score"] > np.log(2) - 0.008
 
 
 def test_split_by_keeps_a_group_from_validating_itself():
@@ -136,7 +136,7 @@ def test_split_by_keeps_a_group_from_validating_itself():
     frame = pl.DataFrame({"text": texts, "thread": np.repeat(np.arange(150), 4)})
 
     def score(**split):
-        return TextClassifier(meta="thread").fit(frame, labels, **split).trained_.summary["score"]
+        return TextClassifier(meta="thread").fit(frame, labels, **split).summary_["score"]
 
     assert score() > 0.9
     assert score(groups=frame["thread"]) < 0.65
@@ -241,14 +241,14 @@ def test_out_of_time_still_gives_a_model(monkeypatch):
     frame = flipping(600, 0).filter(pl.col("user").cast(int) < 30)
     classifier = TextClassifier(meta="user", time_budget=1000).fit(frame, frame["label"])
     assert classifier.trained_.model.describe()["settings"]["views"] == ["word counts"]
-    assert classifier.trained_.summary["score"] > 0.95
+    assert classifier.summary_["score"] > 0.95
 
 
 def test_a_budget_too_short_for_all_rows_says_so():
     frame = flipping(4 * sizes._PROBE_ROWS, 0)
     with pytest.warns(UserWarning, match="allows training on 1,000 of the 4,000 rows"):
         classifier = TextClassifier(time_budget=1e-6).fit(frame, frame["label"])
-    assert classifier.trained_.summary["rows"] == 1000
+    assert classifier.summary_["rows"] == 1000
 
 
 def test_a_job_that_cannot_fit_is_refused(monkeypatch):
@@ -269,5 +269,5 @@ def test_prediction_needs_neither_numba_nor_torch(tmp_path):
 
 def test_beats_the_text_alone_on_real_ratings(shared_data):
     train = pl.read_parquet(shared_data / "boardgames" / "train.parquet")[:4000]
-    summary = TextClassifier(meta=["user", "game"]).fit(train, train["label"]).trained_.summary
+    summary = TextClassifier(meta=["user", "game"]).fit(train, train["label"]).summary_
     assert summary["majority"] + 0.05 < summary["text_only"] < summary["score"]

@@ -134,7 +134,7 @@ def test_dev_rows_only_select_and_blank_scores_are_the_models():
         (validation.text_only, source.dev.blank("shop", "tags")),
     ):
         np.testing.assert_allclose(scores, model.score(rows), atol=1e-5)
-    fields = train(source.request).trained.summary["fields"]
+    fields = train(source.request).trained.summary.fields
     assert {name: one["unseen"] for name, one in fields.items()} == {"shop": 0, "tags": 1}
 
 

@@ -89,7 +89,7 @@ def fit_variant(contest: Contest, budget: float | None, job: tuple[Variant, int]
     result = {
         "parameters": facts["parameters"] - chosen["words"] * chosen["word_dim"],
         "correct": right_rows(trained, probabilities, test[1]).tolist(),
-        "validation": trained.summary["score"],
+        "validation": trained.summary.score,
         "settings": chosen,
     }
     if (values := trained.target.values) is not None:

@@ -45,7 +45,7 @@ def number_effects(trained: Trained, data: Dataset) -> list[Effect]:
     for name, along, grid in grids:
         rows = order[~np.isnan(data.numbers[name][order])][:count]
         values = _moved(data.numbers[name][rows], along, grid[:, None])
-        gaps = along in ("value", "date") and trained.summary["fields"][name]["unseen"] > 0
+        gaps = along in ("value", "date") and trained.summary.fields[name]["unseen"] > 0
         values = np.vstack([values, np.full((int(gaps), len(rows)), np.nan)])
         copies = data.take(np.tile(rows, len(values)))
         copies = replace(copies, numbers=copies.numbers | {name: values.ravel()})

@@ -66,7 +66,7 @@ def report_validation(
     path: Path, trained: Trained, validation: Validation, name: Path, *, dev: bool
 ) -> None:
     """The page for the rows that tuned a model: `dev` rows, or else folds of its training rows."""
-    if trained.summary["score"] is None:
+    if trained.summary.score is None:
         write_page(path, unscored_page(str(name), inspection(trained)))
         return
     data, evaluation, target = validation.rows, Evaluation(trained), trained.target

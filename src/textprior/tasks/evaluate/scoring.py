@@ -51,7 +51,7 @@ class Evaluation:
         self.wins = self.losses = self.empty = self.ignored = 0
         self.in_training = [0] * len(self.tallies)
         self.observers: list[Observer] = []
-        self._read, self._label = 0, trained.summary.get("label_column", "label")
+        self._read, self._label = 0, trained.summary.label_column or "label"
 
     def add(self, frame: Any, labels: Any) -> None:
         known, first_row = self.trained.labels, self._read + 1
@@ -155,9 +155,9 @@ class Evaluation:
 
 def empty_tally(trained: Trained, top: int | None = None) -> Tally:
     """Return a model's scores on no rows."""
-    counts = trained.summary["class_counts"]
+    counts = trained.summary.class_counts
     class_rows = np.array([counts[name] for name in trained.labels.names])
-    return trained.labels.tally(trained.target, class_rows, trained.summary["rows"], top)
+    return trained.labels.tally(trained.target, class_rows, trained.summary.rows, top)
 
 
 def scored_rows(

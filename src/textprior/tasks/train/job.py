@@ -106,7 +106,7 @@ def _trained(source: RowSource, validated: Validated, changes: dict[str, Any]) -
         target=validated.target,
         categories=fit.categories,
         fingerprints=fit.fingerprints,
-        summary=summary.to_dict(),
+        summary=summary,
     )
 
 
