@@ -59,9 +59,11 @@ def write_rows(several=False):
     Path("my models").mkdir()
 
 
-@pytest.mark.parametrize("label", [("--label", "queue"), ("--labels", "queue=;")])
+@pytest.mark.parametrize(
+    "label", [("--label", "queue"), ("--labels", "queue=;"), ("--levels", "queue=;")]
+)
 def test_those_of_train_and_of_reports(run, label):
-    write_rows(several=label[0] == "--labels")
+    write_rows(several=label[0] != "--label")
     training = ["train", "train.csv", "--text", "body", *label, *QUICK, "--set", "l2=0.01"]
     printed = in_terminal(run(*training, "-o", MODEL, "--report", "r.html"))
     assert run_all(run, printed) == {"predict", "evaluate", "inspect"}

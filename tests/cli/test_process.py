@@ -5,7 +5,6 @@ import warnings
 
 import pytest
 
-from textprior import TextClassifier
 from textprior.cli.options import name_and_value, split_list
 
 # The limit cuts a write short, as a disk does when it fills up.
@@ -47,11 +46,11 @@ def test_no_command_shows_the_help(run):
 
 
 def test_a_warning_of_a_library_is_one_line(train, reviews, monkeypatch):
-    def fit(*arguments):
+    def fit(*arguments, **options):
         warnings.warn("first\n\n  second", stacklevel=1)
         raise KeyboardInterrupt
 
-    monkeypatch.setattr(TextClassifier, "_fit", fit)
+    monkeypatch.setattr("textprior.tasks.train.job.train", fit)
     assert train(reviews).err == "Warning: first second\n"
 
 

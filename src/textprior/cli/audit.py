@@ -10,7 +10,7 @@ from textprior.cli.options import (
     AsJson,
     Cluster,
     Raw,
-    Reading,
+    ReadingFlags,
     Tables,
     check_outputs,
     option,
@@ -39,7 +39,7 @@ def audit(
     fitting: Fitting,
     cluster: Cluster = None,
     as_json: AsJson = False,
-    reading: Reading,
+    reading: ReadingFlags,
 ) -> None:
     """List every row, the one whose label is most suspect first. The data is never changed.
 
@@ -78,7 +78,8 @@ def _lines(findings: dict[str, Any]) -> list[str]:
         f"An estimated {wrong:,} of the {rows:,} labelled rows ({wrong / rows:.1%}) have a wrong "
         "label. The most suspect come first."
     ]
-    if conflicts := findings["conflicting_copies"]:
+    conflicts = findings["conflicting_copies"]
+    if conflicts:
         shown = [
             (", ".join(map(str, one["rows"])), _distinct(one["labels"]), one["text"])
             for one in conflicts[:_MOST_SHOWN]
@@ -89,7 +90,8 @@ def _lines(findings: dict[str, Any]) -> list[str]:
             "column 'conflict'.",
             *table([("Rows", "Labels", "Text"), *shown], left=3),
         ]
-    if pairs := findings["alike_classes"]:
+    pairs = findings["alike_classes"]
+    if pairs:
         alike = [(*p["labels"], f"{p['confused']:,}", f"{p['auc']:.2f}") for p in pairs]
         lines += [
             "",

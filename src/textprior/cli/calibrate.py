@@ -3,9 +3,9 @@
 from pathlib import Path
 from typing import Annotated, Any
 
-from textprior.cli.acceptance_lines import acceptance_lines
-from textprior.cli.options import AsJson, Model, Reading, Table, check_outputs, option
+from textprior.cli.options import AsJson, Model, ReadingFlags, Table, check_outputs, option
 from textprior.cli.terminal import say, say_json
+from textprior.cli.training_lines import acceptance_lines
 from textprior.runtime.display import counted
 
 
@@ -27,7 +27,7 @@ def calibrate(
         option("--per-class/--no-per-class", help="Hold the target for each predicted class."),
     ] = None,
     as_json: AsJson = False,
-    reading: Reading,
+    reading: ReadingFlags,
 ) -> None:
     """Refit a model's calibration and thresholds on fresh labelled rows, without training."""
     check_outputs([output], [data])

@@ -9,14 +9,14 @@ from textprior.cli.options import (
     AsJson,
     Cluster,
     DryRun,
-    Reading,
+    ReadingFlags,
     Report,
     Tables,
     check_outputs,
     option,
 )
-from textprior.cli.preview_lines import preview_lines
 from textprior.cli.terminal import announce_report, is_lead_process, note, say, say_json
+from textprior.cli.training_lines import preview_lines
 from textprior.runtime.errors import InputError
 from textprior.runtime.layout import table
 
@@ -41,7 +41,7 @@ def compare(
     dry_run: DryRun = False,
     report: Report = None,
     as_json: AsJson = False,
-    reading: Reading,
+    reading: ReadingFlags,
 ) -> None:
     """Train a suite of models, and score them side by side."""
     if test is not None and fitting.holdout is not None:

@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 from textprior.cli.flags import command
-from textprior.cli.options import AsJson, Model, Reading, check_outputs, option
+from textprior.cli.options import AsJson, Model, ReadingFlags, check_outputs, option
 from textprior.cli.terminal import say, say_json
 from textprior.runtime.display import counted
 from textprior.runtime.errors import about
@@ -23,7 +23,7 @@ def distill(
         Path, option("-o", "--output", value="MODEL", help="The model file to write.")
     ],
     as_json: AsJson = False,
-    reading: Reading,
+    reading: ReadingFlags,
 ) -> None:
     """Train a fast model on a slower one's probabilities for a pool of rows."""
     check_outputs([output], [model, *pool])

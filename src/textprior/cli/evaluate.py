@@ -4,7 +4,7 @@ from pathlib import Path
 from typing import Annotated
 
 from textprior.cli.flags import ShellInstructions
-from textprior.cli.options import AsJson, Model, Reading, Report, Table, check_outputs, option
+from textprior.cli.options import AsJson, Model, ReadingFlags, Report, Table, check_outputs, option
 from textprior.cli.terminal import announce_report, say, say_json
 from textprior.report.instructions import using_instructions
 
@@ -28,7 +28,7 @@ def evaluate(
     ] = None,
     report: Report = None,
     as_json: AsJson = False,
-    reading: Reading,
+    reading: ReadingFlags,
 ) -> None:
     """Score a model on rows whose labels are known."""
     check_outputs([report], [model, data, against])

@@ -6,7 +6,7 @@ from dataclasses import replace
 from itertools import product
 from typing import TYPE_CHECKING, Annotated, Any
 
-from textprior.cli.options import AsJson, Model, Reading, Table, option, split_pair
+from textprior.cli.options import AsJson, Model, ReadingFlags, Table, option, split_pair
 from textprior.cli.terminal import note, say, show
 from textprior.runtime.display import counted
 from textprior.runtime.errors import InputError
@@ -35,7 +35,7 @@ def explain(
         str | None, option(value="LABEL", help="Explain why the prediction, and not this label.")
     ] = None,
     as_json: AsJson = False,
-    reading: Reading,
+    reading: ReadingFlags,
 ) -> None:
     """Show the words and the metadata behind predictions.
 

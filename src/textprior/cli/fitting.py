@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from textprior.cli.models import build_config
 from textprior.cli.options import (
-    Reading,
+    ReadingFlags,
     name_and_value,
     named_values,
     option,
@@ -132,7 +132,7 @@ class Fitting:
         return [self.dev, self.unlabelled, self.vectors]
 
     def request(
-        self, data: Sequence[str], reading: Reading, kind: str = "", kept: Sequence[str] = ()
+        self, data: Sequence[str], reading: ReadingFlags, kind: str = "", kept: Sequence[str] = ()
     ) -> "Request":
         """Return the job that the options ask for.
 

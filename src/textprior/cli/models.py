@@ -22,7 +22,7 @@ def build_config(
     quality: str | None = None,
     earlier: "Config | None" = None,
 ) -> "Config":
-    """The settings of an `earlier` model stay, unless the kind, preset or quality is another."""
+    """Return a model's settings. `earlier` ones stay unless the kind, preset or quality changes."""
     from textprior.tasks.models import KINDS
 
     if kind not in KINDS:
@@ -47,7 +47,7 @@ def build_config(
 
 
 def parse_value(text: str) -> Any:
-    """A number, true, false, null, JSON or a list with commas; anything else is a word."""
+    """Read a number, true, false, null, JSON or a list with commas. Anything else is a word."""
     text = text.strip()
     if _NUMBER.fullmatch(text):
         return int(text) if text.lstrip("+-").isdigit() else float(text)

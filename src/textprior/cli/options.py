@@ -39,8 +39,8 @@ Cluster = Annotated[str | None, option(value="ADDRESS", help="A Dask scheduler t
 
 
 @dataclass(frozen=True)
-class Reading:
-    """How to read a table. A command takes these options as one parameter, `reading: Reading`."""
+class ReadingFlags:
+    """How to read a table. A command takes these options as one parameter, `reading`."""
 
     format: Annotated[
         str | None, option("--format", value="NAME", help="The format, such as csv or jsonl.")

@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Annotated
 
-from textprior.cli.options import Cluster, Model, Raw, Reading, Tables, option, split_list
+from textprior.cli.options import Cluster, Model, Raw, ReadingFlags, Tables, option, split_list
 
 
 def predict(
@@ -25,7 +25,7 @@ def predict(
     ] = None,
     raw: Raw = False,
     cluster: Cluster = None,
-    reading: Reading,
+    reading: ReadingFlags,
 ) -> None:
     """Predict a label for each row.
 

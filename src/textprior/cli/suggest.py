@@ -7,7 +7,7 @@ from typing import Annotated, Any
 
 import typer
 
-from textprior.cli.options import Model, Raw, Reading, check_outputs, option, split_list
+from textprior.cli.options import Model, Raw, ReadingFlags, check_outputs, option, split_list
 from textprior.runtime.errors import about
 
 
@@ -27,7 +27,7 @@ def suggest(
     ] = None,
     seed: Annotated[int, option(value="N", min=0, help="The random seed.")] = 0,
     raw: Raw = False,
-    reading: Reading,
+    reading: ReadingFlags,
 ) -> None:
     """Pick the rows most worth labelling: uncertain, unlike each other, and not in training.
 

@@ -12,7 +12,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from typing import Any
 
-from textprior.cli.flags import as_flag, command  # noqa: F401
+from textprior.cli.flags import as_flag
 from textprior.runtime.display import printable
 from textprior.runtime.errors import InputError, InputWarning, Message
 

@@ -10,15 +10,14 @@ from textprior.cli.options import (
     AsJson,
     Cluster,
     DryRun,
-    Reading,
+    ReadingFlags,
     Report,
     Tables,
     check_outputs,
     option,
 )
-from textprior.cli.preview_lines import preview_lines
 from textprior.cli.terminal import announce_report, is_lead_process, note, say, say_json
-from textprior.cli.training_lines import like_lines, next_lines, summary_lines
+from textprior.cli.training_lines import like_lines, next_lines, preview_lines, summary_lines
 from textprior.runtime.budget import Budget
 from textprior.runtime.errors import InputError, warn
 
@@ -49,7 +48,7 @@ def train(
     dry_run: DryRun = False,
     report: Report = None,
     as_json: AsJson = False,
-    reading: Reading,
+    reading: ReadingFlags,
 ) -> None:
     """Train a classifier, and save it as one file."""
     budget = Budget(fitting.time_budget)  # loading the libraries and the rows counts too

@@ -1,20 +1,145 @@
-"""What `train` prints after the fit. A `result` is its JSON."""
+"""What the commands print about training: the table before a fit, and the scores after it.
+
+A `preview` and a `result` are the JSON that the same command would print.
+"""
 
 from typing import Any
 
-from textprior.cli.acceptance_lines import acceptance_lines
-from textprior.cli.terminal import command
-from textprior.runtime.display import counted, listed
-from textprior.runtime.layout import table
+from textprior.cli.flags import command
+from textprior.runtime.display import counted, listed, show_threshold
+from textprior.runtime.layout import one_line, table
+
+_MOST_CLASSES = 20
+_MOST_CANDIDATES = 12
 
 # Below these, knowledge from outside the table is worth the most.
 _SMALL_TABLE, _SHORT_TEXT = 5_000, 30
 
 
+def preview_lines(preview: dict[str, Any], memory: bool = False) -> list[str]:
+    from textprior.runtime.memory import memory_limit, show_bytes
+
+    lines = [*table(_preview_facts(preview), left=2, width=200), "", *_class_lines(preview), ""]
+    sort = f"of {preview['nouns'][0]}"
+    for sample in preview["samples"]:
+        lines.append(f"  Sample {sort} {one_line(sample['label'], 40) or '(none)'}")
+        cells = dict(sample["texts"])
+        cells.update((name, ", ".join(ids)) for name, ids in sample["meta"].items())
+        lines += ["  " + line for line in table(cells.items(), left=2, width=64)]
+    candidates = _candidate_lines(preview)
+    if candidates:
+        caution = "Use only columns that are known when you predict: any other leaks the label."
+        lines += ["", *candidates, caution]
+    passes = preview.get("passes")
+    if passes:
+        lines += [
+            "",
+            f"Training in passes needs about {show_bytes(preview['memory'])} of memory at most, "
+            f"and about {show_bytes(passes['disk'])} of disk in {passes['scratch']}, where "
+            f"{show_bytes(passes['free'])} is free.",
+        ]
+    elif memory:
+        needed, limit = show_bytes(preview["memory"]), show_bytes(memory_limit())
+        lines += ["", f"Training needs about {needed} of memory, and there is {limit}."]
+        if "passes" in preview:
+            lines.append("So it trains in memory, and needs no scratch disk.")
+    return lines
+
+
+def _candidate_lines(preview: dict[str, Any]) -> list[str]:
+    found: dict[str, list[str]] = {"--meta": [], "--number": [], "--date": []}
+    for name, size in preview["candidates"].items():
+        found["--meta"].append(f"{one_line(name, 30)} ({counted(size, 'value')})")
+    for name, role in preview["measurements"].items():
+        found[f"--{role}"].append(one_line(name, 30))
+    return [
+        f"Candidates for {flag}: {', '.join(names[:_MOST_CANDIDATES])}."
+        for flag, names in found.items()
+        if names
+    ]
+
+
+def _preview_facts(preview: dict[str, Any]) -> list[tuple[str, str]]:
+    columns, split, left_out = preview["columns"], preview["split"] or {}, preview["left_out"]
+    multi = columns["multi"]
+    meta = (
+        f"{name} (split at {multi[name]!r})" if name in multi else name for name in columns["meta"]
+    )
+    copies = f"{counted(preview['copies'] or 0, 'row')} with the same words as an earlier one"
+    copies += "" if "by_time" in split else "; copies stay together in every split"
+    facts = {
+        "Model": preview["model"] + (", quality high" if preview["quality"] == "high" else ""),
+        "Rows": _counts(
+            (preview["rows"], "to train on"),
+            (preview["dev_rows"], "dev"),
+            (preview["held_out_rows"], "held out"),
+            (preview["unlabelled_rows"], "unlabelled"),
+        ),
+        "Left out": _counts(
+            (left_out["ignored_labels"], "with an ignored label"),
+            (left_out["empty_texts"], "with no text"),
+        ),
+        "Copies": preview["copies"] and copies,
+        "Text": ", ".join(columns["text"]),
+        "Label": columns["label"],
+        "Order": _order(preview),
+        "Steps by level": ", ".join(f"{steps:,}" for steps in preview.get("levels", [])),
+        "Metadata": ", ".join(meta) or "none",
+        "Numbers": _with_formats(columns.get("number", {}), {".": "", ",": "decimal comma"}),
+        "Dates": _with_formats(columns.get("date", {}), {"iso": ""}),
+        "Weights": columns["weight"],
+    }
+    if "by" in split:
+        groups = f", in {counted(split['groups'], 'group')}" if split["groups"] else ""
+        facts["Split"] = f"by {split['by']}{groups}"
+    elif split:
+        cut = f"; held out from {split['cut']} on" if split["cut"] else ""
+        facts["Split"] = (
+            f"by {split['by_time']}: training is {split['first']} to {split['last']}{cut}"
+        )
+    return [(name, value) for name, value in facts.items() if value]
+
+
+def _order(preview: dict[str, Any]) -> str:
+    if not preview["ordered"]:
+        return ""
+    names = [one["label"] for one in preview["classes"]]
+    shown = " < ".join(names if len(names) <= 6 else [*names[:3], "…", names[-1]])
+    if preview["order_inferred"]:
+        return f"{shown}, inferred from the numbers; if they are codes, give --order ''"
+    return shown
+
+
+def _with_formats(formats: dict[str, str], wording: dict[str, str]) -> str:
+    shown = {name: wording.get(format, format) for name, format in formats.items()}
+    return ", ".join(f"{name} ({format})" if format else name for name, format in shown.items())
+
+
+def _counts(*parts: tuple[int, str]) -> str:
+    return ", ".join(f"{count:,} {what}" for count, what in parts if count)
+
+
+def _class_lines(preview: dict[str, Any]) -> list[str]:
+    classes, total = preview["classes"], preview["rows"]
+    noun = preview["nouns"][0].capitalize()
+    if len(classes) > _MOST_CLASSES:
+        largest = sorted(classes, key=lambda one: -one["rows"])
+        classes, rest = largest[: _MOST_CLASSES - 1], largest[_MOST_CLASSES - 1 :]
+        sums = {key: sum(one[key] for one in rest) for key in ("rows", "empty_texts")}
+        classes.append({"label": f"({len(rest):,} more)", **sums})
+    width = 4 if any(one["empty_texts"] for one in classes) else 3
+    rows = [
+        (one["label"], f"{one['rows']:,}", f"{one['rows'] / total:.1%}", f"{one['empty_texts']:,}")
+        for one in classes
+    ]
+    return table(row[:width] for row in [(noun, "Rows", "Share", "Empty texts"), *rows])
+
+
 def summary_lines(result: dict[str, Any]) -> list[str]:
     summary = result["training"]
     lines = []
-    if (before := summary.get("before_refit")) and before["score"] is not None:
+    before = summary.get("before_refit")
+    if before and before["score"] is not None:
         lines += [
             f"Before the refit, on {counted(before['rows'], 'row')}: {before['metric']} "
             f"{before['score']:.3f} ({before['method']}). The saved model has {summary['rows']:,}.",
@@ -50,7 +175,8 @@ def like_lines(result: dict[str, Any]) -> list[str]:
     changes = {"New": like["new_classes"], "Gone": like["lost_classes"]}
     lines = [f"  {what}: {listed(names, 20)}" for what, names in changes.items() if names]
     lines.insert(0, f"Classes since {like['model']}:{'' if lines else ' the same.'}")
-    if new := like["holdout"]:
+    new = like["holdout"]
+    if new:
         old, test = new["against"], new["sign_test"]
         keys = [key for key in ("accuracy", "micro_f1", "macro_f1", "log_loss") if key in new]
         scores = [(key, f"{new[key]:.3f}", f"{old[key]:.3f}") for key in keys]
@@ -86,3 +212,57 @@ def _field_row(name: str, field: dict[str, Any]) -> tuple[str, ...]:
     added = "" if field["added"] is None else f"{field['added']:+z.3f}"
     blank = "" if field["blank"] is None else f"{field['blank']:.3f}"
     return name, added, blank, f"{field['unseen']:.0%}"
+
+
+def acceptance_lines(result: dict[str, Any], rows: str = "validation rows") -> list[str]:
+    """Return what a model accepts, from `Trained.describe()`, on the `rows` that set it."""
+    target, summary = result["target_precision"], result["training"]
+    if target is None:
+        return []
+    if "by_level" in summary:
+        from textprior.labels.tree import accepted_level_lines
+
+        title = (
+            f"For a precision of {target:g}, each of the {rows} is accepted as far down as is safe:"
+        )
+        return ["", title, *accepted_level_lines(summary["by_level"])]
+    if summary.get("precision") is None:
+        return ["", f"No threshold reaches a precision of {target:g}, so no row is accepted."]
+    rule = (
+        " in each class, predictions are accepted from their class's threshold"
+        if result["threshold"] is None
+        else f", predictions with a confidence of {show_threshold(result['threshold'])} or more "
+        "are accepted"
+    )
+    # Those that need attention first: under the target, or else seldom accepted.
+    classes = sorted(
+        summary.get("by_class", []),
+        key=lambda one: (
+            min(_value_or(one["precision"], target), target),
+            _value_or(one["coverage"], 1),
+        ),
+    )
+    header = ("Class", "Rows", "Threshold", "Coverage", "Precision")
+    lines = [
+        "",
+        f"For a precision of {target:g}{rule}:",
+        f"{summary['coverage']:.1%} of the {rows}, of which {summary['precision']:.1%} were right.",
+        "",
+        *table([header, *map(_accepted_class_row, classes[:_MOST_CLASSES])]),
+    ]
+    if len(classes) > _MOST_CLASSES:
+        lines.append(f"  and {len(classes) - _MOST_CLASSES:,} more, which --json lists")
+    few = [one["label"] for one in classes if one["too_few"]]
+    if few:
+        lines.append(f"Too few rows to judge: {listed(few, _MOST_CLASSES)}.")
+    return lines
+
+
+def _accepted_class_row(one: dict[str, Any]) -> list[str]:
+    threshold = "-" if one["threshold"] is None else show_threshold(one["threshold"])
+    shares = ["-" if one[key] is None else f"{one[key]:.1%}" for key in ("coverage", "precision")]
+    return [one["label"], f"{one['rows']:,}", threshold, *shares]
+
+
+def _value_or(value: float | None, default: float) -> float:
+    return default if value is None else value
