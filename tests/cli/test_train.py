@@ -6,7 +6,7 @@ import polars as pl
 import pytest
 
 from textprior import TextClassifier, load
-from textprior.cli.models import parse_value
+from textprior.cli.fitting import parse_value
 from textprior.training.sources import memory
 
 
