@@ -1,10 +1,9 @@
-"""What every benchmark needs: the data, one set of folds, and a table printer."""
+"""What every benchmark needs: the data and a table printer."""
 
 import os
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 
-import numpy as np
 import polars as pl
 
 ROOT = Path(__file__).resolve().parent
@@ -31,14 +30,6 @@ def read(name: str, *parts: str) -> pl.DataFrame:
             "docs/development.md names the sets that `python -m benchmarks.data` can fetch."
         )
     return pl.concat(pl.read_parquet(DATA / name / f"{part}.parquet") for part in parts)
-
-
-def three_folds(name: str) -> Iterator[tuple[pl.DataFrame, pl.DataFrame]]:
-    """(fit, score) rows of train + dev: the same folds for every contestant."""
-    frame = read(name, "train", "dev")
-    fold = np.random.default_rng(0).permutation(len(frame)) % 3
-    for held in range(3):
-        yield frame.filter(fold != held), frame.filter(fold == held)
 
 
 def print_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:

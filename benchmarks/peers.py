@@ -1,16 +1,12 @@
-"""The classifiers that textprior is measured against.
+"""fastText and CatBoost, as textprior is measured against them. scikit-learn is in `linear_peer`.
 
 Each takes `(rows, meta, dev=None)`, tunes on `dev` or else on a fifth of `rows`, refits on all of
 `rows`, and returns a function from a frame to its labels, best first: (rows, 3 or fewer).
-
-    python -m benchmarks.peers [PEER:SET ...]
 """
 
 import itertools
 import re
-import sys
 import tempfile
-import time
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
@@ -18,41 +14,18 @@ import numpy as np
 import polars as pl
 from scipy import sparse
 from sklearn.feature_extraction.text import CountVectorizer, TfidfVectorizer
-from sklearn.linear_model import LogisticRegression
-from sklearn.svm import LinearSVC
 
-from benchmarks.cache import cached
-from benchmarks.common import METADATA_SETS, TEN_TASKS, print_table, three_folds
+from benchmarks.linear_peer import metadata_tokens
 from textprior.runtime.jobs import thread_count
 
 Ranker = Callable[[pl.DataFrame], np.ndarray]
 
-META = {**METADATA_SETS, "eclipse": ["product", "os"]}
-LOGISTIC_C = (0.3, 1, 3, 10, 100)
 SVC_C = (0.1, 0.3, 1, 3, 10)
-ONE_HOT_SCALES = (0.3, 1.0)
 FASTTEXT_SIZE = {"dim": 50, "bucket": 500_000}
 FASTTEXT_GRID = [
     {"epoch": epoch, "lr": lr, "wordNgrams": ngrams}
     for (epoch, lr), ngrams in itertools.product([(5, 0.1), (5, 0.5), (25, 0.1), (25, 0.5)], [1, 2])
 ]
-
-
-def tfidf(rows: pl.DataFrame, meta: Sequence[str] = (), dev: pl.DataFrame | None = None) -> Ranker:
-    """Sublinear tf-idf of word 1–2-grams and logistic regression. It ignores the metadata."""
-    return one_hot(rows, (), dev)
-
-
-def one_hot(rows: pl.DataFrame, meta: Sequence[str], dev: pl.DataFrame | None = None) -> Ranker:
-    """`tfidf` with the metadata as one-hot columns, at the better of two scales."""
-    return _tune_linear(
-        lambda c: LogisticRegression(C=c, max_iter=300), LOGISTIC_C, rows, meta, dev, min_df=2
-    )
-
-
-def linear_svc(rows: pl.DataFrame, meta: Sequence[str], dev: pl.DataFrame | None = None) -> Ranker:
-    """LinearSVC on tf-idf and one-hot metadata. It keeps rare words, which name rare classes."""
-    return _tune_linear(lambda c: LinearSVC(C=c, random_state=0), SVC_C, rows, meta, dev, min_df=1)
 
 
 def fasttext(rows: pl.DataFrame, meta: Sequence[str], dev: pl.DataFrame | None = None) -> Ranker:
@@ -63,7 +36,7 @@ def fasttext(rows: pl.DataFrame, meta: Sequence[str], dev: pl.DataFrame | None =
 
 
 def catboost(rows: pl.DataFrame, meta: Sequence[str], dev: pl.DataFrame | None = None) -> Ranker:
-    """300 trees on a bag of 300 tokens, naive Bayes text features and categorical metadata.
+    """CatBoost, cut down to 300 trees on a bag of 300 tokens, naive Bayes features and metadata.
 
     The held rows choose how many of the trees to keep. A list field is a second text. To save
     time, boosting is Plain, trees have depth 4, tokens are single words, categorical features are
@@ -79,7 +52,7 @@ def catboost(rows: pl.DataFrame, meta: Sequence[str], dev: pl.DataFrame | None =
         table = frame.select(pl.col(singles).fill_null("")).to_pandas()
         table["text"] = [_spaced(text) for text in frame["text"]]
         for name in lists:
-            table[name] = [" ".join(tokens) for tokens in _meta_tokens(frame, [name])]
+            table[name] = [" ".join(tokens) for tokens in metadata_tokens(frame, [name])]
         labels = np.searchsorted(classes, frame["label"].to_numpy()) if labelled else None
         return Pool(table, labels, cat_features=singles, text_features=["text", *lists])
 
@@ -105,32 +78,6 @@ def catboost(rows: pl.DataFrame, meta: Sequence[str], dev: pl.DataFrame | None =
     return lambda frame: _ranked(classes, final.predict_proba(pool(frame, labelled=False)))
 
 
-PEERS = {peer.__name__: peer for peer in (tfidf, one_hot, fasttext, catboost, linear_svc)}
-METADATA_PEERS = ["tfidf", "one_hot", "fasttext", "catboost"]
-
-
-def peer_folds(peer: str, name: str, top: int = 1) -> list[list[int]]:
-    """For each of `three_folds(name)`: 1 for each row whose label is among the peer's `top`."""
-    return [[int(rank < top) for rank in run["ranks"]] for run in peer_runs(peer, name)]
-
-
-def peer_runs(peer: str, name: str) -> list[dict]:
-    """For each fold: where each row's label ranked (3: not in the top), and the CPU seconds."""
-
-    def run(fit: pl.DataFrame, score: pl.DataFrame) -> dict:
-        started = time.process_time()
-        ranker = PEERS[peer](fit, META.get(name, []))
-        seconds = time.process_time() - started
-        hits = ranker(score) == score["label"].to_numpy()[:, None]
-        ranks = np.where(hits.any(axis=1), hits.argmax(axis=1), 3)
-        return {"ranks": ranks.tolist(), "seconds": seconds}
-
-    return [
-        cached(("peers", peer, name, fold), lambda frames=frames: run(*frames))
-        for fold, frames in enumerate(three_folds(name))
-    ]
-
-
 class SparseFeatures:
     """Tf-idf of the text and one-hot metadata, fitted on `rows`."""
 
@@ -140,17 +87,17 @@ class SparseFeatures:
         self.categories = CountVectorizer(analyzer=list, binary=True)
         self.fitted = [self.words.fit_transform(rows["text"])]
         if meta:
-            self.fitted.append(self.categories.fit_transform(_meta_tokens(rows, meta)))
+            self.fitted.append(self.categories.fit_transform(metadata_tokens(rows, meta)))
 
     def blocks(self, frame: pl.DataFrame) -> list[sparse.csr_matrix]:
         blocks = [self.words.transform(frame["text"])]
         if self.meta:
-            blocks.append(self.categories.transform(_meta_tokens(frame, self.meta)))
+            blocks.append(self.categories.transform(metadata_tokens(frame, self.meta)))
         return blocks
 
 
 def fasttext_lines(frame: pl.DataFrame, meta: Sequence[str]) -> list[str]:
-    pairs = zip(_meta_tokens(frame, meta), frame["text"], strict=True)
+    pairs = zip(metadata_tokens(frame, meta), frame["text"], strict=True)
     return [" ".join([*tokens, _spaced(text)]) for tokens, text in pairs]
 
 
@@ -173,43 +120,11 @@ def fit_fasttext(rows: pl.DataFrame, meta: Sequence[str], **settings: float) -> 
     return rank
 
 
-def _tune_linear(make, strengths, rows, meta, dev, min_df) -> Ranker:
-    fit, held = _inner_split(rows, dev)
-    features = SparseFeatures(fit, meta, min_df)
-    held_blocks = features.blocks(held)
-
-    def held_accuracy(setting: tuple[float, float]) -> float:
-        scale, c = setting
-        model = make(c).fit(_joined(features.fitted, scale), fit["label"].to_numpy())
-        return model.score(_joined(held_blocks, scale), held["label"].to_numpy())
-
-    scale, c = max(itertools.product(ONE_HOT_SCALES if meta else [0], strengths), key=held_accuracy)
-    if dev is None:
-        features = SparseFeatures(rows, meta, min_df)
-    model = make(c).fit(_joined(features.fitted, scale), rows["label"].to_numpy())
-    return lambda frame: _ranked(
-        model.classes_, model.decision_function(_joined(features.blocks(frame), scale))
-    )
-
-
-def _joined(blocks: list[sparse.csr_matrix], scale: float) -> sparse.csr_matrix:
-    return sparse.hstack([blocks[0], *(scale * block for block in blocks[1:])], format="csr")
-
-
 def _inner_split(rows: pl.DataFrame, dev: pl.DataFrame | None) -> tuple[pl.DataFrame, pl.DataFrame]:
     if dev is not None:
         return rows, dev
     held = np.random.default_rng(0).permutation(len(rows)) % 5 == 0
     return rows.filter(~held), rows.filter(held)
-
-
-def _meta_tokens(frame: pl.DataFrame, meta: Sequence[str]) -> list[list[str]]:
-    tokens: list[list[str]] = [[] for _ in range(len(frame))]
-    for name in meta:
-        for row, cell in zip(tokens, frame[name].to_list(), strict=True):
-            values = cell if isinstance(cell, list) else [cell]
-            row.extend("_".join(f"{name}={value}".split()) for value in values if value)
-    return tokens
 
 
 def _spaced(text: str) -> str:
@@ -224,25 +139,3 @@ def _ranked(classes: np.ndarray, scores: np.ndarray) -> np.ndarray:
 
 def accuracy(ranker: Ranker, frame: pl.DataFrame) -> float:
     return float(np.mean(ranker(frame)[:, 0] == frame["label"].to_numpy()))
-
-
-def main() -> None:
-    cases = [case.split(":") for case in sys.argv[1:]] or [
-        *(("tfidf", name) for name in TEN_TASKS),
-        *itertools.product(METADATA_PEERS, METADATA_SETS),
-        ("linear_svc", "eclipse"),
-    ]
-    rows = (
-        (
-            peer,
-            name,
-            *(np.concatenate(peer_folds(peer, name, top)).mean() for top in (1, 3)),
-            round(sum(run["seconds"] for run in peer_runs(peer, name))),
-        )
-        for peer, name in cases
-    )
-    print_table(["Peer", "Set", "Accuracy", "Top 3", "CPU seconds"], rows)
-
-
-if __name__ == "__main__":
-    main()

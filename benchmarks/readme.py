@@ -10,10 +10,11 @@ import sys
 
 import numpy as np
 
-from benchmarks import high_accuracy, peers
+from benchmarks import every_set, high_accuracy, peers
 from benchmarks.cache import cached
 from benchmarks.common import DATA, METADATA_SETS, print_table, read
 from benchmarks.data import SETS, fetch
+from benchmarks.linear_peer import micro_f1
 from benchmarks.processes import each
 
 ROWS = {
@@ -23,8 +24,8 @@ ROWS = {
 }
 COLUMNS = {
     "fastText": "fasttext",
-    "CatBoost": "catboost",
-    "scikit-learn": "one_hot",
+    "CatBoost, cut down": "catboost",
+    "scikit-learn": "linear",
     "On an encoder": "frozen",
     "textprior": "fast",
     "`--quality high`": "high",
@@ -32,19 +33,23 @@ COLUMNS = {
 
 
 def accuracy(name: str, method: str) -> float | None:
-    """With many classes, LinearSVC is scikit-learn's better model, and CatBoost is not run."""
+    """With many classes, CatBoost is not run."""
+    if method == "fast":
+        return micro_f1(every_set.ours(name, "test")["test"])
+    if method == "linear":
+        return micro_f1(every_set.peer(name)["test"])
     if method in high_accuracy.METHODS:
         return float(np.mean(high_accuracy.result(name, "test", method)["right"]))
-    if name not in METADATA_SETS:
-        if method == "catboost":
-            return None
-        method = "linear_svc" if method == "one_hot" else method
+    if method == "catboost" and name not in METADATA_SETS:
+        return None
 
     def score() -> float:
         train, dev, test = (read(name, part) for part in ("train", "dev", "test"))
-        return peers.accuracy(peers.PEERS[method](train, peers.META.get(name, []), dev), test)
+        ranker = getattr(peers, method)(train, METADATA_SETS.get(name, []), dev)
+        return peers.accuracy(ranker, test)
 
-    return cached(("readme", name, method), score)
+    code = ["benchmarks/peers.py", "benchmarks/linear_peer.py", method]
+    return cached(("readme", name, method), score, depends_on=code)
 
 
 def main() -> None:
