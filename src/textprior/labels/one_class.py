@@ -43,7 +43,7 @@ from textprior.runtime.layout import one_line, table
 from textprior.table.frames import as_series
 from textprior.table.limits import MAX_SINGLE_ROW_CLASSES
 from textprior.validation.calibration import fit_class_boost, fit_temperature
-from textprior.validation.copies import evidence, labels_of_texts
+from textprior.validation.copies import evidence, labels_of_texts, row_hashes
 from textprior.validation.intervals import (
     Interval,
     macro_f1_interval,
@@ -173,6 +173,9 @@ class OneClass(LabelKind):
         """Warn of an export with one row for each label of a text."""
         if data.copies is None:
             return
+        if data.metadata:  # rows that differ there may rightly differ in their label
+            data = data.updated(copies=np.unique(row_hashes(data), return_inverse=True)[1])
+        assert data.copies is not None
         sizes = np.bincount(data.copies)
         sets = (labels_of_texts(data) > 1) & (sizes < _MOST_ROWS_OF_A_SET)
         rows = int(sizes[sets].sum())

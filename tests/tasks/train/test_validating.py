@@ -117,8 +117,8 @@ def test_a_target_precision_holds_on_later_rows_under_drift(fit, memory):
 
 @both_ways
 def test_copies_that_cross_a_time_split_do_not_set_the_threshold(fit, memory):
-    stock = tickets(150, telling=0.0, seed=2).sample(4000, with_replacement=True, seed=0)
-    rows = pl.concat([stock.with_columns(tickets(4000)["day"]), tickets(5000, telling=0.35)])
+    stock = tickets(150, telling=0.9, seed=2).sample(4000, with_replacement=True, seed=0)
+    rows = pl.concat([stock.with_columns(tickets(4000)["day"]), tickets(3000, telling=0.35)])
     model = fit(rows, {"target_precision": 0.85, "memory": memory}, times="day")
     precision, coverage = delivered(model, tickets(4000, telling=0.35, seed=1))
     assert precision > 0.83 and coverage > 0.05
@@ -221,3 +221,11 @@ def test_python_trains_beyond_memory_from_a_pattern_or_a_lazy_frame(tmp_path):
         TextClassifier(memory="500MB").fit(rows, rows["label"])
     with pytest.raises(InputError, match="meta=: There is no column 'user'"):
         TextClassifier(meta="user").fit(tmp_path / "dev.csv", "label")
+
+
+def test_a_text_under_two_labels_is_no_set_of_labels_where_the_metadata_differs(recwarn):
+    rows = pl.concat([tickets(40, 2).with_columns(label=pl.lit(n), shift=pl.lit(n)) for n in "ab"])
+    TextClassifier(meta="shift").fit(rows, rows["label"])
+    assert not [warning for warning in recwarn if "another label" in str(warning.message)]
+    with pytest.warns(InputWarning, match="another label"):
+        TextClassifier().fit(rows, rows["label"])
