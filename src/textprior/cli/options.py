@@ -58,7 +58,7 @@ class ReadingFlags:
     @property
     def flags(self) -> list[str]:
         """The options that were given, as the words of a command."""
-        words = []
+        words: list[str] = []
         for field in fields(self):
             value = getattr(self, field.name)
             if value:
