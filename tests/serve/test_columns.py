@@ -1,8 +1,9 @@
-"""Several labels a row, numbers, dates and nested keys."""
+"""Several labels a row, numbers, dates, vectors and nested keys."""
 
 import pytest
 
 from tests.serve.server import samples, server_in_thread
+from textprior import TextClassifier
 
 PRICE = "<i>price</i>"
 ROW = {"text": "late parcel, money back", "via.channel": "web", PRICE: 2.5, "opened": "2024-03-05"}
@@ -66,3 +67,23 @@ def test_the_schema_has_these_columns_and_a_list_of_labels(client, tickets_model
     assert request["required"] == list(ROW)
     assert answer["properties"]["prediction"]["items"]["enum"] == tickets_model.classes_.tolist()
     assert "$ref" not in document.text
+
+
+def test_a_vector_is_served_explained_and_checked():
+    rows = [{"text": f"item {row}", "v": [row % 2 - 0.5, row % 5, 1]} for row in range(40)]
+    model = TextClassifier(embedding="v").fit(rows, [0, 1] * 20)
+    sent = [rows[1], {"text": "item", "v": "[-0.5, 2, 1]"}, {"text": "item", "v": None}]
+    with server_in_thread(model) as client:
+        expected = model.predict_proba(sent)[:, 1].tolist()
+        for route in ("/predict", "/explain"):
+            served = [row["p_1"] for row in answers(client, sent, route)]
+            assert served == pytest.approx(expected, abs=1e-6)
+        for cell, words in [
+            ("[1, 2]", "has 2 numbers"),
+            ("[1, 2, NaN]", "has a value that is not finite"),
+            ('[1, 2, "a"]', "is a list that holds a string"),
+            ("{}", "is an object"),
+        ]:
+            body = f'{{"rows": [{{"text": "", "v": null}}, {{"text": "", "v": {cell}}}]}}'
+            refusal = client.post("/predict", content=body).json()
+            assert refusal["detail"].startswith(f"In rows[1], the field 'v' {words}")

@@ -66,6 +66,9 @@ class Fitting:
     date: Annotated[
         list[str] | None, option(value="COL[=FORMAT]", help="A column of dates; repeatable.")
     ] = None
+    embedding: Annotated[
+        list[str] | None, option(value="COL", help="A column of your own vectors; repeatable.")
+    ] = None
     weight: Annotated[str | None, option(value="COL", help="A column of row weights.")] = None
     ignore_label: Annotated[
         list[str] | None, option(value="VALUE", help="Leave out this label's rows; repeatable.")
@@ -173,6 +176,7 @@ class Fitting:
             "multi": self.multi and dict(map(_separator, filter(None, self.multi))),
             "number": self.number and named_values(self.number),
             "date": self.date and named_values(self.date),
+            "embedding": self.embedding and split_list(self.embedding),
             **self._labels()[1],
             "order": None if self.order is None else split_list(self.order),
             "model": build_config(kind, self.preset, self.settings or [], self.quality, model),

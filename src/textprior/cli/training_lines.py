@@ -87,6 +87,9 @@ def _preview_facts(preview: dict[str, Any]) -> list[tuple[str, str]]:
         "Metadata": ", ".join(meta) or "none",
         "Numbers": _with_formats(columns.get("number", {}), {".": "", ",": "decimal comma"}),
         "Dates": _with_formats(columns.get("date", {}), {"iso": ""}),
+        "Embeddings": ", ".join(
+            f"{name} ({length:,} numbers)" for name, length in columns.get("embedding", {}).items()
+        ),
         "Weights": columns["weight"],
     }
     if "by" in split:
@@ -167,6 +170,8 @@ def summary_lines(result: dict[str, Any]) -> list[str]:
     if fields:
         header = ("Field", "Added", "Score if blank", "Blank or unseen")
         lines += ["", *table([header, *(_field_row(*item) for item in fields.items())])]
+    if "encoded_share" in summary:
+        lines += ["", f"The encoder reads {summary['encoded_share']:.0%} of the validation rows."]
     return lines + acceptance_lines(result)
 
 
@@ -193,7 +198,8 @@ def like_lines(result: dict[str, Any]) -> list[str]:
 def next_lines(result: dict[str, Any]) -> list[str]:
     model, data, lines = result["model"], result["data"], []
     small, short = data["rows"] < _SMALL_TABLE, data["median_words"] < _SHORT_TEXT
-    if data["quality"] == "fast" and (small or short):
+    has_vectors = data["quality"] != "fast" or "embedding" in data["columns"]
+    if not has_vectors and (small or short):
         lines += [
             f"{'The table is small' if small else 'The texts are short'}, so --quality high is "
             "likely to be more accurate. It downloads a pretrained encoder, and is slower.",

@@ -38,6 +38,7 @@ class TextClassifier(Estimator):
     multi : Column → separator, for multi-valued metadata held as text. Implies `meta`.
     number : The columns of numbers, or column → decimal mark.
     date : The columns of dates, or column → format. None is ISO, or the one format that fits.
+    embedding : The columns of your own vectors, each cell a list of numbers. Only for `Auto`.
     multilabel : For any number of labels a row: True for lists or 0/1 columns, or a separator.
     levels : For a tree of labels: True if `y` has a column for each level, the separator of a
         path such as " > ", or the lengths of a code's prefixes such as [2, 4, 6].

@@ -112,6 +112,7 @@ def training_facts(learnt: dict[str, Any]) -> list[tuple[str, str]]:
         "Metadata": ", ".join(fields) or "none",
         "Numbers": ", ".join(columns.get("number", [])),
         "Dates": ", ".join(columns.get("date", [])),
+        "Embeddings": ", ".join(columns.get("embedding", [])),
         **_validation(training),
         "Accepts": "" if target is None else f"{accepts}, for a precision of {target:g}",
         "Settings": "; ".join(settings),

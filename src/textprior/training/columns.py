@@ -73,7 +73,7 @@ class ColumnRoles:
                 "Give ", Parameter("groups"), " or ", Parameter("times"), ", not both."
             )
         columns: dict[str, Part] = {}
-        for role in ("text", "meta", "number", "date"):
+        for role in ("text", "meta", "number", "date", "embedding"):
             for name in getattr(schema, role):
                 if fold(name) in map(fold, self.labels):
                     raise InputError(

@@ -21,7 +21,7 @@ from textprior.training.base import Config
 from textprior.training.columns import ColumnRoles
 from textprior.training.passes.scratch import has_work
 from textprior.training.rows import Rows
-from textprior.training.settings import Settings, check_settings
+from textprior.training.settings import Settings, check_settings, schema_of
 from textprior.training.trained import Trained
 from textprior.validation.splits import check_share
 
@@ -126,6 +126,11 @@ class Request:
             if not isinstance(self.holdout, Real):
                 raise InputError(Parameter("holdout", self.holdout), " is no share. Give 0.2, say.")
             check_share(self.holdout)
+        if schema_of(self.settings).embedding and self.config.kind != "auto":
+            raise InputError(
+                ["Only auto reads ", Parameter("embedding")],
+                f", and this model is {self.config.kind}. Leave one of the two out.",
+            )
         if self.unlabelled is not None and self.config.kind != "auto":
             raise InputError(
                 ["Only auto learns from ", Parameter("unlabelled")],

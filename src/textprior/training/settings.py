@@ -17,7 +17,7 @@ from textprior.training.base import Config
 
 Columns = str | Sequence[str]
 
-_ROLES = ("text", "meta", "multi", "number", "date")
+_ROLES = ("text", "meta", "multi", "number", "date", "embedding")
 _OF_THE_CALLER = ("verbose", "memory")
 _SIZE = re.compile(r"([0-9]+\.?[0-9]*|\.[0-9]+) *(?:([kmgt])(i?)b?|b?)")
 
@@ -41,6 +41,7 @@ class Settings:
     verbose: bool = False
     number: Columns | Mapping[str, str | None] | None = None
     date: Columns | Mapping[str, str | None] | None = None
+    embedding: Columns | None = None
     multilabel: bool | str = False
     levels: bool | str | Sequence[int] | None = None
     per_class: bool = False
@@ -55,7 +56,7 @@ class Settings:
 
 
 def schema_of(settings: Settings) -> Schema:
-    return Schema.of(settings.text, settings.meta, settings.multi, settings.number, settings.date)
+    return Schema.of(**{role: getattr(settings, role) for role in _ROLES})
 
 
 def check_settings(settings: Settings) -> None:
@@ -144,7 +145,8 @@ def _columns_that_keep_their_role(
         own = getattr(schema, role)
         kept = [name for name in own if fold(name) not in moved]
         if len(kept) < len(own):
-            found[role] = {name: own[name] for name in kept} if isinstance(own, dict) else kept
+            has_formats = role in ("multi", "number", "date")
+            found[role] = {name: own[name] for name in kept} if has_formats else kept
     separators = found.get("multi", earlier["multi"])
     if "meta" in given and separators:  # metadata that stays keeps its separator
         found["multi"] = {name: s for name, s in separators.items() if fold(name) in named["meta"]}

@@ -113,6 +113,7 @@ def _obstacle_to_passes(request: Request) -> "Part | None":
     asked = [
         (Parameter("quality", "high"), getattr(config, "quality", None) == "high"),
         (Parameter("encoder"), getattr(config, "encoder", None) is not None),
+        (Parameter("embedding"), bool(schema_of(request.settings).embedding)),
         (Parameter("vectors"), request.settings.vectors is not None),
         (Parameter("unlabelled"), request.unlabelled is not None),
         (Parameter("refit"), request.refit),

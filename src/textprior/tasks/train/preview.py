@@ -34,7 +34,9 @@ def preview_of(source: RowSource) -> dict[str, Any]:
         "copies": counts.copies,
         "median_words": float(np.median(lengths)),
         **task.labels.describe(),
-        "quality": getattr(config, "quality", None),
+        "quality": "high"
+        if getattr(config, "_has_encoder", False)
+        else getattr(config, "quality", None),
         "columns": columns,
         "split": _split(source),
         "classes": [
