@@ -14,7 +14,7 @@ import numpy as np
 from benchmarks.cache import cached
 from benchmarks.common import GLOVE, TEN_TASKS, print_table, read
 from textprior import Linear, TextClassifier
-from textprior.validation.significance import sign_test
+from textprior.validation.intervals import sign_test
 
 PAPER_PENALTIES = [
     "none",

@@ -6,9 +6,9 @@ from sklearn import metrics
 
 from textprior.inference.dataset import Dataset, objects
 from textprior.validation.calibration import fit_temperature
+from textprior.validation.intervals import sign_test
 from textprior.validation.leaks import leaking_fields
 from textprior.validation.metrics import calibration_bins, calibration_error, measure
-from textprior.validation.significance import sign_test
 from textprior.validation.thresholds import Claims, pooled_threshold
 
 

@@ -48,7 +48,7 @@ def audit(
     budget = Budget(fitting.time_budget)
 
     from textprior.runtime.cluster import use_cluster
-    from textprior.table.patterns import expanded
+    from textprior.table.source import expanded
     from textprior.table.write import check_output, write_batches
     from textprior.tasks.audit import audit
     from textprior.tasks.train.choice import rows_in_memory

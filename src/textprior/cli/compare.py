@@ -50,7 +50,7 @@ def compare(
 
     from textprior.report.page import comparison_page
     from textprior.runtime.cluster import use_cluster
-    from textprior.table.patterns import expanded
+    from textprior.table.source import expanded
     from textprior.tasks.compare.contest import HELD_OUT_SHARE, Contest
     from textprior.tasks.evaluate.reporting import source_name, write_page
     from textprior.tasks.train.choice import rows_in_memory

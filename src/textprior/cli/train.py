@@ -55,7 +55,7 @@ def train(
     if output is None and not dry_run:
         raise InputError("Say where to save the model, as in -o model.tprior.")
 
-    from textprior.table.patterns import expanded
+    from textprior.table.source import expanded
     from textprior.tasks.train import job
     from textprior.training.request import Run
 

@@ -14,7 +14,7 @@ from textprior.labels.cells import Spellings
 from textprior.runtime.errors import InputError, Parameter, warn
 from textprior.runtime.forks import require_polars
 from textprior.runtime.temporary import temporary_folder
-from textprior.table.patterns import expanded
+from textprior.table.source import expanded
 from textprior.training.columns import ColumnRoles
 from textprior.training.request import Files
 from textprior.training.rows import Rows

@@ -22,7 +22,7 @@ from textprior.estimators.arguments import (
 from textprior.labels.kinds import chosen_kind
 from textprior.runtime.errors import InputError
 from textprior.tasks.drift import FEWEST_ROWS, Drift
-from textprior.tasks.evaluate.accuracy import accuracy
+from textprior.tasks.evaluate.scoring import accuracy
 from textprior.tasks.models import KINDS, load_model
 from textprior.tasks.train.job import train
 from textprior.training.request import Request, Run

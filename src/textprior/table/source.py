@@ -1,12 +1,13 @@
 """A file or standard input as blocks of bytes, unpacked if it is gzipped."""
 
+import glob
 import gzip
 import io
 import os
 import re
 import sys
 import zlib
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from itertools import chain
@@ -35,6 +36,8 @@ _OTHER_ARCHIVES = {
     b"\x28\xb5\x2f\xfd": "zstd",
     b"7z\xbc\xaf": "7z",
 }
+# What Spark and Dask leave beside a table's parts.
+_BOOKKEEPING = {"_SUCCESS", "_metadata", "_common_metadata"}
 
 
 @dataclass(frozen=True)
@@ -167,3 +170,22 @@ def _as_input_error(name: str) -> Iterator[None]:
         raise InputError(f"{name} is a damaged or cut-off gzip file. Copy it again.") from error
     except OSError as error:
         raise InputError(f"Cannot read {name}: {error.strerror}. Check the path.") from error
+
+
+def expanded(paths: Sequence[str]) -> list[str]:
+    """Return the paths, with each pattern replaced by its files. A real path is no pattern."""
+    found = []
+    for path in paths:
+        refuse_address(path)
+        is_pattern = not os.path.lexists(path) and re.search(r"[*?[]", path)
+        found += _matches(path) if is_pattern else [path]
+    return [path for path in found if Path(path).name not in _BOOKKEEPING] or found
+
+
+def _matches(pattern: str) -> list[str]:
+    paths = sorted(glob.glob(os.path.expanduser(pattern), recursive=True))  # noqa: PTH111, PTH207
+    if not paths:
+        raise InputError(f"No file matches {quoted(pattern, 200)}. Check the pattern.")
+    # `**` matches a folder and its files, which must not be read twice.
+    matched = set(map(Path, paths))
+    return [path for path in paths if matched.isdisjoint(Path(path).parents)]

@@ -11,7 +11,7 @@ import numpy as np
 import polars as pl
 
 from textprior.runtime.atomic import atomic_write
-from textprior.runtime.errors import InputError
+from textprior.runtime.errors import InputError, Parameter
 
 # Each list runs from the worst experience to the best.
 _ADJECTIVES = [
@@ -62,7 +62,8 @@ def write_demo_tables(folder: Path) -> tuple[Path, Path]:
         folder.mkdir(parents=True, exist_ok=True)
     except OSError as error:
         raise InputError(
-            f"Cannot make the folder {folder}: {error.strerror}. Choose another with --out."
+            f"Cannot make the folder {folder}: {error.strerror}. Choose another with ",
+            [Parameter("out"), "."],
         ) from error
     reviews = synthetic_reviews(_DEMO_TRAIN_ROWS + _DEMO_TEST_ROWS)
     # Some test rows come from newcomers, so that the report shows what a cold start costs.

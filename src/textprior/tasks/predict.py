@@ -19,9 +19,8 @@ from textprior.runtime.display import quoted
 from textprior.runtime.errors import InputError, Parameter, about, warn
 from textprior.runtime.jobs import run_in_threads, run_jobs
 from textprior.runtime.progress import Progress
-from textprior.table.patterns import expanded
 from textprior.table.read import ReadOptions, read_batches
-from textprior.table.source import check_readable, source_name
+from textprior.table.source import check_readable, expanded, source_name
 from textprior.table.write import check_output, write_batches
 from textprior.tasks.drift import FEWEST_ROWS, Drift
 from textprior.tasks.models import restore

@@ -12,8 +12,7 @@ from textprior.inference.targets import Target
 from textprior.labels.base import LabelKind
 from textprior.runtime.jobs import run_in_threads
 from textprior.training.base import Task, Trainer, Validation
-from textprior.training.units import units_by_class
-from textprior.validation.copies import Fingerprints
+from textprior.validation.copies import Fingerprints, units_by_class
 
 _LEAST_VALIDATED_SHARE = 0.2  # of the rows; below it, a score would mostly count absent classes
 

@@ -183,3 +183,9 @@ def _exact_hashes(data: Dataset) -> np.ndarray:
     rows = zip(*data.texts.values(), *_metadata_cells(data), strict=True)
     digests = (blake2b("\x1e".join(row).encode(), digest_size=8).digest() for row in rows)
     return np.frombuffer(b"".join(digests), dtype="<i8")
+
+
+def units_by_class(data: Dataset) -> np.ndarray:
+    """How many rows each class has, counting once those that no split parts."""
+    ties = data.copies if data.groups is None else data.groups
+    return np.bincount(data.y if ties is None else np.unique([data.y, ties], axis=1)[0])

@@ -1,8 +1,9 @@
-"""95% confidence intervals, from sums that can be kept batch by batch."""
+"""What is more than luck: 95% intervals from sums that add up over batches, and a sign test."""
 
 from collections.abc import Mapping
 
 import numpy as np
+from scipy.special import bdtrc
 
 from textprior.validation.metrics import f1_scores, macro_f1
 
@@ -88,3 +89,10 @@ def label_f1_interval(counts: np.ndarray) -> Interval | None:
 def _around(value: float, resampled: list[float]) -> Interval | None:
     reach = _Z * np.std(resampled)
     return (float(max(value - reach, 0)), float(min(value + reach, 1))) if reach else None
+
+
+def sign_test(first_correct: np.ndarray, second_correct: np.ndarray) -> float:
+    """One-sided p-value that the first is better, from the rows that only one gets right."""
+    wins = int(np.sum(first_correct & ~second_correct))
+    losses = int(np.sum(second_correct & ~first_correct))
+    return float(bdtrc(wins - 1, wins + losses, 0.5)) if wins else 1.0

@@ -9,7 +9,7 @@ from textprior import load
 from textprior.cli import main
 from textprior.runtime.archive import read_archive
 from textprior.runtime.jobs import run_jobs
-from textprior.training.passes import exchange, sizes
+from textprior.training.passes import rounds, sizes
 
 pytest.importorskip("distributed")
 
@@ -47,7 +47,7 @@ def test_workers_give_the_model_of_as_many_threads_even_if_one_is_killed(tmp_pat
         return arrays_in(read_archive("m.tprior"))
 
     def deadly(job, items, **more):
-        fitting = job.func is exchange._save_change
+        fitting = job.func is rounds._save_change
         if fitting and job.args[0].args[-1] == 2 and len(cluster.workers) == 2:
             marker.touch()  # in the second pass
         return run_jobs(partial(die_once, marker, job), items, **more)
@@ -56,7 +56,7 @@ def test_workers_give_the_model_of_as_many_threads_even_if_one_is_killed(tmp_pat
     (tmp_path / "dask").mkdir()
     with running_cluster(tmp_path / "dask") as cluster:
         cluster.have_workers(2)
-        monkeypatch.setattr(exchange, "run_jobs", deadly)
+        monkeypatch.setattr(rounds, "run_jobs", deadly)
         assert_equal_but_for_rounding(weights("--cluster", cluster.address), local)
         assert len(cluster.workers) == 1
     assert not (tmp_path / "m.tprior.passes").exists()

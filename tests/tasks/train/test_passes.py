@@ -13,7 +13,7 @@ from tests.training.late import with_a_late_label
 from textprior import Predictor, TextClassifier, load
 from textprior.runtime import memory, reading
 from textprior.runtime.errors import InputError
-from textprior.table.patterns import expanded
+from textprior.table.source import expanded
 from textprior.tasks.demo import synthetic_reviews
 from textprior.training.passes import rounds
 from textprior.training.passes.scratch import scratch_folder

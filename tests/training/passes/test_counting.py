@@ -12,9 +12,9 @@ from textprior.inference.schema import Schema
 from textprior.inference.tokens import tokenize
 from textprior.tasks.demo import synthetic_reviews
 from textprior.training.auto.views.bayes import feature_totals
+from textprior.training.passes.census import TokenPile
 from textprior.training.passes.counts import Counts
 from textprior.training.passes.design import spline_basis
-from textprior.training.passes.pile import TokenPile
 from textprior.training.passes.scratch import Scratch
 from textprior.training.passes.shards import Shards, packed
 from textprior.training.passes.terms import spelling_counts

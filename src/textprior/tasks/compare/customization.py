@@ -14,9 +14,9 @@ from textprior.runtime.jobs import run_jobs
 from textprior.runtime.progress import Progress
 from textprior.tasks.compare.comparison import EXACT_MATCH, Column, Comparison
 from textprior.tasks.compare.contest import Contest
-from textprior.tasks.evaluate.accuracy import right_rows
+from textprior.tasks.evaluate.scoring import right_rows
+from textprior.validation.intervals import sign_test
 from textprior.validation.metrics import measure
-from textprior.validation.significance import sign_test
 
 Variant = tuple[str, str]
 """A site and a method."""

@@ -13,9 +13,9 @@ from textprior.runtime.jobs import run_jobs
 from textprior.runtime.progress import Progress
 from textprior.tasks.compare.comparison import EXACT_MATCH, Column, Comparison
 from textprior.tasks.compare.contest import Contest
-from textprior.tasks.evaluate.accuracy import right_rows
+from textprior.tasks.evaluate.scoring import right_rows
 from textprior.training.linear.config import STRENGTHS, TERMS, Linear
-from textprior.validation.significance import sign_test
+from textprior.validation.intervals import sign_test
 
 _COLUMNS = [
     Column("penalty", "Penalty"),

@@ -18,8 +18,8 @@ from textprior.runtime.errors import Parameter, warn
 from textprior.training.base import Validation
 from textprior.training.fits import Fit, can_be_cross_validated
 from textprior.training.sources.base import (
+    FitStage,
     RowSource,
-    Stage,
     has_something_to_learn,
     quietly,
     warn_of_repeated,
@@ -68,12 +68,12 @@ def fit_and_validate(source: RowSource, budget: Budget) -> Validated:
     measuring = budget.share(_SHARE_TO_MEASURE)
     undecayed = earlier = None
     if source.decay() is not None and (later is not None or source.dev is not None):
-        stage = Stage("undecayed", before=np.inf if start is None else start)
+        stage = FitStage("undecayed", before=np.inf if start is None else start)
         undecayed = _measure(source, stage, measuring.share(1 if later is None else 0.5), later)
     if start is not None:
-        stage = Stage("earlier", before=start, decay=source.decay(start), watched=later)
+        stage = FitStage("earlier", before=start, decay=source.decay(start), watched=later)
         earlier = _measure(source, stage, measuring, later)
-    kept = _measure(source, Stage(decay=source.decay(), watched=source.dev), budget, None)
+    kept = _measure(source, FitStage(decay=source.decay(), watched=source.dev), budget, None)
     _remove_checkpoints(source, "undecayed", "earlier")
 
     measured = earlier or kept
@@ -138,7 +138,7 @@ def _later_rows(source: RowSource, start: float) -> Dataset:
 
 
 def _measure(
-    source: RowSource, stage: Stage, budget: Budget, later: Dataset | None
+    source: RowSource, stage: FitStage, budget: Budget, later: Dataset | None
 ) -> _Measurement:
     task = replace(source.task, budget=budget)
     if stage.name:

@@ -12,7 +12,7 @@ from textprior.inference.dataset import Dataset
 from textprior.inference.featurizers.base import FeatureBlock, Key
 from textprior.labels.base import LabelKind
 from textprior.runtime.jobs import run_jobs
-from textprior.training.units import units_by_class
+from textprior.validation.copies import units_by_class
 from textprior.validation.splits import Split, cross_validation
 
 MANY_CLASSES = 25  # from here on, the head shares its weights across classes

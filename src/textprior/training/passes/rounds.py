@@ -4,6 +4,7 @@ A job is a pure function of the saved weights and its stretch of rows. So one th
 after its worker was lost, counts once; and a run that was killed goes on from its last round.
 """
 
+import pickle
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
 from functools import partial
@@ -17,9 +18,8 @@ from textprior.labels.base import LabelKind
 from textprior.runtime.budget import Budget
 from textprior.runtime.jobs import remote_runner, run_jobs
 from textprior.training.base import Task
-from textprior.training.passes.exchange import exchanged
 from textprior.training.passes.pace import one_pass
-from textprior.training.passes.regression import Change, Regression, Step
+from textprior.training.passes.regression import Change, Regression, Start, Step
 from textprior.training.passes.scratch import Scratch
 from textprior.training.passes.shards import Shards
 from textprior.training.passes.sizes import MOST_DENSE_CLASSES, Sizes
@@ -198,3 +198,58 @@ def _trial(
 ) -> float:
     start = replace(model(), step=step)
     return held_loss(start.merged([start.after(shards.windows(rows, seed, 0))]))
+
+
+def exchanged(
+    model: Regression,
+    job: Callable[[range], Change],
+    stretches: list[range],
+    scratch: Scratch,
+    done: Callable[[int, range], None],
+) -> Regression:
+    """Run one round on a cluster, and return `model` with the merged changes of its jobs.
+
+    Each job saves its change in the scratch folder, in as many parts as there are jobs. Then job k
+    merges everyone's k-th part, so no process handles more than one table of weights. `done` gets
+    the rows of each job.
+    """
+    ends = model.table.indptr
+    cuts = np.searchsorted(ends, np.linspace(0, ends[-1], len(stretches) + 1))
+    cuts[-1] = len(model.squares)
+    spans = [(slice(*pair), slice(*ends[list(pair)])) for pair in pairwise(cuts)]
+    places, saving = {}, partial(_save_change, job, scratch, spans)
+    for (name, starts, rows), stretch in zip(run_jobs(saving, stretches), stretches, strict=True):
+        places[name] = starts
+        done(rows, stretch)
+    names = list(places)
+    if len(names) > 1:
+        parts = [
+            (f"merged-{part}", model.start(features), {n: at[part] for n, at in places.items()})
+            for part, (features, _) in enumerate(spans)
+        ]
+        names = list(run_jobs(partial(_merge_part, scratch), parts))
+    model = model.plus(map(scratch.load, names))
+    scratch.remove(*places, *names)
+    return model
+
+
+def _save_change(
+    job: Callable[[range], Change],
+    scratch: Scratch,
+    spans: list[tuple[slice, slice]],
+    stretch: range,
+) -> tuple[str, list[int], int]:
+    """The file's name, where each part starts in it, and the rows."""
+    change, starts = job(stretch), []
+    with scratch.writing(name := f"change-{stretch.start}") as file:
+        for features, weights in spans:
+            starts.append(file.tell())
+            part = Change(change.weights[weights], change.squares[features], change.rows)
+            pickle.dump(part, file, protocol=5)
+    return name, starts, change.rows
+
+
+def _merge_part(scratch: Scratch, part: tuple[str, Start, dict[str, int]]) -> str:
+    name, start, places = part
+    scratch.save(name, start.merge(scratch.load(*place) for place in places.items()))
+    return name

@@ -31,7 +31,7 @@ from textprior.validation.copies import is_a_handful, labels_of_texts, with_copi
 
 
 @dataclass(frozen=True)
-class Stage:
+class FitStage:
     """One fit of a job. The saved model's has no name.
 
     before: the time from which rows are left out. decay: how rows lose weight with age.
@@ -83,7 +83,7 @@ class RowSource(ABC):
     held_out_from: float | None = None
 
     @abstractmethod
-    def fit(self, stage: Stage, task: Task) -> Fit:
+    def fit(self, stage: FitStage, task: Task) -> Fit:
         """Fit a model. It validates on the dev rows, or else on splits that ignore the times."""
 
     @abstractmethod

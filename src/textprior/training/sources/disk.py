@@ -37,9 +37,9 @@ from textprior.training.request import Files, Request
 from textprior.training.rows import Labelled, Rows
 from textprior.training.settings import schema_of
 from textprior.training.sources.base import (
+    FitStage,
     RowCounts,
     RowSource,
-    Stage,
     check_left_out,
     learnable_dev,
     quietly,
@@ -104,10 +104,10 @@ class RowsOnDisk(RowSource):
         if scratch is None:
             self.counts = self._estimated_counts(left_out, int(np.sum(roles == HELD_OUT)))
         else:
-            self.census = self._census(Stage(decay=self.decay(), watched=self.dev), scratch)
+            self.census = self._census(FitStage(decay=self.decay(), watched=self.dev), scratch)
             self.counts = self._checked_counts(self.census)
 
-    def fit(self, stage: Stage, task: Task) -> Fit:
+    def fit(self, stage: FitStage, task: Task) -> Fit:
         assert self.scratch is not None
         if not stage.name:
             self.scratch.remove(*(f"rows-{chunk.name}" for chunk in self.spooled.chunks))
@@ -248,7 +248,7 @@ class RowsOnDisk(RowSource):
         share = _SHARE_OF_TIME * self.task.budget.remaining / (fits * seconds)
         return min(1, max(share, _SAMPLE_ROWS / rows))
 
-    def _table(self, stage: Stage, scratch: Scratch) -> Table:
+    def _table(self, stage: FitStage, scratch: Scratch) -> Table:
         reader = replace(self.reader, before=stage.before, decay=stage.decay)
         sample, is_held = self.sample, self.is_held
         if sample.times is not None:
@@ -260,7 +260,7 @@ class RowsOnDisk(RowSource):
         held_share = max(is_held.sum(), 1) / len(self.given.frame) * reader.share
         return Table(self.spooled.chunks, reader.read, sample, held_share, scratch, self.sizes)
 
-    def _census(self, stage: Stage, scratch: Scratch) -> Census:
+    def _census(self, stage: FitStage, scratch: Scratch) -> Census:
         watched = np.zeros(0, np.uint64) if stage.watched is None else row_hashes(stage.watched)
         table = self._table(stage, scratch)
         count = partial(take_census, table, self.task, self.held_rows, watched)
@@ -270,7 +270,7 @@ class RowsOnDisk(RowSource):
         require_something_to_learn(census.classes[1], self.task.labels)
         return census
 
-    def _fit(self, stage: Stage, task: Task, scratch: Scratch, census: Census) -> Fit:
+    def _fit(self, stage: FitStage, task: Task, scratch: Scratch, census: Census) -> Fit:
         config, settings = self.request.config, self.request.settings
         assert isinstance(config, Auto)
         factors = class_factors(settings.class_weight, census.classes[1], task.labels)

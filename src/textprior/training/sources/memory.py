@@ -19,9 +19,9 @@ from textprior.training.request import Files, Request
 from textprior.training.rows import Labelled, LeftOut, Rows, aligned
 from textprior.training.settings import schema_of
 from textprior.training.sources.base import (
+    FitStage,
     RowCounts,
     RowSource,
-    Stage,
     check_left_out,
     learnable_dev,
     quietly,
@@ -85,7 +85,7 @@ class RowsInMemory(RowSource):
         self.counts = self._count(left_out)
         self.memory = trainer.check_memory(self.sample, self.task)
 
-    def fit(self, stage: Stage, task: Task) -> Fit:
+    def fit(self, stage: FitStage, task: Task) -> Fit:
         data = self.sample
         if data.times is not None and stage.before <= data.times.max():
             data = data.take(np.flatnonzero(data.times < stage.before))
