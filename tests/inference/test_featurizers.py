@@ -11,7 +11,7 @@ from textprior.features.counting import inverse_frequency, to_scipy
 from textprior.features.vocabulary import fit_characters, fit_phrases, fit_words, with_words
 from textprior.inference import sparse as sparse_module
 from textprior.inference.categories import Categories
-from textprior.inference.fast.feature_table import WindowIndex
+from textprior.inference.fast.feature_table import BucketIndex
 from textprior.inference.featurizers.category import Category
 from textprior.inference.featurizers.words import Emphasis, GappedPairs, Triples
 from textprior.inference.hashing import SIZES, gram_hashes, gram_hashes_of_word
@@ -40,10 +40,11 @@ def test_key_index_equals_a_dict(keys, queries):
 
 
 @pytest.mark.parametrize("keys", [0, 1, 1_023, 1_024, 140_000])
-def test_window_index_equals_a_dict(keys):
+@pytest.mark.parametrize("bucket", [1, 8])
+def test_bucket_index_equals_a_dict(keys, bucket):
     mixed = np.random.default_rng(0).integers(2**64, size=keys + 500, dtype=np.uint64)
     mixed[: min(keys, 20)] |= np.uint64(2**64 - 2**40)  # a crowd in the last slot
-    assert sorted(WindowIndex(mixed[:keys]).find(mixed)) == list(range(keys))
+    assert sorted(BucketIndex(mixed[:keys], bucket).find(mixed)) == list(range(keys))
 
 
 def test_a_words_hashes_are_those_of_its_ngrams():

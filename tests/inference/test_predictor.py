@@ -182,6 +182,17 @@ def test_only_a_large_batch_loads_the_kernels_and_a_patient_job_waits_longer():
     assert usual.kernels is patient.kernels is not None
 
 
+def test_many_single_rows_load_the_kernels_too():
+    usual, patient = Acceleration(), Acceleration()
+    patient.patient = True
+    for _ in range(acceleration._MANY_SINGLE_ROWS):
+        assert usual.scoring_kernels() is None
+        usual.predicting_one()
+        patient.predicting_one()
+    assert usual.scoring_kernels() is not None
+    assert patient.scoring_kernels() is None
+
+
 ANSWERING = """
 import json, sys
 from textprior import Predictor

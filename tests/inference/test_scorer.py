@@ -79,14 +79,21 @@ class TagCount(Featurizer):
 
 
 def random_scorer(
-    width=3, bases=1, sparse=False, weighting="presence", more=(), train=TRAIN, emphasis=()
+    width=3,
+    bases=1,
+    sparse=False,
+    weighting="presence",
+    more=(),
+    train=TRAIN,
+    emphasis=(),
+    most=150,
 ):
     random, featurizers = np.random.default_rng(0), [*more]
     for name in train.texts:
         tokens = train.tokens(name)
-        words = replace(fit_words(name, tokens, 150), emphasis=Emphasis(*emphasis))
+        words = replace(fit_words(name, tokens, most), emphasis=Emphasis(*emphasis))
         if weighting == "presence":
-            featurizers += [words, fit_characters(words, tokens, 500), Length(name)]
+            featurizers += [words, fit_characters(words, tokens, 3 * most), Length(name)]
             featurizers += [fit_phrases(k, words, tokens, 100) for k in (Triples, GappedPairs)]
         else:
             idf = None if weighting == "counts" else inverse_frequency(words.counts(tokens))
@@ -176,6 +183,16 @@ def test_rows_and_batches_score_as_the_blocks_do(kind, large, monkeypatch):
         monkeypatch.setattr(tables, "_SMALL_TABLE", 0)
         monkeypatch.setattr(tables, "_DENSE_ENOUGH", 1)
     assert_all_ways_agree(random_scorer(**kind))
+
+
+@pytest.mark.usefixtures("engine")
+@pytest.mark.parametrize("emphasis", [(), (True, 2.0)])
+def test_a_large_vocabulary_and_many_new_words_score_as_the_blocks_do(emphasis):
+    """So many keys overflow some buckets, and so many n-grams the kernel's room."""
+    random = np.random.default_rng(0)
+    words = ["".join(random.choice(list("abcdeé"), size)) for size in random.integers(1, 40, 3_000)]
+    train, new = rows(0, words[:1_500], 200), rows(1, words, 14)
+    assert_all_ways_agree(random_scorer(train=train, emphasis=emphasis, most=20_000), new)
 
 
 @pytest.mark.usefixtures("engine")

@@ -23,6 +23,7 @@ class Acceleration:
     def __init__(self) -> None:
         self.patient = False
         self.kernels: Any = None
+        self._scoring_kernels: Any = None
         self.lock = threading.RLock()
         self._characters = 0
         self._single_rows = 0
@@ -51,6 +52,13 @@ class Acceleration:
         with self.lock, suppress(ImportError):
             self._tried = True
             self.kernels = import_module("textprior.inference.fast.kernels")
+
+    def scoring_kernels(self) -> Any:
+        """Return the kernels that score texts if the others are loaded, and else None."""
+        if self.kernels and not self._scoring_kernels:
+            with self.lock:
+                self._scoring_kernels = import_module("textprior.inference.fast.scoring_kernels")
+        return self.kernels and self._scoring_kernels
 
     def kernels_for(self, items: int) -> Any:
         """Those to use on so many tokens or stored values."""

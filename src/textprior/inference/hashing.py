@@ -3,10 +3,12 @@
 import struct
 import zlib
 from collections.abc import Sequence
+from itertools import repeat
 
 import numpy as np
 
 MIXER = np.uint64(0x9E3779B97F4A7C15)  # 2⁶⁴ over the golden ratio: a product's top bits mix well
+BUCKET = 8  # entries of a hash table that fill one line of the processor's cache
 SIZES = (3, 4, 5)  # of the n-grams
 LONGEST_WORD = 30  # characters; the rest of a longer token is noise, such as a hash or a URL
 
@@ -25,7 +27,9 @@ def word_hash(word: str) -> int:
 
 
 def word_hashes(words: Sequence[str]) -> np.ndarray:
-    return np.fromiter(map(word_hash, words), np.uint32, len(words))
+    """Return the `word_hash` of each word."""
+    encoded = map(str.encode, words, repeat("utf-8"), repeat("surrogatepass"))
+    return np.fromiter(map(zlib.crc32, encoded), np.uint32, len(words))
 
 
 def gram_hashes(words: Sequence[str]) -> tuple[np.ndarray, np.ndarray]:

@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from textprior.inference.caching import cached
 from textprior.inference.featurizers.spelling import Characters
 from textprior.inference.featurizers.words import Grams
 from textprior.inference.hashing import MIXER, gram_hashes_of_word
@@ -15,23 +16,26 @@ from textprior.inference.sparse import row_sum
 from textprior.inference.tables import stacked
 
 
-class WindowIndex:
-    """A hash table for a few queries at a time, with no loop. Keys are well-mixed 64-bit numbers.
+class BucketIndex:
+    """A hash table of well-mixed 64-bit keys, in which a query needs no loop.
 
-    A key's top bits are its slot. It lies there or a little further on, as its low bits beside its
-    position, and a query reads the whole window in which it may be.
+    A key's top bits choose its bucket. An entry is the key's low bits beside its position. It lies
+    in that bucket or, if that is full, in a later one.
+
+    bucket: the entries of each. The kernel reads a cache line at once, and NumPy prefers 1.
     """
 
-    def __init__(self, keys: np.ndarray) -> None:
-        low, bits = len(keys).bit_length(), (2 * len(keys)).bit_length() + (len(keys) < 2**17)
-        self._low, self._high, self._count = (
-            np.array(number, np.uint64) for number in (low, 64 - bits, len(keys))
-        )
+    def __init__(self, keys: np.ndarray, bucket: int = 1) -> None:
+        low = len(keys).bit_length()
+        bits = max(2 * len(keys) // bucket, 1).bit_length() + (len(keys) < 2**17)
+        self.layout = [low, 64 - bits, len(keys)]  # for the kernel
+        self._low, self._high, self._count = (np.array(one, np.uint64) for one in self.layout)
         # In place where it can be: touching fresh memory is most of the cost.
         steps, ordered = np.arange(len(keys)), keys & np.uint64(2**64 - 2**low)
         ordered |= steps.view(np.uint64)
         ordered.sort()
         slots = (ordered >> self._high).view(np.int64)
+        slots *= bucket
         slots -= steps
         places = np.maximum.accumulate(slots)
         window = int(np.subtract(places, slots, out=slots).max(initial=0)) + 1
@@ -40,15 +44,15 @@ class WindowIndex:
         entries = keys.take(ordered.view(np.int64), out=slots.view(np.uint64), mode="clip")
         entries <<= self._low
         entries |= ordered
-        self.table = np.full(2**bits + window + 8, 2**64 - 1, np.uint64)  # the kernel reads eights
+        memory = np.full(bucket * (2**bits + 2) + window, 2**64 - 1, np.uint64)
+        self.table = memory[-memory.ctypes.data // 8 % bucket :]
         self.table[places] = entries
-        # Each window as one value, so that NumPy copies it in one step.
-        self._windows: Any = np.ndarray(2**bits, f"V{8 * window}", self.table, 0, (8,))
+        # All that a bucket's keys may reach as one value, so that NumPy copies it in one step.
+        self._windows: Any = np.ndarray(2**bits, f"V{8 * window}", self.table, 0, (8 * bucket,))
         self._window = window
-        self.layout = [low, 64 - bits, len(keys), window]  # for the kernel
 
     def find(self, queries: np.ndarray) -> np.ndarray:
-        """The positions of those that are there, in any order."""
+        """Return the positions of those that are there, in any order."""
         entries = self._windows[(queries >> self._high).view(np.int64)].view(np.uint64)
         entries ^= (queries << self._low).repeat(self._window)
         return entries.compress(entries < self._count).view(np.int64)
@@ -81,14 +85,18 @@ class FeatureTable:
         if spelling:
             keys.append(spelling[0].index.keys.view(np.uint64) * self.spelling_mixer)
             tables.append(spelling[1])
-        self.index, self.weights = WindowIndex(np.concatenate(keys)), stacked(tables)
-        if self.weights.shape[0] != sum(map(len, keys)):  # the kernel trusts them to agree
+        self.keys, self.weights = np.concatenate(keys), stacked(tables)
+        if self.weights.shape[0] != len(self.keys):  # the kernel trusts them to agree
             raise ValueError("a table of weights is out of shape")
         self.digits, self._padding = np.array(digits, np.uint64).T.copy(), [0] * span
 
+    @cached
+    def _index(self) -> BucketIndex:
+        return BucketIndex(self.keys)
+
     def occurrences(self, numbers: list[int]) -> np.ndarray:
         """The row of `weights` for each known word and phrase of one text."""
-        return self.index.find(self._keys(numbers))
+        return self._index.find(self._keys(numbers))
 
     def sum(self, numbers: list[int], spelt: Collection[str]) -> np.ndarray:
         """The weights of one text's distinct words and phrases, and of these words' n-grams."""
@@ -98,11 +106,11 @@ class FeatureTable:
         keys = later.compress(later != keys[:-1])
         if spelt:
             keys = np.concatenate([keys, self._spelling_keys(spelt)])
-        return row_sum(self.index.find(keys), self.weights)
+        return row_sum(self._index.find(keys), self.weights)
 
     def spelling_sum(self, words: Collection[str]) -> np.ndarray:
         """Return the weights of these words' n-grams."""
-        return row_sum(self.index.find(self._spelling_keys(words)), self.weights)
+        return row_sum(self._index.find(self._spelling_keys(words)), self.weights)
 
     def _keys(self, numbers: list[int]) -> np.ndarray:
         """Those of one text's words and phrases, known or not. At least one is 0."""

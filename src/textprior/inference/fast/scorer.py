@@ -107,7 +107,7 @@ class FastScorer:
         others: the line of each of those blocks.
         """
         parts, place, width = np.zeros(self._shape), 0, self._width
-        kernels = ACCELERATION.kernels
+        kernels = ACCELERATION.scoring_kernels()
         if not kernels:
             ACCELERATION.predicting_one()
         for column, text in self.texts.items():
@@ -129,22 +129,28 @@ class FastScorer:
         return self._mix(parts)
 
     def _mix(self, parts: np.ndarray) -> np.ndarray:
-        """Return the scores of one row's parts. `kernels.mix` does the same."""
-        texts, width, factors = len(self.texts), self._width, self._factors[0]
+        """Return the scores of one row's parts. `scoring_kernels.mix` does the same."""
+        texts, lines, width = len(self.texts), len(parts), self._width
         rests = parts[:, width:].tolist()
-        if self._bases > 1:
-            logits = [sum(rest[basis] for rest in rests[texts:]) for basis in range(self._bases)]
-            powers = [math.exp(logit - max(logits)) for logit in logits]
-            gamma = np.array([power / sum(powers) for power in powers])
-            factors = gamma.dot(self._factors.reshape(self._bases, -1)).reshape(-1, width)
-        familiarity = max([rest[1] for rest in rests[:texts]], default=0)
-        if self._covers[int(familiarity)]:
-            amounts = [0.0] * texts + [1.0, 1.0]
+        if self._bases == 1:
+            terms = self._factors[0].copy()
         else:
-            amounts = [math.log1p(rest[0]) for rest in rests[:texts]] + [1.0, 0.0]
-        terms = factors.copy()
-        terms[: len(parts)] *= parts[:, :width]
-        values = np.array([[1.0] * len(parts) + amounts]).dot(terms)
+            logits = list(map(sum, zip(*rests[texts:], strict=True))) or [0.0] * self._bases
+            top = max(logits)
+            powers = [math.exp(logit - top) for logit in logits]
+            total = sum(powers)
+            gamma = np.array([power / total for power in powers])
+            terms = gamma.dot(self._factors.reshape(self._bases, -1)).reshape(-1, width)
+        amounts, familiarity = [1.0] * lines, 0.0
+        for rest in rests[:texts]:
+            amounts.append(math.log1p(rest[0]))
+            familiarity = max(familiarity, rest[1])
+        if self._covers[int(familiarity)]:
+            amounts[lines:] = [0.0] * texts + [1.0, 1.0]
+        else:
+            amounts += [1.0, 0.0]
+        terms[:lines] *= parts[:, :width]
+        values = np.array(amounts).dot(terms)[None]
         return values.dot(self._contrasts.T) if len(self._contrasts) else values
 
     def _one_by_one(self, data: Dataset) -> np.ndarray:

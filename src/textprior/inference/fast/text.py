@@ -19,10 +19,11 @@ from textprior.inference.acceleration import ACCELERATION
 from textprior.inference.alphabet import KNOWN_WORD, NEW_WORDS, PUNCTUATION, alphabet_of
 from textprior.inference.caching import cached
 from textprior.inference.dataset import Dataset
-from textprior.inference.fast.feature_table import FeatureTable, WindowIndex
+from textprior.inference.fast.feature_table import BucketIndex, FeatureTable
 from textprior.inference.featurizers.base import Featurizer, Key
 from textprior.inference.featurizers.spelling import Characters
 from textprior.inference.featurizers.words import Emphasis, Grams, Length, Phrases, Words
+from textprior.inference.hashing import BUCKET
 from textprior.inference.sparse import SparseMatrix, dense, row_sum, weighted_sum
 from textprior.inference.tables import stacked
 from textprior.inference.tokens import (
@@ -97,7 +98,7 @@ class TextScorer:
         A line is what the text adds to each contrast, but for its length, and then its number of
         tokens and its familiarity.
         """
-        kernels = ACCELERATION.kernels
+        kernels = ACCELERATION.scoring_kernels()
         if not kernels:
             return self._batch(data.tokens(self.words.column))
         lines, done = np.zeros((len(data), len(self.length) + 2)), 0
@@ -154,8 +155,8 @@ class TextScorer:
         tokens, width = split(text, rules), len(self.length)
         numbers = [number + 1 for number in self.words.lexicon.find_few(tokens)]
         new: Collection[str] = ()
-        if self.spelling:
-            folded = self.folded
+        folded = self.folded
+        if self.spelling and (0 in numbers or max(numbers, default=0) > folded):
             new = {word for word, n in zip(tokens, numbers, strict=True) if not 0 < n <= folded}
         if self.words.weighting != "presence":
             sums, norm = self._weighted_sums(numbers)
@@ -202,18 +203,19 @@ class TextScorer:
 
     @cached
     def _kernel_tables(self) -> tuple[np.ndarray, ...]:
-        """The last arguments of `kernels.score_texts`."""
+        """The last arguments of `scoring_kernels.score_texts`."""
         words, features = self.words, self._features
         letters = "\n".join([*words.lexicon.named, ""]).encode("utf-32-le", "surrogatepass")
-        keys = ACCELERATION.kernels.word_keys(np.frombuffer(letters, "<u4"), words.lexicon.hashes)
-        lexicon = WindowIndex(keys)
+        kernels = ACCELERATION.scoring_kernels()
+        keys = kernels.word_keys(np.frombuffer(letters, "<u4"), words.lexicon.hashes)
+        lexicon, index = BucketIndex(keys, BUCKET), BucketIndex(features.keys, BUCKET)
         if len(keys) != len(words.lexicon):  # the kernel trusts them to agree
             raise ValueError("a word has a line break")
         idf = np.zeros(0) if words.idf is None else words.idf
         if len(idf) not in (0, len(words)):
             raise ValueError("a table of weights is out of shape")
         spelling_mixer = int(features.spelling_mixer) if self.spelling else 0
-        layout = [*lexicon.layout, *features.index.layout, self.folded, spelling_mixer]
+        layout = [*lexicon.layout, *index.layout, self.folded, spelling_mixer]
         repeats = words.weighting == "tfidf" or words.emphasis.repeats
         rule = [words.weighting == "counts", repeats, words.emphasis.opening, len(self.length)]
         table = features.weights
@@ -223,7 +225,7 @@ class TextScorer:
             values, columns, pointers = table.data, table.indices, table.indptr
         return (
             lexicon.table,
-            features.index.table,
+            index.table,
             np.array(layout, np.uint64),
             features.digits[:, 1:].copy(),
             np.array(rule, float),
