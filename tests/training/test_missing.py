@@ -23,7 +23,7 @@ def tickets():
     return pl.DataFrame({"text": texts + RARE, "label": labels})
 
 
-@pytest.mark.parametrize("kind", ["auto", "linear"])
+@pytest.mark.parametrize("kind", ["auto", "linear", "passes"])
 def test_an_unknown_text_gets_the_class_shares(kind, tmp_path):
     tickets().write_csv(table := tmp_path / "rows.csv")
     option = "--memory=500MB" if kind == "passes" else f"--model={kind}"
