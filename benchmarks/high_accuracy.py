@@ -1,4 +1,4 @@
-"""Quality "high" beside "fast" and logistic regression on the frozen encoder.
+"""Quality "high" beside "fast" and logistic regression on the same frozen encoders.
 
     python -m benchmarks.high_accuracy dev|test [SET]... [METHOD]...
 
@@ -25,7 +25,7 @@ from sklearn.linear_model import LogisticRegression
 from benchmarks.cache import cached
 from benchmarks.common import METADATA_SETS, print_table, read
 from textprior import Auto, TextClassifier
-from textprior.features.encoder.choice import ENGLISH, MULTILINGUAL, is_english
+from textprior.features.encoder.choice import choose_encoders
 from textprior.features.encoder.encoding import TextEncoding
 from textprior.features.encoder.fetching import EncoderFiles
 from textprior.inference.encoder import Encoder
@@ -65,7 +65,9 @@ def scoring_from_cache():
     """Prediction encodes every text anew. The cache holds the very same vectors."""
 
     def vectors(encoder, texts, most_windows, threads=1):
-        return TextEncoding(encoder, Progress()).vectors(texts, most_windows, Budget())
+        encoding = TextEncoding(_encoding(encoder.name).encoder, Progress())
+        encoding.stop_early(encoder)
+        return encoding.vectors(texts, most_windows, Budget())
 
     with patch.object(Encoder, "vectors", vectors):
         yield
@@ -125,10 +127,14 @@ def _encoding(name: str) -> TextEncoding:
 
 
 def frozen(name: str, part: str) -> dict:
-    """The last layer's mean at unit length, and one-hot metadata. C is chosen on dev if allowed."""
+    """Fit logistic regression on the encoders that `high` chooses, and on one-hot metadata.
+
+    Each encoder gives its last layer's mean at unit length. Dev rows, if any, choose C.
+    """
     train, dev, _, scored = rows_of(name, part)
-    encoding = _encoding(ENGLISH if is_english(train["text"].to_list()) else MULTILINGUAL)
-    size = encoding.encoder.width // len(encoding.encoder.layers)
+    texts = train["text"].fill_null("").to_list()
+    encodings = map(_encoding, choose_encoders(texts, len(train), train["label"].n_unique()))
+    sizes = {one: one.encoder.width // len(one.encoder.layers) for one in encodings}
 
     def fields(frame):
         cells = ({c: row[c] for c in META.get(name, []) if row[c]} for row in frame.to_dicts())
@@ -137,14 +143,18 @@ def frozen(name: str, part: str) -> dict:
     one_hot = DictVectorizer(dtype=np.float32).fit(fields(train))
 
     def features(frame):
-        vectors = encoding.vectors(frame["text"].fill_null("").to_list(), 1, Budget())
-        return unit(vectors[:, -size:]), one_hot.transform(fields(frame))
+        texts = frame["text"].fill_null("").to_list()
+        vectors = [unit(one.vectors(texts, 1, Budget())[:, -size:]) for one, size in sizes.items()]
+        return vectors, one_hot.transform(fields(frame))
 
     known = features(train)
-    centre, spread = known[0].mean(axis=0), np.linalg.norm(known[0].std(axis=0))
 
     def matrix(vectors, meta):
-        vectors = (vectors - centre) / spread
+        parts = [
+            (own - seen.mean(axis=0)) / np.linalg.norm(seen.std(axis=0))
+            for own, seen in zip(vectors, known[0], strict=True)
+        ]
+        vectors = np.hstack(parts) / np.float32(np.sqrt(len(parts)))
         return sparse.hstack([vectors, 0.3 * meta], format="csr") if name in META else vectors
 
     fits = [
@@ -191,7 +201,15 @@ def table(names: list[str], methods: dict, part: str) -> None:
 
 
 def _cost(result: dict) -> str:
-    return f"{result['seconds']:.1f} s, {result['bytes'] / 1e6:.0f} MB" if "bytes" in result else ""
+    if "bytes" not in result:
+        return ""
+    cost, settings = (
+        f"{result['seconds']:.1f} s, {result['bytes'] / 1e6:.0f} MB",
+        result["settings"],
+    )
+    if "encoded_share" in settings:
+        cost += f", {settings['layers']} layers on {settings['encoded_share']:.0%} of the rows"
+    return cost
 
 
 if __name__ == "__main__":

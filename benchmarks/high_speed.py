@@ -1,10 +1,16 @@
-"""Encoding beside sentence-transformers, and prediction beside quality "fast". Run on one thread.
+"""Quality "high" beside an earlier version of it, and its encoder beside sentence-transformers.
 
-OMP_NUM_THREADS=1 python -m benchmarks.high_speed [encoding] [prediction]
+    OMP_NUM_THREADS=1 python -m benchmarks.high_speed encoding
+    OMP_NUM_THREADS=1 python -m benchmarks.high_speed EARLIER_SRC [SET[:TRAINING_ROWS:TEST_ROWS]]...
+
+EARLIER_SRC is the `src` folder of another checkout. Training on `boardgames` is timed with the
+cache of vectors turned off. The other sets use it, and only their prediction is compared.
 """
 
+import json
+import os
+import subprocess
 import sys
-import tempfile
 import time
 import warnings
 from functools import partial
@@ -12,14 +18,14 @@ from pathlib import Path
 
 import numpy as np
 
-from benchmarks.cache import cached
+from benchmarks.cache import REPOSITORY, cached
 from benchmarks.common import print_table, read
-from textprior import Auto, Predictor, TextClassifier
 from textprior.features.encoder.choice import ENGLISH
 from textprior.features.encoder.fetching import EncoderFiles
 
 TEXTS = {"sst5": 400, "instruments": 100}
 TURNS = 2
+CASES = ["banking77", "clinc150", "boardgames:3000:1500"]
 
 
 def seconds(work) -> float:
@@ -29,7 +35,7 @@ def seconds(work) -> float:
 
 
 def encoding(name: str) -> list[float]:
-    """Tokens a second, taking turns, and the least cosine between the two's last layers."""
+    """Return each one's tokens a second, and the least cosine between their last layers."""
     from sentence_transformers import SentenceTransformer
 
     texts = read(name, "dev")["text"].unique(maintain_order=True)[: TEXTS[name]].to_list()
@@ -45,31 +51,38 @@ def encoding(name: str) -> list[float]:
     return [*(tokens / spent).tolist(), float(cosines.min())]
 
 
-def prediction(name: str, kind: str) -> list[float]:
-    """Rows a second in a batch, and milliseconds for one row. Tokenizing is included."""
-    train, texts = read(name, "train_5"), read(name, "dev")["text"].to_list()
-    classifier = TextClassifier(model=Auto(quality=kind)).fit(train, train["label"])
-    with tempfile.TemporaryDirectory() as folder:
-        classifier.save(path := Path(folder, "model.tprior"))
-        model = Predictor.load(path)
-    batch = texts if kind == "fast" else texts[::4]
-    model.predict(batch if kind == "fast" else batch[:2])
-    one = seconds(lambda: [model.predict([text]) for text in texts[::20]]) / len(texts[::20])
-    return [len(batch) / seconds(partial(model.predict, batch)), 1000 * one]
+def timings(source: Path, case: str) -> dict:
+    environment = dict(os.environ, PYTHONPATH=str(source))
+    if case.startswith("boardgames"):
+        environment["TEXTPRIOR_CACHE"] = "off"
+    command = [sys.executable, "-m", "benchmarks.high_timing", case]
+    return json.loads(subprocess.check_output(command, cwd=REPOSITORY, env=environment))
+
+
+def beside(earlier: Path, case: str) -> list[str]:
+    """Return a row of the table. Each cell has the earlier version's figure, and then ours."""
+    before, now = timings(earlier, case), timings(REPOSITORY / "src", case)
+    training = f"{before['training']:.0f}, {now['training']:.0f}"
+    return [
+        case,
+        f"{now['encoded']:.0%}",
+        f"{before['rate']:.0f}, {now['rate']:.0f}",
+        f"{now['rate'] / before['rate']:.1f}",
+        f"{1000 * before['one_row']:.1f}, {1000 * now['one_row']:.1f}",
+        f"{before['accuracy']:.4f}, {now['accuracy']:.4f}",
+        training if case.startswith("boardgames") else "",
+    ]
 
 
 if __name__ == "__main__":
     warnings.simplefilter("ignore", UserWarning)
-    asked = sys.argv[1:] or ["encoding", "prediction"]
-    if "encoding" in asked:
+    first, *cases = sys.argv[1:]
+    if first == "encoding":
         rows = []
         for name in TEXTS:
             peer, own, cosine = cached(("high_speed", name), partial(encoding, name))
             rows.append([name, f"{peer:,.0f}", f"{own:,.0f}", f"{own / peer:.2f}", cosine])
         print_table(["Tokens a second", "sentence-transformers", "high", "Ratio", "Cosine"], rows)
-    if "prediction" in asked:
-        rows = [
-            [kind, *cached(("high_speed", kind), partial(prediction, "banking77", kind))]
-            for kind in ("fast", "high")
-        ]
-        print_table(["banking77", "Rows a second", "One row, ms"], rows)
+    else:
+        header = ["Set", "Encoded", "Rows a second", "Ratio", "One row, ms", "Accuracy", "Training"]
+        print_table(header, (beside(Path(first).resolve(), case) for case in cases or CASES))
