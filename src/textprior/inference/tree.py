@@ -9,6 +9,8 @@ import numpy as np
 
 from textprior.inference.targets import Target
 
+PATH_CHOICES = ("product of the levels", "best leaf", "walk from the top")
+
 
 class PathTree:
     """The nodes of some sorted paths. Levels count from 0.
@@ -43,7 +45,29 @@ class PathTree:
 
     def totals(self, probabilities: np.ndarray, level: int) -> np.ndarray:
         """Return (rows, nodes): the summed probability of each node's paths."""
+        if level == self.depth - 1:
+            return probabilities
         return np.add.reduceat(probabilities, self.firsts[level], axis=1)
+
+    def shares(self, probabilities: np.ndarray, level: int) -> np.ndarray:
+        """Return (rows, nodes): each node's share of its parent's probability."""
+        return _normalized(self.totals(probabilities, level) + 1e-300, self.parents(level))
+
+
+def adjusted_shares(
+    shares: np.ndarray, parents: np.ndarray, power: float, noise: float
+) -> np.ndarray:
+    """Sharpen or flatten the shares of each parent's children, and spread `noise` evenly.
+
+    The noise stands for wrong labels and new branches, which no amount of evidence rules out.
+    """
+    even = 1 / np.bincount(parents)[parents]
+    return (1 - noise) * _normalized(shares**power, parents) + noise * even
+
+
+def _normalized(values: np.ndarray, parents: np.ndarray) -> np.ndarray:
+    firsts = np.flatnonzero(np.diff(parents, prepend=-1))
+    return values / np.add.reduceat(values, firsts, axis=-1)[..., parents]
 
 
 @dataclass
@@ -51,7 +75,9 @@ class TreeTarget(Target):
     """One path a row.
 
     paths: the steps of each class.
-    walks: whether to take the likeliest step at each level in turn, and not the likeliest path.
+    path_choice: one of `PATH_CHOICES`. The product is that of a path's confidences at all levels,
+        and the walk takes the likeliest step at each level in turn.
+    level_links: (levels, 2): each level's arguments of `adjusted_shares`.
     level_thresholds: the confidence from which each level is accepted; infinite if it never is.
         `threshold` is the last level's.
     """
@@ -59,7 +85,8 @@ class TreeTarget(Target):
     kind: ClassVar[str] = "tree"
 
     paths: list[list[str]] = field(default_factory=list)
-    walks: bool = False
+    path_choice: str = "best leaf"
+    level_links: np.ndarray | None = None
     level_thresholds: np.ndarray | None = None
 
     @cached_property
@@ -75,9 +102,27 @@ class TreeTarget(Target):
         every_level = np.full(self.tree.depth, float(threshold))
         return replace(super().with_threshold(threshold), level_thresholds=every_level)
 
+    def probabilities(self, scores: np.ndarray) -> np.ndarray:
+        """A path's probability is the product of its steps' calibrated shares of their parents."""
+        plain = super().probabilities(scores)
+        if self.level_links is None:
+            return plain
+        found = np.ones((len(plain), 1))
+        for level, (power, noise) in enumerate(self.level_links):
+            parents = self.tree.parents(level)
+            shares = self.tree.shares(plain, level)
+            found = found[:, parents] * adjusted_shares(shares, parents, power, noise)
+        return found
+
     def decide(self, probabilities: np.ndarray) -> np.ndarray:
-        if not self.walks:
+        if self.path_choice == "best leaf":
             return super().decide(probabilities)
+        if self.path_choice == "product of the levels":
+            product = np.ones((len(probabilities), 1))
+            for level in range(self.tree.depth):
+                totals = self.tree.totals(probabilities, level)
+                product = product[:, self.tree.parents(level)] * totals
+            return product.argmax(axis=1)
         node = np.zeros(len(probabilities), np.int64)
         for level in range(self.tree.depth):
             is_child = self.tree.parents(level) == node[:, None]
@@ -126,7 +171,7 @@ class TreeTarget(Target):
 
     def describe(self) -> dict[str, Any]:
         facts = super().describe()
-        facts["path_choice"] = "walk from the top" if self.walks else "best leaf"
+        facts["path_choice"] = self.path_choice
         if self.level_thresholds is not None:
             thresholds = self.level_thresholds.tolist()
             facts["level_thresholds"] = [one if one < np.inf else None for one in thresholds]

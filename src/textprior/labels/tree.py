@@ -15,11 +15,13 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 import polars as pl
+from scipy.optimize import minimize
+from scipy.special import expit
 
 from textprior.inference.cells import CellError, fold, plain, tidy
 from textprior.inference.dataset import Dataset
 from textprior.inference.targets import Target
-from textprior.inference.tree import PathTree, TreeTarget
+from textprior.inference.tree import PATH_CHOICES, PathTree, TreeTarget, adjusted_shares
 from textprior.labels.base import Question
 from textprior.labels.cells import label_columns, label_key, warn_of_twins
 from textprior.labels.one_class import ClassTally, OneClass, check_classes
@@ -42,6 +44,7 @@ Steps = tuple[str, ...]
 
 JOINER = " > "
 _MARKS_INSIDE_NAMES = "-–/.&+"  # as in T-shirts: given with spaces, such a mark needs them
+_LINK_PRIOR = np.array([0.0, -5.0]), np.array([0.5, 2.0])  # of the log power and the noise's logit
 _MOST_FORKS = 5  # of each level, in the scores
 
 
@@ -201,13 +204,16 @@ class TreeLabels(OneClass):
         return TreeTarget(list(self.class_labels), paths=list(map(list, self.paths)))
 
     def calibrate(self, scores: np.ndarray, rows: Dataset, class_shares: np.ndarray) -> Target:
-        """Of the two ways to choose a path, take the one that scores better on these rows."""
-        best_leaf = super().calibrate(scores, rows, class_shares)
-        assert isinstance(best_leaf, TreeTarget)
-        walk = replace(best_leaf, walks=True, class_boost=None)
-        probabilities = best_leaf.probabilities(scores)
+        """Choose the way to pick a path that scores best here, and calibrate each of its levels."""
+        flat = super().calibrate(scores, rows, class_shares)
+        assert isinstance(flat, TreeTarget)
+        probabilities = flat.probabilities(scores)
         metric = "level_accuracy" if self.metric == "log_loss" else self.metric
-        return max(best_leaf, walk, key=lambda one: self.measure(one, probabilities, rows, metric))
+        choices = [replace(flat, path_choice=choice) for choice in PATH_CHOICES]
+        target = max(choices, key=lambda one: self.measure(one, probabilities, rows, metric))
+        decided = target.decide(probabilities)
+        links = _fit_level_links(self.tree, probabilities, decided, rows, self._weights(rows))
+        return replace(target, level_links=links)
 
     def with_thresholds(
         self,
@@ -231,6 +237,7 @@ class TreeLabels(OneClass):
         thresholds, left = np.full(self.tree.depth, np.inf), weights[0] > 0
         for level in reversed(range(self.tree.depth)):
             own = np.flatnonzero(left & (self.tree.lengths[decided] > level))
+            own = own[_expected_to_reach(confidences[own, level], precision)]
             claims = Claims(
                 decided[own], confidences[own, level], correct[own, level], trials[own], own
             )
@@ -431,6 +438,68 @@ def right_claims(tree: PathTree, decided: np.ndarray, rows: Dataset) -> np.ndarr
     right = right_levels(tree, decided, rows)
     right[np.arange(len(rows)), tree.lengths[decided] - 1] = decided == rows.y
     return right
+
+
+def _expected_to_reach(confidences: np.ndarray, precision: float) -> np.ndarray:
+    """Return which rows are among the surest whose mean confidence reaches the precision.
+
+    Each level searches anew for a threshold, and a few rows may all be right by luck. So the
+    calibration, which rests on every row, must agree with the count.
+    """
+    ranked = np.sort(confidences)[::-1]
+    reached = ranked[np.cumsum(ranked) >= precision * np.arange(1, len(ranked) + 1)]
+    return confidences >= reached.min(initial=np.inf)
+
+
+def _fit_level_links(
+    tree: PathTree,
+    probabilities: np.ndarray,
+    decided: np.ndarray,
+    rows: Dataset,
+    weights: np.ndarray,
+) -> np.ndarray:
+    """From the top, make each level's confidence match how often the chosen path is right so far.
+
+    Rows of a path that training lacks count too, since they come in service as well.
+    """
+    right, weights = right_levels(tree, decided, rows), weights / weights.mean()
+    above, links = np.ones(len(rows)), []
+    for level in range(tree.depth):
+        parents, own = tree.parents(level), tree.nodes[level, decided]
+        # Only the steps beside the chosen ones matter, so each row keeps just those.
+        owners, nodes = np.nonzero(parents == parents[own, None])
+        shares = tree.shares(probabilities, level)[owners, nodes]
+        link, above = _fit_link(
+            shares, owners, nodes == own[owners], above, right[:, level], weights
+        )
+        links.append(link)
+    return np.array(links)
+
+
+def _fit_link(
+    shares: np.ndarray,
+    owners: np.ndarray,
+    is_chosen: np.ndarray,
+    above: np.ndarray,
+    right: np.ndarray,
+    weights: np.ndarray,
+) -> tuple[tuple[float, float], np.ndarray]:
+    """Return one level's link, and the confidences that it gives."""
+    mean, spread = _LINK_PRIOR
+    # As in Platt's scaling: a few rows may all be right by luck.
+    goal = right * (right.sum() + 1) / (right.sum() + 2)
+
+    def confidences(x: np.ndarray) -> np.ndarray:
+        return above * adjusted_shares(shares, owners, np.exp(x[0]), expit(x[1]))[is_chosen]
+
+    def cost(x: np.ndarray) -> float:
+        found = confidences(x).clip(1e-9, 1 - 1e-9)
+        losses = -goal * np.log(found) - (1 - goal) * np.log1p(-found)
+        return weights @ losses + np.sum(((x - mean) / spread) ** 2) / 2
+
+    bounds = [(-2, 2), (-12, 0)]
+    best = minimize(cost, mean, method="L-BFGS-B", bounds=bounds, options={"ftol": 1e-6}).x
+    return (float(np.exp(best[0])), float(expit(best[1]))), confidences(best)
 
 
 class TreeTally(ClassTally):
