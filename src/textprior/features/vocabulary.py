@@ -4,14 +4,14 @@ Model files are handed to others, so what only one training text has is kept out
 count as one text. Such a word is saved as a hash, and such a phrase is not saved at all.
 """
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
 
 from textprior.features.counting import most_frequent
 from textprior.inference.featurizers.spelling import Characters
-from textprior.inference.featurizers.words import Phrases, Words
+from textprior.inference.featurizers.words import Grams, Phrases, Words
 from textprior.inference.hashing import gram_hashes, word_hashes
 from textprior.inference.keys import KeyIndex
 from textprior.inference.lexicon import Lexicon
@@ -48,8 +48,7 @@ def fit_words(column: str, tokens: Tokens, limit: int, keep_numbers: bool = Fals
     """Return the most frequent words, up to half of `limit`, and then the most frequent pairs."""
     lexicon = fit_lexicon(tokens, _counts(tokens), limit // 2, keep_numbers)
     words = Words(column, lexicon, _NO_KEYS)
-    pairs = words.grams.keys(_named_numbers(lexicon, tokens), tokens.pointers)
-    return replace(words, pairs=_shared_keys(pairs, tokens, limit - len(lexicon)))
+    return replace(words, pairs=_shared_keys(words.grams, lexicon, tokens, limit - len(lexicon)))
 
 
 def fit_word_counts(column: str, tokens: Tokens, limit: int, keep_numbers: bool = False) -> Words:
@@ -72,8 +71,7 @@ def with_words(known: Words, more: list[str]) -> Words:
 
 def fit_phrases(kind: type[Phrases], words: Words, tokens: Tokens, limit: int) -> Phrases:
     grams = kind(words.column, words, KeyIndex(_NO_KEYS)).grams
-    keys = grams.keys(_named_numbers(words.lexicon, tokens), tokens.pointers)
-    return kind(words.column, words, KeyIndex(_shared_keys(keys, tokens, limit)))
+    return kind(words.column, words, KeyIndex(_shared_keys(grams, words.lexicon, tokens, limit)))
 
 
 def fit_characters(
@@ -112,12 +110,6 @@ def _counts(tokens: Tokens) -> np.ndarray:
     return np.bincount(tokens.ids, minlength=len(tokens.words))
 
 
-def _named_numbers(lexicon: Lexicon, tokens: Tokens) -> np.ndarray:
-    numbers = lexicon.numbers(tokens)
-    numbers[numbers >= len(lexicon.named)] = -1
-    return numbers
-
-
 def _has_digits(words: Sequence[str], among: np.ndarray, least: int) -> np.ndarray:
     """Return which words have so many digits, of those that `among` marks."""
     found = np.zeros(len(words), bool)
@@ -142,17 +134,27 @@ def _in_several(items: np.ndarray, sources: np.ndarray, count: int) -> np.ndarra
     return several
 
 
-def _shared_keys(by_shape: Iterable[np.ndarray], tokens: Tokens, limit: int) -> np.ndarray:
-    """Return the `limit` most frequent keys that have two sources, sorted."""
-    of_tokens = _sources(tokens)[tokens.rows]
+def _shared_keys(grams: Grams, lexicon: Lexicon, tokens: Tokens, limit: int) -> np.ndarray:
+    """Return the sorted keys of the `limit` most frequent grams that have two sources."""
+    radix, size = max(len(lexicon.named), 1), len(grams.shapes[0])
+    numbers = lexicon.numbers(tokens)
+    numbers[numbers >= len(lexicon.named)] = -1
+    # One sort orders the grams and their sources. Two sources that agree in the bits that are left
+    # count as one, which is rare and errs on the safe side.
+    bits = min(63 - (radix**size).bit_length(), 31)
+    sources = (_sources(tokens) & (1 << bits) - 1).repeat(tokens.lengths)
     parts = []
-    for keys in by_shape:
-        starts = np.flatnonzero(keys >= 0)
-        parts.append((keys.take(starts), of_tokens.take(starts)))
-    keys, sources = map(np.concatenate, zip(*parts, strict=True))
-    del parts
-    repeated, counts = np.unique(keys, return_counts=True)
-    repeated, counts = repeated[counts > 1], counts[counts > 1]
-    places = KeyIndex(repeated).find(keys)
-    shared = _in_several(places + 1, sources, len(repeated) + 1)[1:]
-    return repeated[most_frequent(counts * shared, limit)]
+    for keys in replace(grams, radix=radix).keys(numbers, tokens.pointers):
+        keys <<= bits
+        keys |= sources
+        parts.append(keys[keys >= 0])
+    cells = np.concatenate(parts)
+    del parts, keys, sources
+    cells.sort()
+    is_first = np.ones(len(cells) + 1, bool)
+    is_first[1:-1] = cells[1:] ^ cells[:-1] >= 1 << bits
+    edges = np.flatnonzero(is_first)
+    shared = np.flatnonzero(cells[edges[:-1]] != cells[edges[1:] - 1])
+    kept = shared[most_frequent(edges[shared + 1] - edges[shared], limit)]
+    words = np.unravel_index(cells[edges[kept]] >> bits, (radix,) * size)
+    return np.column_stack(words) @ grams.radix ** np.arange(size - 1, -1, -1)
