@@ -60,6 +60,7 @@ def test_nearest_categories_are_the_closest_others():
 
 
 def test_chinese_ngrams_are_written_without_spaces():
-    texts, labels = ["冠军 très élevé", "股票 très âgé"] * 5, ["a", "b"] * 5
+    texts = [f"{text} {row}" for row in range(5) for text in ("冠军 très élevé", "股票 très âgé")]
+    labels = ["a", "b"] * 5
     top = inspection(TextClassifier(model=ridge()).fit(texts, labels).trained_)["top_words"]
     assert {"冠军", "très élevé"} <= {one["word"] for one in top["a"]}
