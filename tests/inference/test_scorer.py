@@ -11,7 +11,6 @@ from textprior.features.counting import inverse_frequency
 from textprior.features.vocabulary import fit_characters, fit_phrases, fit_words
 from textprior.inference import tables
 from textprior.inference.categories import Categories
-from textprior.inference.contrasts import ClassContrasts
 from textprior.inference.fast import text as text_scorer
 from textprior.inference.fast.feature_table import FeatureTable
 from textprior.inference.featurizers.base import FeatureBlock, Featurizer
@@ -22,6 +21,7 @@ from textprior.inference.lexicon import UnknownTexts
 from textprior.inference.schema import Schema
 from textprior.inference.scorer import Scorer
 from textprior.inference.sparse import SparseMatrix, dense
+from textprior.inference.tables import ClassContrasts
 from textprior.inference.targets import softmax
 from textprior.inference.tokens import split
 from textprior.runtime.archive import read_archive, write_archive

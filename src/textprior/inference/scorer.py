@@ -8,7 +8,6 @@ import numpy as np
 from textprior.inference.alphabet import NO_WORD
 from textprior.inference.caching import cached
 from textprior.inference.categories import Categories
-from textprior.inference.contrasts import ClassContrasts
 from textprior.inference.dataset import Dataset
 from textprior.inference.fast.scorer import FastScorer
 from textprior.inference.featurizers.base import FEATURIZERS, FeatureBlock, Featurizer, Key, Saved
@@ -17,7 +16,7 @@ from textprior.inference.featurizers.words import Length, Words
 from textprior.inference.lexicon import UnknownTexts
 from textprior.inference.model import Attribution, CategoryMap, Marks, State
 from textprior.inference.sparse import dense
-from textprior.inference.tables import table_from_state, table_state
+from textprior.inference.tables import ClassContrasts, table_from_state, table_state
 from textprior.inference.targets import softmax
 from textprior.inference.tokens import token_spans
 from textprior.runtime.errors import InputError

@@ -1,6 +1,7 @@
-"""(features, outputs) tables of weights in a model file: dense, or sparse when classes are many."""
+"""Tables of weights, dense or sparse, and the contrasts of the classes that are their columns."""
 
-from typing import Any
+from dataclasses import dataclass
+from typing import Any, Self
 
 import numpy as np
 
@@ -52,3 +53,24 @@ def table_from_state(state: State) -> Any:
     if not whole or not 0 <= columns.min(initial=0) <= columns.max(initial=0) < width:
         raise ValueError("a table of weights is out of shape")
     return SparseMatrix(values, columns, pointers_of(lengths), (len(lengths), width))
+
+
+@dataclass(frozen=True)
+class ClassContrasts:
+    """matrix: (classes, contrasts); None where the contrasts are the classes themselves."""
+
+    matrix: np.ndarray | None = None
+
+    @classmethod
+    def polynomial(cls, classes: int) -> Self:
+        """Orthonormal polynomials of a class's position: "higher", "more extreme", and so on."""
+        polynomials = np.polynomial.legendre.legvander(np.linspace(-1, 1, classes), classes - 1)
+        return cls(np.linalg.qr(polynomials)[0][:, 1:].astype(np.float32))
+
+    def project(self, scores: Any) -> Any:
+        """(rows, classes) → (rows, contrasts)"""
+        return scores if self.matrix is None else scores @ self.matrix
+
+    def restore(self, values: np.ndarray) -> np.ndarray:
+        """(rows, contrasts) → (rows, classes)"""
+        return values if self.matrix is None else values @ self.matrix.T

@@ -7,7 +7,6 @@ from typing import Any, NamedTuple, Protocol
 import numpy as np
 
 from textprior.inference.acceleration import ACCELERATION
-from textprior.inference.contrasts import ClassContrasts
 from textprior.inference.dataset import Dataset
 from textprior.inference.fast.text import TextScorer
 from textprior.inference.featurizers.base import FeatureBlock, Featurizer, Key
@@ -15,7 +14,7 @@ from textprior.inference.featurizers.category import Category
 from textprior.inference.featurizers.words import Words
 from textprior.inference.lexicon import UnknownTexts
 from textprior.inference.sparse import row_sum
-from textprior.inference.tables import for_scoring
+from textprior.inference.tables import ClassContrasts, for_scoring
 
 _FEW_ROWS = 12  # so many are quicker one by one
 

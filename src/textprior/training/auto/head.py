@@ -13,8 +13,8 @@ from typing import Any, Self
 import numpy as np
 from scipy.special import softmax
 
-from textprior.inference.contrasts import ClassContrasts
 from textprior.inference.dataset import Dataset
+from textprior.inference.tables import ClassContrasts
 from textprior.labels.base import LabelKind
 from textprior.runtime.budget import Budget
 from textprior.solver.lbfgs import Arrays, lbfgs

@@ -8,8 +8,8 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 from scipy.special import log_softmax
 
-from textprior.inference.contrasts import ClassContrasts
 from textprior.inference.dataset import Dataset
+from textprior.inference.tables import ClassContrasts
 from textprior.runtime.budget import Budget
 from textprior.runtime.jobs import run_in_threads
 from textprior.training.auto.features import Features

@@ -11,13 +11,13 @@ from scipy import sparse
 from textprior.features.counting import inverse_frequency, to_scipy, training_block
 from textprior.features.numbers import fit_number
 from textprior.features.vocabulary import fit_word_counts, fit_words, needs_numbers
-from textprior.inference.contrasts import ClassContrasts
 from textprior.inference.dataset import Dataset
 from textprior.inference.featurizers.base import Featurizer
 from textprior.inference.featurizers.category import Category
 from textprior.inference.featurizers.number import Number
 from textprior.inference.featurizers.words import Words
 from textprior.inference.scorer import Scorer
+from textprior.inference.tables import ClassContrasts
 from textprior.labels.base import LabelKind
 from textprior.solver.relevance import relevance
 from textprior.training.base import Task
