@@ -33,6 +33,7 @@ PRINTED = {
     "README.md": ["superb"],
     "service.md": ["1 pair.*delivery +shipping", "each class", "'app'"],
     "serving.md": ['"prediction"'],
+    "trees.md": ["Accepted to level.*Level 1: .*Where paths go wrong"],
     "scale.md": ["Training in passes"],
     "explain.md": ["Row 44: predicted"],
 }

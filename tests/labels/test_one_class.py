@@ -154,3 +154,15 @@ def test_rmse_counts_values_that_training_never_saw():
         scores = classifier.evaluate(new, true).to_dict()
     expected = classifier.predict_table(new)["expected"].to_numpy()
     assert scores["rmse"] == pytest.approx(np.sqrt(np.mean((expected - true) ** 2)))
+
+
+@pytest.mark.parametrize("settings", [{"metric": "macro_f1"}, {"class_weight": "balanced"}])
+def test_one_row_of_a_third_class_hardly_moves_the_validation_score(settings):
+    random = np.random.default_rng(0)
+    y = random.integers(2, size=400)
+    words = random.integers(40, size=(400, 6)) + 14 * y[:, None]
+    texts, labels = [" ".join(f"w{n}" for n in row) for row in words], ["ab"[k] for k in y]
+    plain = TextClassifier(**settings).fit(texts, labels).summary_["score"]
+    with pytest.warns(InputWarning, match="only one row each"):
+        lone = TextClassifier(**settings).fit([*texts, "w1 w50 odd"], [*labels, "c"])
+    assert plain > 0.85 and lone.summary_["score"] == pytest.approx(plain, abs=0.03)

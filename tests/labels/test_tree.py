@@ -9,13 +9,20 @@ import polars as pl
 import pytest
 from sklearn.metrics import f1_score
 
-from textprior import BiLSTM, Linear, Predictor, TextClassifier, load
+from textprior import Auto, BiLSTM, Linear, Predictor, TextClassifier, load
 from textprior.cli import main
 from textprior.inference.dataset import Dataset
+from textprior.inference.schema import Schema
 from textprior.inference.tree import PATH_CHOICES
 from textprior.labels.kinds import label_kind, labels_from_state
 from textprior.labels.tree import right_levels
 from textprior.runtime.errors import InputError, InputWarning
+from textprior.training.auto import recipe
+from textprior.training.auto.features import fit_features
+from textprior.training.auto.folds import Folds
+from textprior.training.auto.views.base import ViewInputs
+from textprior.training.auto.views.parents import parent_levels
+from textprior.training.base import Task
 from textprior.validation.metrics import calibration_bins, calibration_error
 
 LEVELS = ["area", "queue", "topic"]
@@ -253,6 +260,21 @@ def test_other_models_learn_a_tree(kind):
     frame, new = tickets(600), tickets(300, seed=1)
     classifier = TextClassifier(levels=" > ", **settings).fit(frame, frame["path"])
     assert classifier.evaluate(new, new["path"]).to_dict()["levels"][0]["accuracy"] > 0.85
+
+
+def test_a_leaf_gets_the_weights_of_its_ancestors():
+    frame = tickets(300)
+    labels = fit(frame[LEVELS])
+    train = labels.attach(Schema.of("text", None, None, None, None).dataset(frame), frame[LEVELS])
+    task = Task(labels)
+    features = fit_features(recipe.FEATURIZERS, Auto(), train, None, task)
+    folds = Folds.of(train, labels, len(train), seed=0)
+    views = parent_levels(ViewInputs(features, folds, task.budget))
+    for view, nodes, firsts in zip(
+        views, labels.tree.nodes[:2], labels.tree.firsts[:2], strict=True
+    ):
+        np.testing.assert_array_equal(view.term.weights, view.term.weights[:, firsts[nodes]])
+        assert np.mean(nodes[view.scores.argmax(axis=1)] == nodes[train.y[folds.scored]]) > 0.7
 
 
 def test_audit_suggest_and_distill(model):

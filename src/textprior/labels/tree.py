@@ -45,6 +45,7 @@ Steps = tuple[str, ...]
 JOINER = " > "
 _MARKS_INSIDE_NAMES = "-–/.&+"  # as in T-shirts: given with spaces, such a mark needs them
 _LINK_PRIOR = np.array([0.0, -5.0]), np.array([0.5, 2.0])  # of the log power and the noise's logit
+_PATH_WIDTH = 40
 _MOST_FORKS = 5  # of each level, in the scores
 
 
@@ -555,10 +556,10 @@ class TreeTally(ClassTally):
         return super().baselines() | {"level_accuracy": self._level_means[1, 1] / self.rows}
 
     def titles(self) -> dict[str, str]:
-        titles = {"accuracy": "", "level_accuracy": "Mean accuracy of the levels"}
+        titles = {"accuracy": "", "level_accuracy": "Level accuracy"}
         titles.update(super().titles())
-        titles["accuracy"] = "Accuracy of whole paths"
-        titles["precision"] = "Precision of paths accepted whole"
+        titles["accuracy"] = "Path accuracy"
+        titles["precision"] = "Precision of accepted paths"
         return titles
 
     def sections(self, scores: dict[str, Any]) -> list[list[str]]:
@@ -567,16 +568,17 @@ class TreeTally(ClassTally):
             shares = (score_text(one[k]) for k in ("accuracy", "weighted_f1", "calibration_error"))
             levels.append((one["level"], *shares, f"{one['first_wrong']:,}"))
         forks = [
-            (one["level"], pair["label"] or "(new)", pair["predicted"], f"{pair['rows']:,}")
+            (one["level"], _end(pair["label"] or "(new)"), _end(pair["predicted"]), pair["rows"])
             for one in scores["levels"]
             for pair in one["most_confused"][:3]
         ]
-        header = ("Level", "True step", "Predicted", "Rows")
+        paths = [dict(one, label=_end(one["label"])) for one in scores["classes"]]
+        header = ("Level", "True", "Predicted", "Rows")
         return [
             table(levels),
             accepted_level_lines(scores["by_level"]) if "by_level" in scores else [],
             ["Where paths go wrong", *table([header, *forks], left=3)] if forks else [],
-            class_lines(scores["classes"], "Path"),
+            class_lines(paths, "Path"),
         ]
 
     def _level_scores(self, level: int) -> dict[str, Any]:
@@ -612,6 +614,11 @@ def accepted_level_lines(by_level: list[dict[str, Any]]) -> list[str]:
         coverage = f"{one['coverage']:.1%}"
         rows.append((one["level"], threshold, f"{one['rows']:,}", coverage, precision))
     return table(rows)
+
+
+def _end(path: str) -> str:
+    """Shorten a path for a table. Its end tells it from its neighbours."""
+    return path if len(path) <= _PATH_WIDTH else "…" + path[1 - _PATH_WIDTH :]
 
 
 def _accepted_counts(
