@@ -50,11 +50,13 @@ class Cascade:
     """Two heads over the same featurizers, of which `first` reads only some.
 
     The gate sees a row and its first scores, so a row's stage depends on no other row.
+    `first_scale` brings the first stage's scores to the full one's temperature.
     """
 
     first: "Scorer | Cascade"
     full: "Scorer | Cascade"
     gate: UnsureGate | VectorGate
+    first_scale: float
 
     @property
     def featurizers(self) -> dict[Key, Featurizer]:
@@ -63,6 +65,7 @@ class Cascade:
     def score(self, data: Dataset) -> np.ndarray:
         scores = self.first.score(data)
         passed = np.flatnonzero(self.gate(data, scores))
+        scores *= self.first_scale
         if len(passed):
             scores[passed] = self.full.score(data.take(passed))
         return scores
@@ -71,6 +74,7 @@ class Cascade:
         """Explain each row by the stage that answers it."""
         passed = self.gate(data, self.first.score(data))
         found: dict[int, Attribution] = {}
+        directions = directions * np.where(passed, 1.0, self.first_scale)[:, None]
         for stage, answered in ((self.first, ~passed), (self.full, passed)):
             rows = np.flatnonzero(answered)
             if len(rows):
@@ -95,6 +99,7 @@ class Cascade:
             "first": dict(first, featurizers=[]),
             "full": dict(full, featurizers=[]),
             "gate": [self.gate.kind, asdict(self.gate)],
+            "first_scale": self.first_scale,
         }
 
 
@@ -106,7 +111,7 @@ def scorer_from_state(state: State, categories: dict[str, Categories]) -> Scorer
     first = scorer_from_state(state["first"], categories)
     _share(full.featurizers, first)
     kind, settings = state["gate"]
-    return Cascade(first, full, _GATES[kind](**settings))
+    return Cascade(first, full, _GATES[kind](**settings), state["first_scale"])
 
 
 def _share(featurizers: dict[Key, Featurizer], model: Scorer | Cascade) -> None:

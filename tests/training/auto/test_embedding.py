@@ -61,7 +61,13 @@ def test_the_vectors_add_to_the_text(fitted, text_only):
 def test_a_missing_vector_gets_the_answer_of_the_text(fitted, text_only, missing):
     rows = {"text": NEW["text"].to_list(), "vector": [missing] * len(NEW)}
     assert fitted.predict(rows).tolist() == text_only.predict(NEW).tolist()
-    np.testing.assert_allclose(fitted.predict_proba(rows), text_only.predict_proba(NEW), atol=0.1)
+    np.testing.assert_allclose(fitted.predict_proba(rows), text_only.predict_proba(NEW), atol=0.02)
+
+
+def test_with_few_rows_a_missing_vector_is_as_sure_as_the_text_allows():
+    few, blank = ROWS[:30], NEW.with_columns(vector=None)
+    both, alone = (TextClassifier(embedding=e).fit(few, few["label"]) for e in ("vector", None))
+    np.testing.assert_allclose(both.predict_proba(blank), alone.predict_proba(blank), atol=0.05)
 
 
 def test_every_form_of_a_column_gives_the_same_answers(fitted):

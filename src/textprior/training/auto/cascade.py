@@ -21,6 +21,7 @@ from textprior.training.auto.folds import Folds, OutOfFoldScores
 from textprior.training.auto.stacker import Stacker
 from textprior.training.base import Validation
 from textprior.training.missing import with_fallbacks
+from textprior.validation.calibration import fit_temperature
 from textprior.validation.copies import evidence
 
 _MOST_LOSS = 0.002  # of accuracy or F1
@@ -51,7 +52,7 @@ def fit_stages(
         return _fit_cascade(views, features, folds, budget)
     first = _fit_cascade(without, features, folds, budget.share(0.4))
     full = _fit_cascade(views, features, folds, budget)
-    return _joined(first, full, VectorGate(columns))
+    return _joined(first, full, VectorGate(columns), features.task.labels)
 
 
 def choose_cut(first: np.ndarray, full: np.ndarray, rows: Dataset, labels: LabelKind) -> float:
@@ -93,7 +94,7 @@ def _fit_cascade(
         cut = choose_cut(first.scores, full.scores, full.rows, labels)
         if cut:
             gate = UnsureGate(cut, labels.exclusive)
-            stage = _joined(first, full, gate)
+            stage = _joined(first, full, gate, labels)
             share = float(gate(first.validation.rows, first.validation.scores).mean())
     assert isinstance(full.model, Scorer)
     full.model.notes["settings"]["encoded_share"] = round(share, 3)
@@ -125,16 +126,20 @@ def _beside_vectors(view: OutOfFoldScores, features: Features) -> OutOfFoldScore
     return replace(view, term=replace(term, prior_weight=_WORDS_BESIDE_VECTORS * term.prior_weight))
 
 
-def _joined(first: Stage, full: Stage, gate: UnsureGate | VectorGate) -> Stage:
+def _joined(first: Stage, full: Stage, gate: UnsureGate | VectorGate, labels: LabelKind) -> Stage:
     """Return the cascade, with the scores that it really gives, for calibration and thresholds."""
 
     def mixed(rows: Dataset, own: np.ndarray, other: np.ndarray) -> np.ndarray:
-        return np.where(gate(rows, own)[:, None], other, own)
+        return np.where(gate(rows, own)[:, None], other, scale * own)
 
     def by_column(own: dict[str, np.ndarray], other: dict[str, np.ndarray]) -> dict:
         return {name: mixed(held, own[name], other[name]) for name in own if name in other}
 
     one, two, held = first.validation, full.validation, full.validation.rows
+    scale = 1.0
+    if labels.exclusive:  # with several labels a row, a head fits each one's scale by itself
+        own, other = (fit_temperature(part.scores, held.y, held.w) for part in (one, two))
+        scale = other / own
     assert one.text_only is not None and two.text_only is not None
     validation = replace(
         two,
@@ -144,7 +149,7 @@ def _joined(first: Stage, full: Stage, gate: UnsureGate | VectorGate) -> Stage:
         without=by_column(one.without, two.without),
     )
     scores = mixed(full.rows, first.scores, full.scores)
-    return Stage(Cascade(first.model, full.model, gate), validation, full.rows, scores)
+    return Stage(Cascade(first.model, full.model, gate, scale), validation, full.rows, scores)
 
 
 def _without(kind: str, views: list[OutOfFoldScores]) -> list[OutOfFoldScores]:
