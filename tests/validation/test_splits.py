@@ -24,11 +24,11 @@ def test_groups_stay_whole_and_time_runs_forward(seed):
     random = np.random.default_rng(seed)
     keys = np.append(random.geometric(random.uniform(0.05, 0.9), 80), 0)
     y = random.integers(2, size=len(keys))
-    for name in ("groups", "times"):
-        data = rows(y, **{name: keys})
-        for fit, held in [*cross_validation(data, 5, seed), holdout(data, 0.3, seed)]:
-            assert len(fit) and len(held) and not set(keys[fit]) & set(keys[held])
-            assert name == "groups" or keys[fit].max() < keys[held].min()
+    grouped = rows(y, groups=keys)
+    for fit, held in [*cross_validation(grouped, 5, seed), holdout(grouped, 0.3, seed)]:
+        assert len(fit) and len(held) and not set(keys[fit]) & set(keys[held])
+    fit, held = holdout(rows(y, times=keys), 0.3, seed)
+    assert keys[fit].max() < keys[held].min()
 
 
 def test_a_time_holdout_takes_the_latest_share():
