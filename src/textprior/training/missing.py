@@ -17,6 +17,7 @@ from textprior.labels.base import LabelKind
 from textprior.training.base import Validation
 
 _ENOUGH_MISSING = 10
+_ENOUGH_WORDLESS = 0.01  # of the rows; fewer have little say in the bias
 _MOST_CELLS = 200_000  # rows × classes
 _RIDGE = 2.0
 _MOST_MATCHED_ROWS, _PSEUDO_ROWS = 2_000, 20
@@ -42,7 +43,8 @@ def with_unknown_texts(
     """
     covers = np.zeros(KNOWN_WORD + 1, bool)
     covers[NEW_WORDS] = True
-    covers[NO_WORD] = np.sum(scorer.familiarity(train) == NO_WORD) < _ENOUGH_MISSING
+    wordless = np.sum(scorer.familiarity(train) == NO_WORD)
+    covers[NO_WORD] = wordless < max(_ENOUGH_MISSING, _ENOUGH_WORDLESS * len(train))
     # A hashed word of a training row is that row's own, which its fold never saw.
     unknown = _unknown_rows(scorer, validation.rows, covers, validation.method != "dev rows")
     lengths = _length_scores(scorer, validation.rows.take(unknown))
