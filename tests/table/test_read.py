@@ -325,6 +325,7 @@ def test_a_real_number_is_that_number_under_a_decimal_comma(tmp_path, name):
     assert numbers_in(save_cells(path, [1.125, 2, 1e-12]), ",") == [1.125, 2, 1e-12]
     assert numbers_in(save_cells(path, [1.125, "1.125"]), ",") == [1.125, 1125]
     assert numbers_in(save_cells(path, [1.125, 2.5, "3,5"]), None) == [1.125, 2.5, 3.5]
+    assert str(numbers_in(save_cells(path, [1.125, "NaN"]), ",")) == "[1.125, nan]"
     other = save_cells(tmp_path / "other.jsonl", ["3,5"])
     assert numbers_in([save_cells(path, [1.125]), other], None) == [1.125, 3.5]
 

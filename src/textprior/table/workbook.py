@@ -12,7 +12,7 @@ import numpy as np
 import polars as pl
 
 from textprior.inference.cells import as_text, fold, warn_that_ids_were_rounded
-from textprior.inference.numbers import exact_text, show_number
+from textprior.inference.numbers import exact_text
 from textprior.runtime.display import listed, quoted
 from textprior.runtime.errors import InputError, warn
 from textprior.table.grid import SAMPLE_ROWS, Record, find_header, grid_batches, read_header
@@ -143,7 +143,7 @@ def _with_exact_numbers(
 def _spelt(number: float | None, with_comma: bool) -> str | None:
     if number is None:
         return None
-    shown = float(show_number(number))  # the 15 digits that Excel shows
+    shown = float(f"{number:.15g}")  # the digits that Excel shows
     return exact_text(shown) if with_comma else as_text(shown)
 
 
