@@ -31,6 +31,9 @@ def option(*names: str, value: str | None = None, help: str, **more: Any) -> Any
 Model = Annotated[Path, typer.Argument(metavar="MODEL", help="A model file from train.")]
 Table = Annotated[str, typer.Argument(metavar="DATA", help=f"The rows: {_TABLES}.")]
 Tables = Annotated[list[str], typer.Argument(metavar="DATA", help=f"Each is {_TABLES}.")]
+OptionalTables = Annotated[
+    list[str] | None, typer.Argument(metavar="DATA", help=f"Each is {_TABLES}.")
+]
 AsJson = Annotated[bool, option("--json", help="Print the result as JSON.")]
 DryRun = Annotated[bool, option("--dry-run", help="Show the data and the memory needed, and stop.")]
 Report = Annotated[Path | None, option(value="FILE.html", help="Also write an HTML report.")]

@@ -10,9 +10,9 @@ from textprior.cli.options import (
     AsJson,
     Cluster,
     DryRun,
+    OptionalTables,
     ReadingFlags,
     Report,
-    Tables,
     check_outputs,
     option,
 )
@@ -26,12 +26,16 @@ if TYPE_CHECKING:
 
 
 def train(
-    data: Tables,
+    data: OptionalTables = None,
     *,
     output: Annotated[
         Path | None, option("-o", "--output", value="MODEL", help="The model file to write.")
     ] = None,
     fitting: Fitting,
+    classes: Annotated[
+        str | None,
+        option(value="FILE", help="Each class's label and any text on it; DATA is optional."),
+    ] = None,
     refit: Annotated[
         bool, option("--refit", help="Once they are scored, fit on dev and held-out rows too.")
     ] = False,
@@ -59,14 +63,14 @@ def train(
     from textprior.tasks.train import job
     from textprior.training.request import Run
 
-    data = expanded(data)
-    check_outputs([output, report], [*data, *fitting.files])
+    data = expanded(data or [])
+    check_outputs([output, report], [*data, *fitting.files, classes])
     check_outputs([report], [fitting.like])
     checkpoint = _checkpoint_of(output)
     preview: dict[str, Any] = {}
     saved_as = output if is_lead_process() else None
     run = Run(saved_as, checkpoint, scratch, cluster, resume, dry_run, budget)
-    request = fitting.request(data, reading)
+    request = fitting.request(data, reading).with_classes(classes)
     request = replace(request, settings=request.settings.copy(memory=memory), refit=refit, run=run)
     if resume and not dry_run and not (run.has_passes or (checkpoint and _has_work(checkpoint))):
         warn("There is no checkpoint to resume from, so training starts from the beginning.")

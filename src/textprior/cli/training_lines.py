@@ -19,7 +19,9 @@ _SMALL_TABLE, _SHORT_TEXT = 5_000, 30
 def preview_lines(preview: dict[str, Any], memory: bool = False) -> list[str]:
     from textprior.runtime.memory import memory_limit, show_bytes
 
-    lines = [*table(_preview_facts(preview), left=2, width=200), "", *_class_lines(preview), ""]
+    lines = table(_preview_facts(preview), left=2, width=200)
+    if preview["rows"]:
+        lines += ["", *_class_lines(preview), ""]
     sort = f"of {preview['nouns'][0]}"
     for sample in preview["samples"]:
         lines.append(f"  Sample {sort} {one_line(sample['label'], 40) or '(none)'}")
@@ -75,6 +77,7 @@ def _preview_facts(preview: dict[str, Any]) -> list[tuple[str, str]]:
             (preview["held_out_rows"], "held out"),
             (preview["unlabelled_rows"], "unlabelled"),
         ),
+        "Classes": _listed_classes(preview),
         "Left out": _counts(
             (left_out["ignored_labels"], "with an ignored label"),
             (left_out["empty_texts"], "with no text"),
@@ -101,6 +104,17 @@ def _preview_facts(preview: dict[str, Any]) -> list[tuple[str, str]]:
             f"by {split['by_time']}: training is {split['first']} to {split['last']}{cut}"
         )
     return [(name, value) for name, value in facts.items() if value]
+
+
+def _listed_classes(preview: dict[str, Any]) -> str:
+    counts = preview["listed_classes"]
+    if counts is None:
+        return ""
+    return _counts(
+        (counts["listed"], "listed"),
+        (counts["described"], "described"),
+        (counts["without_rows"], "with no row"),
+    )
 
 
 def _order(preview: dict[str, Any]) -> str:
@@ -147,6 +161,12 @@ def summary_lines(result: dict[str, Any]) -> list[str]:
             f"Before the refit, on {counted(before['rows'], 'row')}: {before['metric']} "
             f"{before['score']:.3f} ({before['method']}). The saved model has {summary['rows']:,}.",
             "",
+        ]
+    if summary["score"] is None and not summary["rows"]:
+        return [
+            "There are no labelled rows, so nothing was validated and there is no score.",
+            "The confidences are raw similarities, not probabilities. No precision is promised,",
+            "and no row is accepted, until calibrate has seen true labels.",
         ]
     if summary["score"] is None:
         return [
@@ -197,6 +217,8 @@ def like_lines(result: dict[str, Any]) -> list[str]:
 
 def next_lines(result: dict[str, Any]) -> list[str]:
     model, data, lines = result["model"], result["data"], []
+    if not data["rows"]:
+        return _next_lines_without_rows(model, data["quality"])
     small, short = data["rows"] < _SMALL_TABLE, data["median_words"] < _SHORT_TEXT
     has_vectors = data["quality"] != "fast" or "embedding" in data["columns"]
     if not has_vectors and (small or short):
@@ -211,6 +233,21 @@ def next_lines(result: dict[str, Any]) -> list[str]:
         f"  {command('predict', model, 'NEW_ROWS', '-o', 'predictions.csv')}",
         f"  {command('evaluate', model, 'TEST_ROWS', '--report', 'report.html')}",
         f"  {command('inspect', model)}",
+    ]
+
+
+def _next_lines_without_rows(model: str, quality: str) -> list[str]:
+    advice = [
+        "At quality fast, a text must share words with a class's name or description.",
+        "--quality high is far better here. It downloads a pretrained encoder.",
+        "",
+    ]
+    return [
+        *(advice if quality == "fast" else []),
+        f"Saved {model}. Next:",
+        f"  {command('predict', model, 'NEW_ROWS', '-o', 'predictions.csv')}",
+        f"  {command('suggest', model, 'NEW_ROWS', '-o', 'to-label.csv')}",
+        f"  {command('train', 'LABELLED_ROWS', '--like', model, '-o', 'NEW_MODEL')}",
     ]
 
 

@@ -31,7 +31,9 @@ def training_rows(
     X: Any, y: Any, per_row: Mapping[str, Any], settings: Settings, earlier: Trained | None
 ) -> Iterator[Rows | Files]:
     """Yield the rows in memory, or the files that they are in. A LazyFrame is written to one."""
-    if _is_path(X) or (isinstance(X, list) and X and all(isinstance(p, os.PathLike) for p in X)):
+    if X is None:
+        yield Files([], _roles(y, per_row, earlier))
+    elif _is_path(X) or (isinstance(X, list) and X and all(isinstance(p, os.PathLike) for p in X)):
         paths = expanded(list(map(os.fspath, X if isinstance(X, list) else [X])))
         yield Files(paths, _roles(y, per_row, earlier))
     elif isinstance(X, pl.LazyFrame) and _names_columns(y, X):

@@ -37,7 +37,7 @@ class Estimator(Settings, ClassifierMixin, BaseEstimator):
 
     def fit(
         self,
-        X: Any,
+        X: Any = None,
         y: Any = None,
         sample_weight: Any = None,
         groups: Any = None,
@@ -45,6 +45,7 @@ class Estimator(Settings, ClassifierMixin, BaseEstimator):
         *,
         times: Any = None,
         unlabelled: Any = None,
+        classes: Any = None,
         ignore_label: Sequence[Any] | None = None,
         skip_empty: bool | None = None,
         like: "Estimator | FilePath | None" = None,
@@ -73,6 +74,9 @@ class Estimator(Settings, ClassifierMixin, BaseEstimator):
             The latest rows then give the score and the thresholds.
         unlabelled : frame or path, optional
             More rows to learn from, with no labels.
+        classes : frame, list or path, optional
+            Each class's `label`, or its levels, and any `text` that describes it; or a list of
+            names. With it `X` may be left out, and then `y` may name its label columns.
         ignore_label : list, optional
             Labels to leave out, here and in `evaluate`.
         skip_empty : bool, optional
@@ -103,6 +107,7 @@ class Estimator(Settings, ClassifierMixin, BaseEstimator):
         per_row = {"sample_weight": sample_weight, "groups": groups, "times": times}
         options = {"unlabelled": unlabelled, "ignore_label": ignore_label, "skip_empty": skip_empty}
         with self._request(X, y, dev=dev, like=like, **per_row, **options) as request:
+            request = request.with_classes(classes)
             result = train(replace(request, holdout=holdout, refit=refit, run=run))
         assert result is not None
         self.trained_ = result.trained

@@ -2,10 +2,12 @@
 
 Model files are handed to others, so what only one training text has is kept out of sight. Copies
 count as one text. Such a word is saved as a hash, and such a phrase is not saved at all.
+The words of a list of classes are no secret, and are `public`.
 """
 
-from collections.abc import Sequence
+from collections.abc import Sequence, Set
 from dataclasses import replace
+from itertools import compress
 
 import numpy as np
 
@@ -24,17 +26,22 @@ _NO_KEYS = np.zeros(0, np.int64)
 
 
 def fit_lexicon(
-    tokens: Tokens, counts: np.ndarray, limit: int, keep_numbers: bool = False
+    tokens: Tokens,
+    counts: np.ndarray,
+    limit: int,
+    keep_numbers: bool = False,
+    public: Set[str] = frozenset(),
 ) -> Lexicon:
     """Return the `limit` words with the highest `counts`, most frequent first.
 
     A number of only one text is left out, since trying every number would find its hash. It stays
     if that is a stock text, or with `keep_numbers`.
     """
-    shared = shared_words(tokens)
+    is_public = _among(tokens.words, public)
+    shared = shared_words(tokens) | is_public
     if not keep_numbers:
         sources = _sources(tokens)[tokens.rows]
-        alone = ~_in_several(tokens.ids, sources, len(tokens.words))
+        alone = ~_in_several(tokens.ids, sources, len(tokens.words)) & ~is_public
         counts = np.where(_has_digits(tokens.words, alone, _DIGITS_OF_A_NUMBER), 0, counts)
     kept = most_frequent(counts, limit)
     # In the order in which they came, the words would spell out the first texts.
@@ -44,9 +51,15 @@ def fit_lexicon(
     return Lexicon([tokens.words[word] for word in named.tolist()], np.unique(hashes))
 
 
-def fit_words(column: str, tokens: Tokens, limit: int, keep_numbers: bool = False) -> Words:
+def fit_words(
+    column: str,
+    tokens: Tokens,
+    limit: int,
+    keep_numbers: bool = False,
+    public: Set[str] = frozenset(),
+) -> Words:
     """Return the most frequent words, up to half of `limit`, and then the most frequent pairs."""
-    lexicon = fit_lexicon(tokens, _counts(tokens), limit // 2, keep_numbers)
+    lexicon = fit_lexicon(tokens, _counts(tokens), limit // 2, keep_numbers, public)
     words = Words(column, lexicon, _NO_KEYS)
     return replace(words, pairs=_shared_keys(words.grams, lexicon, tokens, limit - len(lexicon)))
 
@@ -80,9 +93,13 @@ def fit_characters(
     """Return the most frequent n-grams of the `most_words` most frequent words.
 
     N-grams overlap, so they can spell a word out. A word of only one text therefore counts once
-    however often it occurs, and not at all if it holds a digit.
+    however often it occurs, and not at all if it holds a digit. A public one is kept whole.
     """
     counts, alone = _counts(tokens), ~shared_words(tokens)
+    is_public = np.zeros(len(alone), bool)
+    is_public[alone] = _are_named(words.lexicon, list(compress(tokens.words, alone)))
+    alone &= ~is_public
+    counts[is_public] += 1
     counts[alone] = np.minimum(counts[alone], 1)
     counts[_has_digits(tokens.words, alone, 1)] = 0
     spelt = most_frequent(counts, len(counts) if most_words is None else most_words)
@@ -104,6 +121,15 @@ def needs_numbers(rows: int, classes: int) -> bool:
 def shared_words(tokens: Tokens) -> np.ndarray:
     """Return whether each of `tokens.words` is in two texts that are not copies of each other."""
     return _in_several(tokens.ids, tokens.originals[tokens.rows], len(tokens.words))
+
+
+def _among(words: Sequence[str], wanted: Set[str]) -> np.ndarray:
+    return np.fromiter(map(wanted.__contains__, words), bool, len(words))
+
+
+def _are_named(lexicon: Lexicon, words: Sequence[str]) -> np.ndarray:
+    numbers = lexicon.find(words)
+    return (numbers >= 0) & (numbers < len(lexicon.named))
 
 
 def _counts(tokens: Tokens) -> np.ndarray:

@@ -113,6 +113,11 @@ class LabelKind(ABC):
         """The classes as strings."""
         return list(map(label_name, self.class_labels))
 
+    @property
+    def short_names(self) -> list[str]:
+        """What each class is called among its like, such as the last step of a path."""
+        return self.names
+
     @cached_property
     def spellings(self) -> Spellings:
         """Finds a cell among the classes, and after them among the ignored labels."""

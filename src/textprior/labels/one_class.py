@@ -383,7 +383,8 @@ class ClassTally(Tally):
         }
 
     def baselines(self) -> dict[str, float]:
-        shares, values = self.class_rows / self.class_rows.sum(), self.target.values
+        rows = self.class_rows if self.training_rows else np.ones(self.n_classes)
+        shares, values = rows / rows.sum(), self.target.values
         # One row stands for each class, weighted by the class's size.
         rows = self._counts()[1]
         classes = np.arange(len(rows))
@@ -472,14 +473,15 @@ def check_classes(
             f"{rows:,} rows; the limit is {MAX_SINGLE_ROW_CLASSES}), so it looks like an id, a "
             "text or a measurement. Choose another with ",
             Parameter(parameter),
-            ", or group its values into classes.",
+            ", or group its values into classes. If each row describes a class, give the table as ",
+            [Parameter("classes"), "."],
         )
     if len(labels) == rows:
         warn(
             f"The {rows} classes of {name} have only one row each, so nothing can be validated. "
             "Add rows; or, if the column is an id, choose another with ",
             Parameter(parameter),
-            ".",
+            [". If each row describes a class, give the table as ", Parameter("classes"), "."],
         )
     elif lonely := [label for label, size in zip(labels, sizes, strict=True) if size == 1]:
         warn(

@@ -67,6 +67,7 @@ class MultiLabel(LabelKind):
     metrics: ClassVar[tuple[str, ...]] = ("micro_f1", "macro_f1", "log_loss")
     refused_settings: ClassVar[Mapping[str, str]] = {
         "order": "Leave it out.",
+        "classes": "Leave it out, and train on labelled rows.",
         "class_weight": "Leave it out; to favour rare labels, use the metric macro_f1.",
     }
     exclusive: ClassVar[bool] = False

@@ -98,6 +98,10 @@ class TreeLabels(OneClass):
     def tree(self) -> PathTree:
         return PathTree(self.paths)
 
+    @property
+    def short_names(self) -> list[str]:
+        return [path[-1] for path in self.paths]
+
     # Reading cells
 
     def columns(self, name: str) -> list[str]:

@@ -39,8 +39,7 @@ def recalibrate(
             f"Too few rows to calibrate on: {len(typical):,} are labelled and were not in "
             f"training. Give at least {_FEWEST_ROWS}, and better hundreds."
         )
-    counts = np.array(list(summary.class_counts.values()))
-    target = kind.calibrate(scores[typical], rows.take(typical), counts / summary.rows)
+    target = kind.calibrate(scores[typical], rows.take(typical), summary.class_shares)
     if target_precision is not None:
         repeated = trained.fingerprints.has_texts(rows)
         target = kind.with_thresholds(

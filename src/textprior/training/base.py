@@ -14,6 +14,7 @@ from textprior.labels.base import LabelKind
 from textprior.runtime.budget import Budget
 from textprior.runtime.errors import InputError
 from textprior.runtime.progress import Progress
+from textprior.training.classes import ClassTexts
 
 
 @dataclass(frozen=True)
@@ -28,6 +29,7 @@ class Task:
     checkpoint: Path | None = None  # written while training, and resumed from if it exists
     categories: dict[str, Categories] = field(default_factory=dict)  # of the training rows
     unlabelled: Dataset | None = None
+    class_texts: ClassTexts | None = None  # where the user has listed the classes
     score_all: bool = False  # validate on every training row, even of a large table
 
     @property

@@ -85,6 +85,7 @@ class Request:
 
     dev: rows that only select and calibrate, or the path of a file like those of `rows`.
     unlabelled: a frame of more rows to learn from, or its path.
+    classes: a list of the classes: a frame, names, or a path. With it, `rows` may have no file.
     earlier: the model that the new one is to be like, and is compared with.
     """
 
@@ -92,6 +93,7 @@ class Request:
     rows: Rows | Files
     dev: Rows | str | None = None
     unlabelled: Any = None
+    classes: Any = None
     ignore_label: Sequence[Any] = ()
     skip_empty: bool = False
     holdout: float | None = None
@@ -102,6 +104,10 @@ class Request:
     @property
     def config(self) -> Config:
         return Auto() if self.settings.model is None else self.settings.model
+
+    @property
+    def has_rows(self) -> bool:
+        return not isinstance(self.rows, Files) or bool(self.rows.paths)
 
     @cached_property
     def kind(self) -> LabelKind:
@@ -117,6 +123,14 @@ class Request:
             if skip_empty is None:
                 skip_empty = (before.options or {}).get("skip_empty")
         return replace(self, ignore_label=ignore_label or (), skip_empty=bool(skip_empty))
+
+    def with_classes(self, classes: Any) -> Self:
+        """Return the request with this list of classes. None is the earlier model's; "" is none."""
+        if classes is None and self.earlier is not None:
+            classes = self.earlier.class_list
+        if isinstance(classes, str | os.PathLike):
+            classes = os.fspath(classes) or None
+        return replace(self, classes=classes)
 
     def check(self) -> None:
         """Refuse what is wrong whatever the rows are."""
@@ -135,4 +149,21 @@ class Request:
             raise InputError(
                 ["Only auto learns from ", Parameter("unlabelled")],
                 f" rows, and this is {self.config.kind}.",
+            )
+        self._check_classes()
+
+    def _check_classes(self) -> None:
+        if self.classes is None:
+            if not self.has_rows:
+                raise InputError(
+                    "There is nothing to train on. Give labelled rows, or a list of ",
+                    [Parameter("classes"), "."],
+                )
+        elif "classes" in self.kind.refused_settings:
+            self.kind.refuse("classes")
+        elif self.config.kind != "auto":
+            raise InputError(
+                ["Only auto learns from ", Parameter("classes")],
+                f", and this model is {self.config.kind}. Use auto, or give ",
+                [Parameter("classes", ""), " to train on the rows alone."],
             )

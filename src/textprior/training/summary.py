@@ -39,6 +39,7 @@ class Summary:
     dev_copies: int | None = None
     passes: list[int] | None = None
     encoded_share: float | None = None
+    listed_classes: dict[str, int] | None = None
 
     # How files are read for this model, and for one like it.
     label_column: str | None = None
@@ -61,6 +62,12 @@ class Summary:
     before_refit: dict[str, Any] | None = None
     calibration: dict[str, Any] | None = None
     tuned_for: str | None = None
+
+    @property
+    def class_shares(self) -> np.ndarray:
+        """The share of the training rows that has each class. With no rows, they are equal."""
+        counts = np.array(list(self.class_counts.values()))
+        return counts / self.rows if self.rows else np.full(len(counts), 1 / len(counts))
 
     def to_dict(self) -> dict[str, Any]:
         """Return the documented JSON, which leaves out the parts that do not apply."""

@@ -31,6 +31,7 @@ class Trained:
     categories: dict[str, Categories]  # what training saw of each field
     fingerprints: Fingerprints
     summary: Summary
+    class_list: dict[str, list] | None = None  # the user's table of classes, for retraining
 
     def scores(self, data: Dataset) -> np.ndarray:
         """Return the model's scores before calibration, (rows, classes)."""
@@ -72,6 +73,7 @@ class Trained:
             "fingerprints": self.fingerprints.state(),
             "summary": self.summary.to_dict(),
             "target": self.target.state(),
+            "class_list": self.class_list,
         }
 
     @classmethod
@@ -89,6 +91,7 @@ class Trained:
             categories,
             seen,
             Summary.from_dict(state["summary"]),
+            state.get("class_list"),
         )
 
 

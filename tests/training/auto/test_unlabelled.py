@@ -7,8 +7,8 @@ from sklearn.neighbors import kneighbors_graph
 from textprior import TextClassifier
 from textprior.runtime.budget import Budget
 from textprior.runtime.errors import InputWarning
-from textprior.training.auto.unlabelled import name_as_text
 from textprior.training.auto.views.discriminant import neighbour_graph
+from textprior.training.classes import name_as_text
 
 RANDOM = np.random.default_rng(0)
 TOPICS = ["".join(RANDOM.choice(list("bcdfgklmnprst"), 6)) for _ in range(3 * 12)]

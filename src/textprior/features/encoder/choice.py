@@ -20,16 +20,20 @@ _WORD = regex.compile(r"\p{L}[\p{L}\p{M}']*")
 _LINK = regex.compile(r"\S*(?:://|www\.|@)\S*")
 
 
-def choose_encoders(texts: Sequence[str], rows: int, classes: int) -> list[str]:
+def choose_encoders(
+    texts: Sequence[str], rows: int, classes: int, listed: bool = False
+) -> list[str]:
     """Return the names of the encoders for a table.
 
     Many classes of short texts are intents or topics. With few rows for each, an encoder that was
     trained on paraphrases adds about a point. On sentiment or large tables it adds nothing.
+    It is also the better one at matching texts to the descriptions of `listed` classes.
     """
     if not is_english(texts):
         return [MULTILINGUAL]
     short = median(len(text) for text in _sample(texts)) <= _CHARACTERS_OF_A_SHORT_TEXT
-    paired = short and classes >= _FEWEST_INTENTS and rows <= _MOST_ROWS_AN_INTENT * classes
+    are_intents = short and classes >= _FEWEST_INTENTS
+    paired = (are_intents or listed) and rows <= _MOST_ROWS_AN_INTENT * classes
     return [ENGLISH, ENGLISH_SENTENCES] if paired else [ENGLISH]
 
 

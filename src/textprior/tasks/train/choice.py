@@ -24,6 +24,7 @@ from textprior.training.passes.sizes import LEAST_MEMORY, Sizes, least_memory
 from textprior.training.request import Files, Request
 from textprior.training.settings import memory_bytes, schema_of
 from textprior.training.sources.base import RowSource, quietly
+from textprior.training.sources.classes import ClassesAlone
 from textprior.training.sources.memory import RowsInMemory
 
 _MOST_GROWTH = 100  # from a file's bytes to those of a fit in memory
@@ -78,6 +79,8 @@ def _budget_of(request: Request) -> Budget:
 
 def _in_memory_if_it_fits(request: Request, budget: Budget) -> RowSource | None:
     """Return the rows in memory; or None, if they must and can be fitted in passes."""
+    if not request.has_rows:
+        return ClassesAlone(request, trainer_of(request.config), budget)
     obstacle = _obstacle_to_passes(request)
     try:
         if isinstance(request.rows, Files) and request.config.kind == "auto":
@@ -116,6 +119,7 @@ def _obstacle_to_passes(request: Request) -> "Part | None":
         (Parameter("embedding"), bool(schema_of(request.settings).embedding)),
         (Parameter("vectors"), request.settings.vectors is not None),
         (Parameter("unlabelled"), request.unlabelled is not None),
+        (Parameter("classes"), request.classes is not None),
         (Parameter("refit"), request.refit),
     ]
     for parameter, given in asked:

@@ -67,7 +67,8 @@ def train(
             warn(Parameter("refit"), " has no dev or held-out rows to add, so there is one fit.")
         if request.run.dry:
             return None
-        warn_of_leaks(source.sample)
+        if request.has_rows:
+            warn_of_leaks(source.sample)
 
         budget = task.budget.share(_SHARE_BEFORE_REFIT) if refits else task.budget
         first = last = fit_and_validate(source, budget)
@@ -98,6 +99,10 @@ def train(
 def _trained(source: RowSource, validated: Validated, changes: dict[str, Any]) -> Trained:
     fit = validated.fit
     summary = _with_reading_notes(replace(validated.summary, **changes), source)
+    class_list = None
+    if source.classes is not None:
+        facts = source.classes.describe(validated.labels, fit.class_counts)
+        summary, class_list = replace(summary, listed_classes=facts), source.classes.columns()
     return Trained(
         schema=source.schema,
         labels=validated.labels,
@@ -107,6 +112,7 @@ def _trained(source: RowSource, validated: Validated, changes: dict[str, Any]) -
         categories=fit.categories,
         fingerprints=fit.fingerprints,
         summary=summary,
+        class_list=class_list,
     )
 
 

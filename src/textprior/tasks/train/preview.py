@@ -32,7 +32,7 @@ def preview_of(source: RowSource) -> dict[str, Any]:
         "unlabelled_rows": 0 if task.unlabelled is None else len(task.unlabelled),
         "left_out": {why: counts.left_out[why] for why in ("ignored_labels", "empty_texts")},
         "copies": counts.copies,
-        "median_words": float(np.median(lengths)),
+        "median_words": float(np.median(lengths)) if len(data) else None,
         **task.labels.describe(),
         "quality": "high"
         if getattr(config, "_has_encoder", False)
@@ -43,7 +43,9 @@ def preview_of(source: RowSource) -> dict[str, Any]:
             {"label": name, "rows": round(rows), "empty_texts": round(empty)}
             for name, rows, empty in classes
         ],
-        "samples": _samples(source),
+        "listed_classes": source.classes
+        and source.classes.describe(task.labels, counts.class_rows),
+        "samples": _samples(source) if len(data) else [],
         "candidates": {} if source.schema.meta else _candidates(unused, measurements),
         "measurements": measurements,
         "memory": int(source.memory),

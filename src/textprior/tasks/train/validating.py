@@ -149,7 +149,9 @@ def _measure(
             task = replace(task, checkpoint=task.checkpoint.with_name(name))
     fit = source.fit(stage, task)
 
-    if source.dev is None and not can_be_cross_validated(source.sample, task.labels):
+    # A listed class has its descriptions to learn from, even when its only row is held out.
+    has_folds = source.classes is not None or can_be_cross_validated(source.sample, task.labels)
+    if source.dev is None and not has_folds:
         warn(
             "Hardly a class has two rows that a split can part, so nothing could be validated: "
             "there is no score, and the probabilities are not calibrated. Add rows, or give ",

@@ -15,6 +15,7 @@ from textprior.inference.scorer import Scorer
 from textprior.labels.base import LabelKind
 from textprior.runtime.budget import Budget
 from textprior.training.auto.collapse import collapse
+from textprior.training.auto.described import Blend, with_rowless_classes
 from textprior.training.auto.description import describe_words
 from textprior.training.auto.features import Features
 from textprior.training.auto.folds import Folds, OutOfFoldScores
@@ -112,10 +113,13 @@ def _fit_head(
         missing = ~VectorGate(list(stacker.rows.embeddings))(stacker.rows, np.zeros(0))
         stacker.inputs.weights[missing] *= _ROWS_WITHOUT_VECTORS
     stack, validation = stacker.fit(budget)
-    scorer = collapse(features, [view.term for view in views], stack)
+    scores = stack.bases.scores(stack.head, stacker.inputs)
+    blend = Blend(stack, [view.term for view in views], validation, scores)
+    blend = with_rowless_classes(blend, views, stacker, features, folds)
+    scorer = collapse(features, blend.terms, blend.stack)
     scorer.notes.update(describe_words(scorer, features.blocks))
-    scorer, validation = with_fallbacks(scorer, validation, features.train, features.task.labels)
-    return Stage(scorer, validation, stacker.rows, stack.bases.scores(stack.head, stacker.inputs))
+    scorer, validation = with_fallbacks(scorer, blend.validation, features.train, folds.labels)
+    return Stage(scorer, validation, stacker.rows, blend.scores)
 
 
 def _beside_vectors(view: OutOfFoldScores, features: Features) -> OutOfFoldScores:

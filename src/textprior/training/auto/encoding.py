@@ -53,10 +53,12 @@ class EncoderTraining:
         pool = train.take(np.arange(0)) if task.unlabelled is None else task.unlabelled
         pool = pool.take(np.arange(min(len(pool), MOST_POOL_ROWS)))
         texts = {text for rows in (train, pool) for one in rows.texts.values() for text in one}
+        listed = [] if task.class_texts is None else task.class_texts.texts
+        texts.update(listed)
         tokens = sum(
             min(len(t.encode()) // _BYTES_A_TOKEN + 4, _MOST_WINDOWS * WINDOW) for t in texts
         )
-        rows, size = (len(train) + len(pool)) * len(train.texts), 0
+        rows, size = (len(train) + len(pool) + len(listed)) * len(train.texts), 0
         for files in self._files(train, task):
             seconds = tokens * files.products / _PRODUCTS_A_SECOND / thread_count()
             cost = f"{seconds / 60:.0f} min" if seconds > 120 else f"{seconds + 1:.0f} s"
@@ -102,11 +104,20 @@ class EncoderTraining:
 
     def _files(self, train: Dataset, task: Task) -> list[EncoderFiles]:
         if not self.files:
-            texts = [" ".join(row) for row in zip(*train.texts.values(), strict=True)]
             given = self.config.encoder
-            names = choose_encoders(texts, len(train), task.n_classes) if given is None else [given]
+            names = _suitable_encoders(train, task) if given is None else [given]
             self.files = [EncoderFiles.find(name) for name in names]
         return self.files
+
+
+def _suitable_encoders(train: Dataset, task: Task) -> list[str]:
+    """Return the encoders that know the language of the rows, and of any list of classes."""
+    rows = train if len(train) or task.unlabelled is None else task.unlabelled
+    texts = [" ".join(row) for row in zip(*rows.texts.values(), strict=True)]
+    if task.class_texts is None:
+        return choose_encoders(texts, len(train), task.n_classes)
+    texts += task.class_texts.texts
+    return choose_encoders(texts, len(train), task.n_classes, listed=True)
 
 
 @dataclass(frozen=True)
@@ -158,7 +169,7 @@ class _TableEncoding:
         extra, names = texts_with_words(features.extra.rows, column), len(features.extra.named)
         labelled, windows = texts + dev + extra[:names], 1
         vectors = self._vectors(labelled, windows)
-        if not vectors[: len(texts)].any():
+        if not vectors[: len(texts) or None].any():  # with no rows, the classes' texts count
             return
         try:
             if self._more_windows_help(column, rows):

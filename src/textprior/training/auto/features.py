@@ -23,6 +23,7 @@ from textprior.inference.dataset import Dataset
 from textprior.inference.featurizers.base import FeatureBlock, Featurizer, Key
 from textprior.inference.featurizers.category import Category
 from textprior.inference.featurizers.words import Emphasis, GappedPairs, Length, Triples, Words
+from textprior.inference.tokens import tokenize
 from textprior.runtime.errors import warn
 from textprior.training.auto.config import Auto
 from textprior.training.auto.folds import MANY_CLASSES, Blocks
@@ -103,8 +104,12 @@ def text_features(features: Features) -> None:
     """Add each text column's words and pairs, phrases, character n-grams and length."""
     train, limit = features.texts, features.sizes.features
     tokens = {name: train.tokens(name).sample(_TOKENS_FOR_VOCABULARY) for name in train.texts}
-    keep_numbers = needs_numbers(len(features.train), features.task.n_classes)
-    vocabularies = [fit_words(name, found, limit, keep_numbers) for name, found in tokens.items()]
+    listed = features.task.class_texts
+    public = set() if listed is None else set(tokenize(listed.texts, train.token_rules).words)
+    keep_numbers = listed is None and needs_numbers(len(features.train), features.task.n_classes)
+    vocabularies = [
+        fit_words(name, found, limit, keep_numbers, public) for name, found in tokens.items()
+    ]
     for words in _with_pretrained(vocabularies, features):
         name = words.column
         words = replace(words, emphasis=column_emphasis(name, features.train, features.task))

@@ -8,6 +8,7 @@ from textprior.runtime.jobs import one_blas_thread
 from textprior.training.auto import recipe
 from textprior.training.auto.cascade import fit_stages
 from textprior.training.auto.config import Auto
+from textprior.training.auto.described import fit_without_rows
 from textprior.training.auto.features import Fitter, fit_features
 from textprior.training.auto.folds import Folds
 from textprior.training.auto.views.base import ViewInputs, fit_views
@@ -23,6 +24,8 @@ def fit(
 ) -> tuple[Model, Validation]:
     with one_blas_thread:
         features = fit_features([*more_featurizers, *recipe.FEATURIZERS], config, train, dev, task)
+        if not len(train):
+            return fit_without_rows(features)
         folds = Folds.of(train, task.labels, features.sizes.head_rows, task.seed)
         if features.encoded is not None:
             folds = folds.scoring_only(features.encoded)

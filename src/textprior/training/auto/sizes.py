@@ -21,6 +21,7 @@ from textprior.validation.splits import holdout
 _MOST_FEATURES, _MOST_WEIGHTS = 400_000, 20_000_000  # of one block; features × classes
 _MOST_SPARSE_FEATURES = 1_000_000  # of all text columns together
 _FEWEST_SPARSE_ROWS, _LEAST_SPARSE_WORK = 20_000, 1e9  # bytes of text × classes
+MOST_DENSE_LISTED = 1_000  # classes
 _MOST_HEAD_ROWS, _MOST_HEAD_CELLS = 40_000, 2_000_000  # rows × classes
 _MOST_KERNEL_CELLS = 100_000_000  # rows × landmarks
 _HEAD_CELLS_A_SECOND = 10_000  # of a time budget
@@ -48,6 +49,9 @@ class SizeLimits:
     @classmethod
     def of(cls, train: Dataset, task: Task) -> Self:
         is_sparse = needs_sparse_weights(len(train), train.text_bytes, task.n_classes)
+        # Nor may a long list of classes lose the words of its descriptions.
+        is_long_list = task.class_texts is not None and task.n_classes > MOST_DENSE_LISTED
+        is_sparse = is_sparse or is_long_list
         # The views of word vectors are dense, and the user has asked for them.
         is_sparse = is_sparse and task.labels.exclusive and task.vectors is None
         dense_features = min(_MOST_FEATURES, _MOST_WEIGHTS // task.n_classes // len(train.texts))
@@ -56,7 +60,7 @@ class SizeLimits:
         fields = min(len(train.fields), _FEWEST_FIELDS + task.budget.remaining * _FIELDS_A_SECOND)
         return cls(
             features=_MOST_SPARSE_FEATURES // len(train.texts) if is_sparse else dense_features,
-            subfeatures=dense_features // 2,
+            subfeatures=(_MOST_FEATURES if is_sparse and not len(train) else dense_features) // 2,
             sparse=is_sparse,
             phrases=task.n_classes < MANY_CLASSES or not task.labels.exclusive,
             head_rows=len(train) if task.score_all else head_rows,
@@ -82,7 +86,8 @@ def check_memory(train: Dataset, task: Task, more: int = 0) -> int:
     classes, fits = task.n_classes, min(thread_count(), 6)
     text = train.text_bytes
     if sizes.sparse:
-        weights = text // 2 + sizes.subfeatures * len(train.texts) * classes // 2
+        grams = min(sizes.subfeatures * len(train.texts), text)
+        weights = text // 2 + grams * classes // 2
         row_bytes = 400 * fits
     else:
         weights = min(sizes.features * len(train.texts), text // 10) * classes

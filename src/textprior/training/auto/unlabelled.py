@@ -4,48 +4,35 @@ from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
-import regex
 
 from textprior.inference.dataset import Dataset, objects
 from textprior.runtime.errors import warn
 from textprior.training.base import Task
+from textprior.training.classes import ClassTexts
 
 MOST_POOL_ROWS = 20_000  # finding neighbours takes their square
 _FEWEST_POOL_ROWS = 20
 _MOST_ROWS_BESIDE_A_POOL = 10_000
 _MOST_ROWS_A_CLASS_FOR_NAMES = 30
-_NAME_WORD = regex.compile(r"\p{Lu}?[\p{Ll}\p{Lo}\p{Lm}\p{M}']+|\p{Lu}+(?!\p{Ll})|\d+")
-_MEANINGFUL = regex.compile(r"\p{L}{3}|\p{Lo}")
-# These say nothing of a text.
-_PLACEHOLDERS = frozenset(
-    {"label", "class", "category", "cat", "cluster", "group", "topic", "type", "code", "intent"}
-    | {"true", "false", "yes", "other", "others", "none", "misc", "unknown"}
-)
 
 
 @dataclass(frozen=True)
 class ExtraTexts:
-    """`rows` are the names of the classes `named`, as texts, and then the pool."""
+    """`rows` are names or descriptions of the classes `named`, and then the pool."""
 
     rows: Dataset
     named: np.ndarray
 
     @classmethod
     def of(cls, train: Dataset, task: Task) -> Self:
-        names = [name_as_text(name) for name in task.labels.names]
-        few = len(train) <= _MOST_ROWS_A_CLASS_FOR_NAMES * task.n_classes
-        # A name that several classes share, such as that of "sku-1" and "sku-2", tells none apart.
-        stems = [regex.sub(r"\d+", "", name) for name in names]
-        named = [c for c, stem in enumerate(stems) if few and stem and stems.count(stem) == 1]
-        # One name alone would only favour its class.
-        named = named if len(named) > 1 else []
+        of_classes = _usable_names(train, task) if task.class_texts is None else task.class_texts
         pool = _pool(train, task)
-        named_texts = objects([names[c] for c in named])
+        named, named_texts = of_classes.classes, objects(of_classes.texts)
         texts = {name: np.concatenate([named_texts, own]) for name, own in pool.texts.items()}
         before = ((len(named), 0), (0, 0))  # a name has no vector
         vectors = {name: np.pad(own, before) for name, own in pool.embeddings.items()}
         rows = Dataset(texts, {}, token_rules=train.token_rules, embeddings=vectors)
-        return cls(rows, np.array(named, np.int64))
+        return cls(rows, named)
 
     @property
     def pool_size(self) -> int:
@@ -61,11 +48,11 @@ class ExtraTexts:
         return Dataset(texts, {}, token_rules=train.token_rules)
 
 
-def name_as_text(name: str) -> str:
-    """ "card_arrival" and "CardArrival" give "card arrival"; a code such as "A12" gives ""."""
-    words = [word.lower() for word in _NAME_WORD.findall(name)]
-    telling = any(_MEANINGFUL.search(word) and word not in _PLACEHOLDERS for word in words)
-    return " ".join(words) if telling else ""
+def _usable_names(train: Dataset, task: Task) -> ClassTexts:
+    """Return the names of classes that the user has not listed, if they have few rows."""
+    few = len(train) <= _MOST_ROWS_A_CLASS_FOR_NAMES * task.n_classes
+    names = ClassTexts.of_names(task.labels.names if few else [])
+    return names if len(names) > 1 else ClassTexts.of_names([])  # one would only favour its class
 
 
 def _pool(train: Dataset, task: Task) -> Dataset:

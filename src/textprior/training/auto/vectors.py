@@ -36,7 +36,8 @@ def add_vector_features(
     order = np.random.default_rng(task.seed).permutation(len(own) + len(features.extra.named))
     order = np.concatenate([order, np.arange(len(order), len(known))])
     present = np.asarray(known.any(axis=1))
-    landmarks = order[present[order]][: landmark_count(len(known), task.n_classes)]
+    count = landmark_count(len(known), task.n_classes) if len(own) else 1  # a kernel needs rows
+    landmarks = order[present[order]][:count]
     featurizer, values = fit_vector_features(make, known, landmarks, task.seed, encoders)
     own_values, extra_values = np.split(values, [len(own)])
     features.add(featurizer, FeatureBlock(own_values), FeatureBlock(features_of(featurizer, dev)))

@@ -22,6 +22,7 @@ from textprior.runtime.progress import Progress
 from textprior.table.columns import holds_dates, show_time
 from textprior.table.measurements import measurement_hints
 from textprior.training.base import Task
+from textprior.training.classes import ClassList
 from textprior.training.columns import ColumnRoles
 from textprior.training.fits import Fit
 from textprior.training.request import Request
@@ -67,6 +68,7 @@ class RowSource(ABC):
     roles: those of the files' columns; None for rows from a frame.
     sample: the training rows, or an even sample of them. They have the user's own weights.
     dev: the dev rows that have a label, even one that training lacks.
+    classes: the user's list of the classes, if there is one.
     memory: the estimated peak of a fit, in bytes.
     held_out_from: the time at which the held-out rows start.
     """
@@ -78,6 +80,7 @@ class RowSource(ABC):
     task: Task
     sample: Dataset
     dev: Dataset | None = None
+    classes: ClassList | None = None
     counts: RowCounts
     memory: int
     held_out_from: float | None = None

@@ -1,6 +1,6 @@
 """Training rows that are all in memory."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from functools import cached_property
 
@@ -9,10 +9,13 @@ import polars as pl
 
 from textprior.inference.dataset import Dataset
 from textprior.inference.schema import Schema
+from textprior.labels.base import LabelKind
 from textprior.runtime.budget import Budget
 from textprior.runtime.errors import InputError, Parameter, about
+from textprior.table.options import ReadOptions
 from textprior.table.read import read_table
 from textprior.training.base import Task, Trainer
+from textprior.training.classes import ClassList
 from textprior.training.columns import ColumnRoles, label_names
 from textprior.training.fits import Fit, fit_in_memory
 from textprior.training.request import Files, Request
@@ -58,6 +61,7 @@ class RowsInMemory(RowSource):
         kind, seed = request.kind, seed_of(request)
         data = self.given.dataset(self.schema)
         cells = aligned(self.given.checked_labels(kind), "labels", data)
+        self._read_classes(cells.struct.fields if cells.dtype == pl.Struct else [cells.name])
         if kind.ignored:
             kind.warn_of_absent_ignored(kind.count(cells))
         left_out = LeftOut.of(data, cells, kind, request.skip_empty)
@@ -70,11 +74,11 @@ class RowsInMemory(RowSource):
         # A class that only held-out rows have is no class of the model.
         counted = ~left_out.empty_texts
         counted[self.held_places] = False
-        labels = kind.fit_counts(kind.count(cells.filter(counted)), cells)
+        labels = self._fit_labels(cells.filter(counted))
         training = labels.attach(data.take(self.places), cells.gather(self.places))
         require_something_to_learn(labels.class_totals(training.y, training.w), labels)
         self.sample = with_copies_apart(training)
-        self.task = replace(task_of(request, labels, seed, budget), unlabelled=self._unlabelled())
+        self.task = self._task(labels, seed, budget)
         self.dev_rows = self.other_rows(request.dev, "dev")
         if self.dev_rows is not None:
             self.dev = self._read_dev(self.dev_rows)
@@ -116,9 +120,12 @@ class RowsInMemory(RowSource):
             dev = self.dev_rows.in_polars(self.schema, self.task.labels)
             rows = rows.followed_by(dev, self.schema)
         request = replace(self.request, rows=rows, dev=None, holdout=None, unlabelled=None)
+        if self.classes is not None:
+            request = replace(request, classes=self.classes.columns())
         with quietly():
             source = RowsInMemory(request, self.trainer, self.task.budget, self.schema)
-        source.task = replace(self.task, labels=source.task.labels, checkpoint=None)
+        labels, texts = source.task.labels, source.task.class_texts
+        source.task = replace(self.task, labels=labels, class_texts=texts, checkpoint=None)
         return source
 
     @cached_property
@@ -157,14 +164,15 @@ class RowsInMemory(RowSource):
     def _hold_out(self, data: Dataset, cells: pl.Series, share: float, seed: int) -> None:
         """Keep copies and groups on one side, and with times hold out the latest rows."""
         with quietly():
-            labels = self.request.kind.fit(cells)
+            labels = self._fit_labels(cells)
             rows = labels.attach(data.take(self.places), cells.gather(self.places))
             rows = with_copies_apart(rows)
         kept, held = holdout(rows, share, seed)
         before = labels.class_totals(rows.y, np.ones(len(rows))) > 0
         after = labels.class_totals(rows.y[kept], np.ones(len(kept))) > 0
         one_left = len(np.unique(rows.y[kept])) < 2
-        if one_left or (rows.times is None and labels.exclusive and (before & ~after).any()):
+        needs_all = rows.times is None and labels.exclusive and self.classes is None
+        if one_left or (needs_all and (before & ~after).any()):
             lacks = "only one class" if one_left else "some classes no row"
             raise InputError(
                 f"Holding out {100 * share:g}% of the rows leaves {lacks} to train on. "
@@ -174,6 +182,29 @@ class RowsInMemory(RowSource):
         if rows.times is not None:
             self.held_out_from = float(rows.times[held].min())
         self.places, self.held_places = self.places[kept], self.places[held]
+
+    def _read_classes(self, label_columns: Sequence[str]) -> None:
+        request = self.request
+        if request.classes is not None:
+            # The rows' format and header say nothing of this file.
+            encoding = request.rows.options.encoding if isinstance(request.rows, Files) else None
+            options = ReadOptions(encoding=encoding)
+            self.classes = ClassList.read(request.classes, request.kind, label_columns, options)
+
+    def _fit_labels(self, cells: pl.Series) -> LabelKind:
+        """Return the kind with the classes of these labels, and any that are listed."""
+        kind = self.request.kind
+        if self.classes is not None:
+            return self.classes.labels(kind, cells)
+        return kind.fit_counts(kind.count(cells), cells)
+
+    def _task(self, labels: LabelKind, seed: int, budget: Budget) -> Task:
+        task = replace(task_of(self.request, labels, seed, budget), unlabelled=self._unlabelled())
+        if self.classes is None:
+            return task
+        texts = self.classes.class_texts(labels)
+        self.classes.check(labels, texts, labels.class_totals(self.sample.y, self.sample.w))
+        return replace(task, class_texts=texts)
 
     def _unlabelled(self) -> Dataset | None:
         frame = self.request.unlabelled
