@@ -35,7 +35,7 @@ def choose_emphasis(tokens: Tokens, targets: sparse.csr_array, seed: int) -> Emp
     truth -= truth.mean(axis=0)
     errors = _held_out_errors(best, sample, truth)
     for change in ({"repeats": True}, {"opening": _OPENING}):
-        other = replace(best, **change)  # type: ignore[arg-type]
+        other = replace(best, **change)
         other_errors = _held_out_errors(other, sample, truth)
         gains = errors - other_errors
         noise = _STANDARD_ERRORS * gains.std() / np.sqrt(len(gains))

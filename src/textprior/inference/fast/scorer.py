@@ -37,7 +37,7 @@ class PlainScorer(Protocol):
 
 class _FieldTables(NamedTuple):
     column: str
-    index: Mapping[str, int]
+    codes: Mapping[str, int]
     scale: float | None
     weights: Any
     affinities: np.ndarray | None
@@ -134,7 +134,9 @@ class FastScorer:
         if self._bases == 1:
             terms = self._factors[0].copy()
         else:
-            logits = list(map(sum, zip(*rests[texts:], strict=True))) or [0.0] * self._bases
+            logits: list[float] = (
+                list(map(sum, zip(*rests[texts:], strict=True))) or [0.0] * self._bases
+            )
             top = max(logits)
             powers = [math.exp(logit - top) for logit in logits]
             total = sum(powers)
