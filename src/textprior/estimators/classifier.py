@@ -10,7 +10,7 @@ from textprior.estimators.estimator import Estimator
 from textprior.explanation.result import Explanations
 from textprior.runtime.errors import InputError
 from textprior.runtime.progress import Progress
-from textprior.table.results import like_input
+from textprior.table.frames import like_input
 from textprior.tasks.audit import audit
 from textprior.tasks.calibrate import recalibrate
 from textprior.tasks.distill import distill

@@ -1,4 +1,4 @@
-"""Any kind of frame or column, as polars."""
+"""Any kind of frame or column as polars, and results in the kind that the user passed."""
 
 import datetime
 from collections.abc import Callable, Iterable, Mapping, Sequence
@@ -190,3 +190,14 @@ def list_series(name: str, rows: list) -> pl.Series:
     choices = pl.concat([list_series("item", [[], None]), filled])
     missing = np.array([row is None for row in rows])
     return choices.gather(np.where(lengths > 0, np.cumsum(lengths > 0) + 1, missing)).alias(name)
+
+
+def like_input(table: pl.DataFrame, frame: Any) -> Any:
+    """Return the table as pandas if `frame` is, under the index of the rows in its `row` column."""
+    if not hasattr(frame, "iloc"):
+        return table
+    import pandas as pd
+
+    # polars' own conversion needs pyarrow.
+    columns = {column.name: column.to_list() for column in table}
+    return pd.DataFrame(columns, index=frame.index[table["row"].to_numpy().astype(int) - 1])
