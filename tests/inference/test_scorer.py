@@ -228,6 +228,11 @@ def test_an_explanation_adds_up_to_the_score(kind):
     assert not any(why.approximate for why in whys)
 
 
+def test_tables_of_the_wrong_width_never_reach_a_kernel():
+    with pytest.raises(ValueError, match="out of shape"):
+        replace(random_scorer(width=3), bias=np.zeros((1, 2))).score(NEW)
+
+
 def test_an_explanation_says_what_share_of_the_words_weight_is_approximate():
     scorer, row = random_scorer(more=[TagCount("text")]), NEW.take(np.array([2]))
     only = {key: table * (key.kind == "tag count") for key, table in scorer.weights.items()}

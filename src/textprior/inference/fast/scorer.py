@@ -7,6 +7,7 @@ from typing import Any, NamedTuple, Protocol
 import numpy as np
 
 from textprior.inference.acceleration import ACCELERATION
+from textprior.inference.alphabet import KNOWN_WORD
 from textprior.inference.dataset import Dataset
 from textprior.inference.fast.text import TextScorer
 from textprior.inference.featurizers.base import FeatureBlock, Featurizer, Key
@@ -69,6 +70,9 @@ class FastScorer:
         self._fields = [self._field(key) for key in self._metadata if key not in self.others]
 
         self._bases, self._width = plain.bias.shape
+        widths = {table.shape[1] for table in weights.values()}
+        if widths - {self._width} or len(plain.unknown.covers) != KNOWN_WORD + 1:
+            raise ValueError("a table of weights is out of shape")  # the kernels trust them
         columns = [*self.texts, *(field.column for field in self._fields)]
         columns += [key.column for key in self.others]
         self._shape = len(columns), self._width + max(self._bases, 2)
