@@ -196,6 +196,13 @@ def test_a_large_vocabulary_and_many_new_words_score_as_the_blocks_do(emphasis):
 
 
 @pytest.mark.usefixtures("engine")
+def test_a_text_too_long_for_the_kernel_scores_as_the_blocks_do(monkeypatch):
+    monkeypatch.setattr(text_scorer, "_LONG_TEXT", 50)
+    monkeypatch.setattr(text_scorer, "_HUGE_TEXT", 100)
+    assert_all_ways_agree(random_scorer(emphasis=(True, 2.0)))
+
+
+@pytest.mark.usefixtures("engine")
 def test_the_first_token_rules_score_as_the_blocks_do():
     scorer = random_scorer(train=replace(TRAIN, token_rules=1))
     assert_all_ways_agree(scorer, replace(NEW, token_rules=1))

@@ -37,6 +37,7 @@ from textprior.inference.tokens import (
 )
 
 _LONG_TEXT = 5_000  # characters; a longer text is quicker as a batch
+_HUGE_TEXT = 100_000  # characters; the kernel's room for a longer text would be too large
 _ONE_TEXT = np.zeros(0, np.int64)  # in place of where each text starts
 _WORDS_AT_ONCE = 20_000  # bounds the memory of their n-grams
 _MOST_FOLDED_WEIGHTS = 1_000_000  # the first words are the common ones
@@ -98,12 +99,12 @@ class TextScorer:
         A line is what the text adds to each contrast, but for its length, and then its number of
         tokens and its familiarity.
         """
-        kernels = ACCELERATION.scoring_kernels()
-        if not kernels:
+        kernels, column = ACCELERATION.scoring_kernels(), data.texts[self.words.column].tolist()
+        if not kernels or max(map(len, column), default=0) > _HUGE_TEXT:
             return self._batch(data.tokens(self.words.column))
         lines, done = np.zeros((len(data), len(self.length) + 2)), 0
         alphabet = alphabet_of(data.token_rules).table
-        for texts in short_runs(data.texts[self.words.column].tolist()):
+        for texts in short_runs(column):
             codes, starts = kernel_input(texts, data.token_rules)
             kernels.score_texts(lines, done, codes, starts, alphabet, *self._kernel_tables)
             done += len(texts)
@@ -111,7 +112,7 @@ class TextScorer:
 
     def fill_line(self, lines: np.ndarray, place: int, text: str, rules: int, kernels: Any) -> None:
         """Write one text's line into a row of zeros."""
-        if kernels:
+        if kernels and len(text) <= _HUGE_TEXT:
             codes, alphabet = kernel_text(text, rules), alphabet_of(rules).table
             kernels.score_texts(lines, place, codes, _ONE_TEXT, alphabet, *self._kernel_tables)
         elif len(text) > _LONG_TEXT:
