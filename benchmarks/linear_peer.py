@@ -4,9 +4,10 @@ The search changes one setting at a time, and keeps a change if the dev score ri
 
 1. The features: words; words and pairs; or the 2- to 5-grams of each word's characters.
 2. LinearSVC's C, and the scale of the one-hot metadata. A number is one-hot by its decile.
-3. Logistic regression, with its own C, where its weights are few enough.
+3. Logistic regression, with its own C, where the matrix and the weights are small enough.
 
 A large table with many classes is searched on a sample of its classes, with all of their rows.
+One that cannot be sampled so, and is very large, goes without character n-grams.
 Nothing here imports textprior, so a cached result outlives any change to it.
 """
 
@@ -29,6 +30,8 @@ STRENGTHS = (0.01, 0.03, 0.1, 0.3, 1, 3, 10, 30, 100)
 METADATA_SCALES = (0.03, 0.1, 0.3, 1.0)
 CUTOFFS = np.linspace(-2, 0, 21)  # of the scores, for several labels a row
 _MOST_SEARCH_WORK = 1e8  # bytes of text × classes
+_MOST_CHARACTER_WORK = 3e8  # the same; beyond it, the search leaves out character n-grams
+_MOST_LOGISTIC_CELLS = 4e6
 _MOST_LOGISTIC_WORK, _MOST_LOGISTIC_WEIGHTS = 1.2e8, 8e6  # cells × classes; features × classes
 
 
@@ -99,9 +102,13 @@ class LinearPeer:
         scores = self.model.decision_function(self._matrix(texts, frame, self.setting))
         return self._decide(scores, self.cutoff)
 
+    @property
+    def _work(self) -> int:
+        return self.rows["text"].str.len_bytes().sum() * len(self.labels.classes_)
+
     def _classes_to_search(self) -> np.ndarray:
         classes = self.labels.classes_
-        work = self.rows["text"].str.len_bytes().sum() * len(classes)
+        work = self._work
         if self.multilabel or len(classes) < 25 or work <= _MOST_SEARCH_WORK:
             return classes
         count = int(len(classes) * np.sqrt(_MOST_SEARCH_WORK / work))
@@ -125,7 +132,8 @@ class LinearPeer:
                 trials[setting] = max(merits), model, cutoffs[np.argmax(merits)]
             return trials[setting][0]
 
-        best = max((Setting(features) for features in FEATURES), key=score)
+        kinds = FEATURES if self._work <= _MOST_CHARACTER_WORK else FEATURES[:2]
+        best = max((Setting(features) for features in kinds), key=score)
         best = _climb(best, "C", STRENGTHS, score)
         if self.meta or self.numbers:
             best = _climb(best, "metadata_scale", METADATA_SCALES, score)
@@ -137,7 +145,7 @@ class LinearPeer:
 
     def _affords_logistic(self, features: str) -> bool:
         matrix, classes = self._text_features(features).fitted, len(self.labels.classes_)
-        is_quick = matrix.nnz * classes <= _MOST_LOGISTIC_WORK
+        is_quick = matrix.nnz <= min(_MOST_LOGISTIC_CELLS, _MOST_LOGISTIC_WORK / classes)
         return is_quick and matrix.shape[1] * classes <= _MOST_LOGISTIC_WEIGHTS
 
     def _fit(self, setting: Setting) -> Any:

@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from scipy import sparse
@@ -58,6 +60,20 @@ def test_gradients_match_finite_differences(monkeypatch, classes, ordered):
     shared = head.fit_head(rows, ordered=ordered, cross_ridge=30.0, budget=Budget())
     if classes < 25:
         head.fit_bases(shared, rows, ordered=ordered, seed=0, budget=Budget())
+
+
+def test_among_many_classes_hopeless_rows_do_not_steer_a_head_for_accuracy():
+    rows = stacked(30, 900)
+    rows.scores[:, 0] += 4 * np.eye(30)[rows.y].T
+    rows.scores[:, 0, :90] -= 30 * np.eye(30)[rows.y[:90]].T  # the best view fails a tenth badly
+
+    def accuracy(metric):
+        inputs = replace(rows, labels=replace(rows.labels, metric=metric))
+        shared = head.fit_head(inputs, ordered=False, cross_ridge=30.0, budget=Budget())
+        scores = head.Bases.single(shared, inputs).scores(shared, inputs)
+        return np.mean(scores.argmax(axis=1) == rows.y)
+
+    assert accuracy("accuracy") > 0.85 > accuracy("log_loss") + 0.1
 
 
 def test_the_head_matches_the_class_shares():

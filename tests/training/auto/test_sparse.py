@@ -38,7 +38,7 @@ def test_sparse_weights_keep_the_rare_words_that_dense_ones_would_cut(monkeypatc
     classifier = load(tmp_path / "m.tprior")
     assert classifier.score(test, test["label"]) > 0.8
     views = classifier.inspect()["settings"]["views"]
-    assert views == ["word counts", "words and fields", "character counts"]
+    assert views == ["word counts", "each class against the rest", "character counts"]
     credit = np.mean([why.texts[0].weights for why in classifier.explain(test[:30])], axis=0)
     assert credit[-1] > 2 * credit[:-1].max()
 

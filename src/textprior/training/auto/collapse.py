@@ -8,7 +8,7 @@ from scipy import sparse
 
 from textprior.inference.featurizers.base import FeatureBlock, Key
 from textprior.inference.scorer import Scorer
-from textprior.inference.sparse import SparseMatrix
+from textprior.inference.sparse import SparseMatrix, dense
 from textprior.training.auto.features import Features
 from textprior.training.auto.folds import Term
 from textprior.training.auto.stacker import Stack
@@ -63,10 +63,11 @@ def compact(table: Any) -> Any:
 def _sum(tables: list[Any], height: int) -> Any:
     """Return the sum, with `height` rows, of dense and sparse tables that may be shorter."""
     width = tables[0].shape[1]
-    if not any(sparse.issparse(table) for table in tables):
+    dense_tables = [table for table in tables if not sparse.issparse(table)]
+    if len(dense_tables) == len(tables) or any(len(table) == height for table in dense_tables):
         total = np.zeros((height, width), np.float32)
         for table in tables:
-            total[: len(table)] += table
+            total[: table.shape[0]] += dense(table)
         return total
     blocks = [table if sparse.issparse(table) else _pruned(table) for table in tables]
     for block in blocks:

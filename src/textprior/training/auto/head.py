@@ -27,6 +27,7 @@ _FIELD_RIDGE = 4.0
 _SCARCE_RIDGE = 50.0  # a few rows a class cannot say much against the prior weights
 _LEAST_SPREAD = 0.1  # of a term, in logits: one that barely moves is not blown up
 _HEAD_STEPS = 40
+_LOSS_POWER = 0.3  # of the generalized cross-entropy; toward 0 it becomes the log loss
 _BASES = 3
 _BASIS_RIDGE, _KEY_RIDGE = 20.0, 3.0
 _BASIS_STEPS = 50
@@ -154,6 +155,8 @@ class HeadInputs:
     def loss(self, values: np.ndarray) -> tuple[float, np.ndarray]:
         """Return the summed loss of (contrasts, rows) values, and its gradient in them."""
         matrix = self.contrasts.matrix
+        if matrix is None and self.labels.sign > 0 and not self.scarce:
+            return _generalized_cross_entropy(values, self.y, self.weights)
         if matrix is None:
             return self.labels.loss(values, self.y, self.weights)
         loss, slopes = self.labels.loss(matrix @ values, self.y, self.weights)
@@ -379,6 +382,25 @@ def fit_bases(head: Head, inputs: HeadInputs, *, ordered: bool, seed: int, budge
         part_keys=part_keys.reshape(_BASES, n_contrasts, n_sources),
         extra_keys=extra_keys,
     )
+
+
+def _generalized_cross_entropy(
+    scores: np.ndarray, y: np.ndarray, weights: np.ndarray
+) -> tuple[float, np.ndarray]:
+    """Return Σ weight · (1 − p^q) / q of (classes, rows) scores, and its gradient in them.
+
+    Among many classes, log loss is mostly about rows that no blend gets right. This loss is
+    bounded, so it attends to the close calls, which are what accuracy and F1 count.
+    """
+    own = y, np.arange(len(y))
+    slopes = np.subtract(scores, scores.max(axis=0), order="C")
+    logits = slopes[own]
+    np.exp(np.maximum(slopes, -40, out=slopes), out=slopes)  # denormal numbers would be slow
+    totals = slopes.sum(axis=0)
+    pulls = weights * np.exp(_LOSS_POWER * (logits - np.log(totals)))
+    slopes *= pulls / totals
+    slopes[own] -= pulls
+    return float(np.sum(weights - pulls, dtype=np.float64)) / _LOSS_POWER, slopes
 
 
 def _as_contrasts(scores: np.ndarray, contrasts: ClassContrasts, labels: LabelKind) -> np.ndarray:

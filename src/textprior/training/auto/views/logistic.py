@@ -23,8 +23,11 @@ _GAP = 2e-2  # a fit that is closer to the optimum scores no better
 _FIELD_SCALE = 0.7
 _TUNING_ROWS = 3_000
 _RIDGE_STEP = 4
-_RIDGES = {"logistic": (0.02, 0.125, 2.0), "squared_hinge": (0.2, 1.0, 16.0)}  # least, usual, most
-_SVM_RIDGE = 0.7
+_RIDGES = {  # the least, the usual and the most
+    "logistic": (0.02, 0.125, 2.0),
+    "squared_hinge": (0.2, 1.0, 16.0),
+    "one_vs_rest": (0.1, 0.6, 2.4),
+}
 _SVM_LOGITS = 2.0  # that a margin of one stands for, until the head knows better
 _LEAST_SVM_WEIGHT = 0.03  # smaller ones are most of the weights, and change no accuracy
 _MOST_CHAR_CELLS = 40_000_000  # of the matrix of rows by n-grams
@@ -34,11 +37,7 @@ _PER_LABEL_PSEUDO_ROWS = 20
 
 
 def words_and_fields(inputs: ViewInputs) -> list[OutOfFoldScores]:
-    """One regression on the words and the categories: with a tuned ridge, or a sparse SVM."""
-    if inputs.features.sizes.sparse:
-        learner = SparseSvmLearner.over(inputs, "words", "category")
-        penalty = Penalty(l2=_SVM_RIDGE)
-        return inputs.cross_fit(replace(learner, penalty=penalty, prior_weight=_SVM_LOGITS))
+    """One regression on the words and the categories, with a tuned ridge."""
     tuned = inputs.once(tuned_ridge)
     if inputs.folds.scarce:
         prior_weight = 0.0
@@ -49,8 +48,24 @@ def words_and_fields(inputs: ViewInputs) -> list[OutOfFoldScores]:
     return inputs.cross_fit(replace(tuned.learner, prior_weight=prior_weight), tuned.scores)
 
 
+def each_against_the_rest(inputs: ViewInputs) -> list[OutOfFoldScores]:
+    """For many classes: an SVM for each, which serves rare classes better than a softmax does."""
+    if not _suits_svm(inputs.folds):
+        return []
+    learner = SparseSvmLearner.over(inputs, "words", "category")
+    tuned = _walk_ridges(replace(learner, loss="one_vs_rest"), inputs)
+    prior_weight = _SVM_LOGITS if inputs.features.sizes.sparse else 0.0
+    return inputs.cross_fit(replace(tuned.learner, prior_weight=prior_weight), tuned.scores)
+
+
+def _suits_svm(folds: Folds) -> bool:
+    return folds.exclusive and not folds.few_classes and not folds.scarce
+
+
 def telling_words(inputs: ViewInputs) -> list[OutOfFoldScores]:
     """A regression on words that are scaled by their naive Bayes weights."""
+    if _suits_svm(inputs.folds):  # it adds nothing to the SVM, and takes longer
+        return []
     penalty = inputs.once(tuned_ridge).learner.penalty
     return inputs.cross_fit(replace(BayesScaledLearner.over(inputs, "words"), penalty=penalty))
 
@@ -179,8 +194,17 @@ class LinearLearner:
 class SparseSvmLearner(LinearLearner):
     """Fits each class against the rest by the squared hinge, which leaves most weights zero."""
 
+    @cached_property
+    def _unit_rows(self) -> tuple[np.ndarray, sparse.csr_array]:
+        """A margin is the same for every row, so each row's texts are fitted at length one."""
+        scale, X = self._scaled(inverse_frequency(self.matrix))
+        is_text = np.repeat(self.is_text, np.diff(self.edges))
+        lengths = np.sqrt(X.power(2) @ is_text.astype(np.float32))
+        X.data /= np.where(is_text[X.indices], lengths.repeat(np.diff(X.indptr)), 1)
+        return scale, X
+
     def _fit(self, weights: np.ndarray) -> tuple[Any, np.ndarray]:
-        scale, X = self._tfidf
+        scale, X = self._unit_rows
         coef, intercept = one_vs_rest(
             X,
             self.folds.indicators(np.ones(len(weights))),
@@ -260,9 +284,14 @@ class ScoredLearner(NamedTuple):
 
 
 def tuned_ridge(inputs: ViewInputs) -> ScoredLearner:
+    """Return the regression on words and categories, with its best ridge."""
+    return _walk_ridges(LinearLearner.over(inputs, "words", "category"), inputs)
+
+
+def _walk_ridges(learner: LinearLearner, inputs: ViewInputs) -> ScoredLearner:
     """Walk from the usual ridge in whichever direction lowers the held-out loss."""
-    first = ScoredLearner.of(LinearLearner.over(inputs, "words", "category"), inputs)
-    least, usual, most = _RIDGES[first.learner.loss]
+    least, usual, most = _RIDGES[learner.loss]
+    first = ScoredLearner.of(replace(learner, penalty=Penalty(l2=usual)), inputs)
     best = first
     for step in (_RIDGE_STEP, 1 / _RIDGE_STEP):
         ridge = usual * step
