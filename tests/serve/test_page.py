@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pytest
 
+from tests.labels.test_tree import quick, tickets
 from tests.serve.server import server_in_thread
 from textprior import Linear, TextClassifier, load
 
@@ -157,3 +158,16 @@ def test_attention_is_not_shown_as_a_cause(page):
 def test_the_page_is_the_same_for_every_model(reviews_model, tickets_model):
     with server_in_thread(reviews_model, "secret") as one, server_in_thread(tickets_model) as other:
         assert one.get("/").raise_for_status().text == other.get("/").text
+
+
+def test_a_tree_shows_each_level_and_how_far_it_is_accepted(page):
+    frame = tickets(1500)
+    model = quick(levels=" > ", target_precision=0.95).fit(frame, frame["path"])
+    with server_in_thread(model) as client:
+        page.goto(str(client.base_url))
+        page.get_by_label("text", exact=True).fill("tech techlogin")
+        page.get_by_role("button", name="Predict").click()
+        expect(page.locator("#verdict")).to_contain_text("Accepted down to level 2.")
+        expect(page.locator("tr.given").nth(1)).to_contain_text("2. Login accepted")
+        page.locator("summary", has_text="Level 2: why").click()
+        expect(page.locator("details[open] mark").first).to_be_visible()

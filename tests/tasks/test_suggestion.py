@@ -68,7 +68,7 @@ def test_what_cannot_be_picked_from_is_refused(trained):
         (POOL[:0], {}, "no rows"),
         (TRAIN, {}, "was in training"),
         (POOL, {"n": 0}, "1 row or more"),
-        (["a text"], {"keep": ["id"]}, "--keep: There is no column 'id'"),
+        (["a text"], {"keep": ["id"]}, "keep=: There is no column 'id'"),
     ):
         with pytest.raises(InputError, match=message):
             suggest(trained, [pool], **{"n": 5} | options)

@@ -34,7 +34,7 @@ def calibrate(
 
     from textprior.estimators.classifier import load
     from textprior.table.frames import concat
-    from textprior.tasks.labelled import labelled_batches
+    from textprior.tasks.tables import labelled_batches
 
     classifier = load(model)
     batches = list(labelled_batches(classifier.trained_, data, reading.options, label))

@@ -31,7 +31,7 @@ def distill(
     from textprior.estimators.classifier import load
     from textprior.table.read import read_batches
     from textprior.table.source import source_name
-    from textprior.tasks.listing import given_columns
+    from textprior.tasks.tables import given_columns
 
     teacher = load(model).set_params(verbose=True)
     columns, rows = teacher.trained_.schema.columns, []

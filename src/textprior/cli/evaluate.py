@@ -36,7 +36,7 @@ def evaluate(
     from textprior.estimators.classifier import load
     from textprior.tasks.evaluate import result
     from textprior.tasks.evaluate.slices import split_format
-    from textprior.tasks.labelled import labelled_batches
+    from textprior.tasks.tables import labelled_batches
 
     names = [model] if against is None else [model, against]
     models = [load(path).trained_ for path in names]

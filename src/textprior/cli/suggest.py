@@ -38,7 +38,7 @@ def suggest(
     from textprior.table.source import source_name
     from textprior.table.write import check_output, write_batches
     from textprior.tasks import suggest as suggestion
-    from textprior.tasks.listing import given_columns
+    from textprior.tasks.tables import given_columns
 
     check_output(output)
     check_outputs([None if str(output) == "-" else output], [model, *pool])

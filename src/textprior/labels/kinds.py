@@ -40,14 +40,18 @@ def label_kind(settings: Mapping[str, Any], ignored: Sequence[Any] = ()) -> Labe
 
 def labels_from_state(state: Mapping[str, Any]) -> LabelKind:
     """Restore a fitted kind."""
-    kinds = {kind.kind: kind for kind in [OneClass, *KINDS]}
+    kinds = {kind.kind: kind for kind in _every_kind()}
     fields = dict(state)
     return kinds[fields.pop("kind")](**fields)
 
 
+def _every_kind() -> list[type[LabelKind]]:
+    return [OneClass, *KINDS]
+
+
 def _refuse_metric(metric: Any, kind: type[LabelKind]) -> None:
     choices = f"Choose one of: {', '.join(kind.metrics)}."
-    for other in [OneClass, *KINDS]:
+    for other in _every_kind():
         if metric in other.metrics:
             raise InputError(Parameter("metric", metric), f" is for {other.description}. {choices}")
     raise InputError(f"There is no metric {metric!r}. {choices}")

@@ -11,7 +11,7 @@ from textprior.inference.dataset import Dataset, objects
 from textprior.inference.rows import fold
 from textprior.inference.targets import Target
 from textprior.runtime.errors import InputError
-from textprior.tasks.listing import given_columns, listing
+from textprior.tasks.tables import given_columns, listing
 from textprior.training.base import Task
 from textprior.training.fits import fit_in_memory
 from textprior.training.sources.memory import RowsInMemory

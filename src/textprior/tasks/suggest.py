@@ -17,7 +17,7 @@ from textprior.inference.dataset import Dataset, objects
 from textprior.inference.schema import Schema
 from textprior.runtime.display import counted
 from textprior.runtime.errors import InputError, warn
-from textprior.tasks.listing import given_columns, listing
+from textprior.tasks.tables import given_columns, listing
 from textprior.training.trained import Trained
 from textprior.validation.copies import with_copies
 
