@@ -4,6 +4,7 @@ from textprior.training.auto.features import Fitter, category_features, text_fea
 from textprior.training.auto.vectors import embedding_features
 from textprior.training.auto.views import (
     bayes,
+    descriptions,
     encoder,
     latent,
     logistic,
@@ -29,7 +30,8 @@ VIEWS = [
     View("length", text_length, optional=False, listed=False),
     View("offsets", offsets.category_offsets, optional=False, listed=False),
     View("numbers", numbers.number_effects, optional=False),
-    View("similar rows", ridge.similar_rows, optional=False),
+    View("descriptions", descriptions.descriptions, optional=False),
+    View("similar rows", ridge.similar_rows, optional=False, dense=True),
     View("encoder layers", encoder.layers, optional=False),
     View("encoder kernel", encoder.kernel_ridge),
     View("encoder kernel with unlabelled rows", encoder.guessed_kernel_ridge),
