@@ -1,0 +1,199 @@
+"""How unlike every class a row is, judged by its scores and by the words of its best class."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, fields, replace
+from typing import Self
+
+import numpy as np
+
+from textprior.inference.caching import cached
+from textprior.inference.dataset import Dataset, objects
+from textprior.inference.hashing import SIZES, gram_hashes
+from textprior.inference.keys import KeyIndex
+from textprior.inference.model import State
+from textprior.inference.sparse import SparseMatrix, pointers_of
+from textprior.inference.tokens import Tokens
+
+SIGNALS = ("margin", "lead", "cosine", "cover")
+
+# Saved models depend on these three.
+_FIRST_CHARACTERS = 1_000
+_GRAM_SIZE = 4
+_RARITY_POWER = 0.5
+
+_ROWS_AT_ONCE = 1_000
+
+
+@dataclass(frozen=True, eq=False)
+class ClassProfiles:
+    """For each class, how many of its texts had each n-gram of characters.
+
+    grams: the sorted hashes of the n-grams.
+    cells: sorted, `class * len(grams) + gram` for each of the `counts`.
+    texts: how many texts were counted.
+    """
+
+    grams: np.ndarray
+    cells: np.ndarray
+    counts: np.ndarray
+    classes: int
+    texts: int
+
+    def likeness(self, data: Dataset, classes: np.ndarray) -> np.ndarray:
+        """Return (rows, 2): the cosine and the cover of each row under its class.
+
+        The cosine is to the class's mean. The cover is the share of the row's n-grams that the
+        class has had. Rare n-grams weigh more in both. Both are NaN for a class with no profile.
+        """
+        found = np.full((len(data), 2), np.nan)
+        rows = np.flatnonzero(self._lengths[classes] > 0)
+        for start in range(0, len(rows), _ROWS_AT_ONCE):
+            part = rows[start : start + _ROWS_AT_ONCE]
+            sums = np.zeros((4, len(part)))
+            texts = beginnings(data.take(part))
+            for column, name in enumerate(texts.texts):
+                sums += self._sums(texts.tokens(name), column, classes[part])
+            product, square, covered, whole = sums
+            length = np.sqrt(square) * self._lengths[classes[part]]
+            found[part, 0] = product / np.maximum(length, 1e-9)
+            found[part, 1] = covered / np.maximum(whole, 1e-9)
+        return found
+
+    def state(self) -> State:
+        return {
+            "grams": self.grams.astype(np.uint32),
+            "steps": np.diff(self.cells, prepend=0).astype(np.uint32),  # these compress well
+            "counts": self.counts.astype(np.uint16),
+            "classes": self.classes,
+            "texts": self.texts,
+        }
+
+    @classmethod
+    def from_state(cls, state: State) -> Self:
+        cells = np.cumsum(state["steps"], dtype=np.int64)
+        return cls(state["grams"], cells, state["counts"], state["classes"], state["texts"])
+
+    def _sums(self, tokens: Tokens, column: int, classes: np.ndarray) -> np.ndarray:
+        """Return (4, rows): the numerator and denominator of the cosine, and those of the cover."""
+        words, spellings = tokens.distinct, word_grams(tokens.words, column)
+        places = self._gram_index.find(spellings.indices)
+        grams = replace(spellings, indices=places)[words.indices]
+        rows = words.rows.repeat(grams.lengths)
+        cells = classes[rows] * len(self.grams) + grams.indices
+        found = np.where(grams.indices >= 0, self._cell_index.find(cells), -1)
+        counts, idf = self._counts_or_zero[found], self._idf[grams.indices]
+        weights = idf**_RARITY_POWER
+        terms = weights * counts * idf, weights**2, idf**2 * counts / (counts + 1), idf**2
+        return np.array([np.bincount(rows, term, len(tokens)) for term in terms])
+
+    @cached
+    def _counts_or_zero(self) -> np.ndarray:
+        return np.append(self.counts, 0).astype(float)
+
+    @cached
+    def _idf(self) -> np.ndarray:
+        """The inverse frequency of each n-gram, and last that of an unknown one."""
+        size = len(self.grams)
+        holders = np.bincount(self.cells % max(size, 1), self.counts, size + 1)
+        return 1 + np.log((1 + self.texts) / (1 + holders.clip(max=self.texts)))
+
+    @cached
+    def _lengths(self) -> np.ndarray:
+        classes, grams = np.divmod(self.cells, max(len(self.grams), 1))
+        return np.sqrt(np.bincount(classes, (self.counts * self._idf[grams]) ** 2, self.classes))
+
+    @cached
+    def _gram_index(self) -> KeyIndex:
+        return KeyIndex(self.grams)
+
+    @cached
+    def _cell_index(self) -> KeyIndex:
+        return KeyIndex(self.cells)
+
+
+@dataclass(frozen=True, eq=False)
+class Novelty:
+    """Ranks a row among ordinary validation rows, by a weighted sum of its `SIGNALS`.
+
+    centres: (classes, signals), what is usual for a row whose best class that is.
+    spreads, weights: (signals,). The weights apply to standardized signals.
+    knots: the rising `strangeness` of some validation rows; none if nothing was validated.
+    shares: the novelty at each knot.
+    """
+
+    profiles: ClassProfiles
+    centres: np.ndarray
+    spreads: np.ndarray
+    weights: np.ndarray
+    knots: np.ndarray
+    shares: np.ndarray
+
+    def standardized(self, signals: np.ndarray, classes: np.ndarray) -> np.ndarray:
+        """Return the signals in standard deviations. A missing one counts as usual."""
+        return np.nan_to_num((signals - self.centres[classes]) / self.spreads)
+
+    def strangeness(self, signals: np.ndarray, classes: np.ndarray) -> np.ndarray:
+        return -(self.standardized(signals, classes) * self.weights).sum(axis=1)
+
+    def of_signals(self, signals: np.ndarray, classes: np.ndarray) -> np.ndarray:
+        """Return each row's novelty, from 0 to 1. It is NaN if nothing was validated."""
+        if not len(self.knots):
+            return np.full(len(signals), np.nan)
+        strangeness = self.strangeness(signals, classes)
+        shares = np.interp(strangeness, self.knots, self.shares)
+        below = (self.knots[0] - strangeness).clip(min=0)
+        beyond = (strangeness - self.knots[-1]).clip(min=0)
+        return 1 - (1 - shares / (1 + below)) / (1 + beyond)
+
+    def state(self) -> State:
+        state = {item.name: getattr(self, item.name) for item in fields(self)}
+        state["profiles"] = self.profiles.state()
+        return state
+
+    @classmethod
+    def from_state(cls, state: State) -> Self:
+        values = dict(state, profiles=ClassProfiles.from_state(state["profiles"]))
+        return cls(**values)
+
+
+def best_classes(scores: np.ndarray, other: Sequence[int] = ()) -> np.ndarray:
+    """Return each row's class with the highest score, but for those of `other`."""
+    if len(other):
+        scores = scores.copy()
+        scores[:, other] = -np.inf
+    return scores.argmax(axis=1)
+
+
+def signals_of(scores: np.ndarray, classes: np.ndarray, likeness: np.ndarray) -> np.ndarray:
+    """Return the (rows, `SIGNALS`) of each row's class. Each is higher for a familiar row.
+
+    The margin is the class's log odds. The lead is its score above the mean of all: unlike the
+    margin, it stays high for a text that lies between two classes.
+    """
+    rest, rows = np.array(scores, np.float64), np.arange(len(scores))
+    own = rest[rows, classes]
+    lead = own - rest.mean(axis=1)
+    rest[rows, classes] = -np.inf
+    second = rest.max(axis=1)
+    margin = own - second - np.log(np.exp(rest - second[:, None]).sum(axis=1))
+    return np.column_stack([margin, lead, likeness])
+
+
+def beginnings(data: Dataset) -> Dataset:
+    """Return the rows with the part of each text that a profile reads."""
+    texts = {
+        name: objects([text[:_FIRST_CHARACTERS] for text in column])
+        for name, column in data.texts.items()
+    }
+    return replace(data, texts=texts)
+
+
+def word_grams(words: Sequence[str], column: int) -> SparseMatrix:
+    """Return the (words, hashes) n-grams of " word ". Each text column has its own hashes."""
+    hashes, pointers = gram_hashes(words)
+    grams = hashes[SIZES.index(_GRAM_SIZE)]
+    too_short = pointers[:-1][grams[pointers[:-1]] < 0]
+    grams[too_short] = hashes[0, too_short]
+    present = grams >= 0
+    keys, starts = grams[present] ^ column, pointers_of(present)[pointers]
+    return SparseMatrix(np.ones(len(keys), np.float32), keys, starts, (len(words), 2**32))

@@ -1,0 +1,266 @@
+"""Fitting a target's novelty, and thresholds that hold for the rows that it lets through.
+
+Training needs no outside text: it ranks a row among ordinary held-out rows, under fixed weights.
+A sample of traffic that has outside texts gives better weights, and a better limit.
+"""
+
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+from scipy import sparse
+from scipy.optimize import minimize
+from scipy.special import expit
+
+from textprior.features.counting import most_frequent, to_scipy
+from textprior.inference.dataset import Dataset
+from textprior.inference.featurizers.words import Words
+from textprior.inference.novelty import (
+    SIGNALS,
+    ClassProfiles,
+    Novelty,
+    best_classes,
+    beginnings,
+    signals_of,
+    word_grams,
+)
+from textprior.inference.targets import Target
+from textprior.labels.base import LabelKind
+from textprior.training.base import Validation
+from textprior.training.fits import Fit
+from textprior.training.sources.base import quietly
+from textprior.validation.copies import text_hashes
+
+_MOST_LOST = 0.05  # of the ordinary rows
+_HIGHEST_LIMIT = 0.999
+_STRICTER_LIMITS = (0.9, 0.85, 0.8, 0.75, 0.7, 0.6, 0.5, 0.4, 0.3)
+_FEWEST_ORDINARY_ROWS, _FEWEST_OUTSIDE_ROWS = 20, 10  # of traffic, to learn from
+
+_WEIGHTS = np.array([0.1, 0.4, 0.4, 0.1])  # of the signals
+_PRIOR_SLOPE, _PRIOR_PRECISION = 3.0, 4.0  # of the weights as log odds
+_ROWS_OF_THE_USUAL = 10  # what the mean of all classes is worth, beside a class's own rows
+_LEAST_SPREAD = 0.01
+_MOST_KNOTS = 400
+
+_FOLDS = 5
+_PROFILED_ROWS, _PROFILED_ROWS_A_CLASS = 5_000, 200  # whichever allows more
+_MOST_GRAMS, _MOST_CELLS = 20_000, 400_000
+
+
+def with_novelty(
+    target: Target, fit: Fit, validation: Validation, in_folds: bool
+) -> tuple[Target, Validation]:
+    """Return the target with its novelty, and the validation with that of its rows.
+
+    `in_folds` says that the validation rows are training rows, which must not meet their own words.
+    """
+    texts, rows = ProfiledTexts.of(fit), validation.rows
+    profiles = texts.profiles(np.ones(len(texts.rows), bool))
+    classes = best_classes(validation.scores, target.other)
+    likeness = texts.held_out(rows, classes) if in_folds else profiles.likeness(rows, classes)
+    signals = signals_of(validation.scores, classes, likeness)
+    ordinary = ~target.has_no_class(rows.y) & (fit.class_counts[rows.y] > 0)
+    novelty = _scaled(profiles, signals[ordinary], classes[ordinary])
+    target = _ranked(target, novelty, signals[ordinary], classes[ordinary])
+    assert target.novelty is not None
+    return target, replace(validation, novelty=target.novelty.of_signals(signals, classes))
+
+
+def with_ranks_of(measured: Target, target: Target) -> Target:
+    """Return `target`, ranking rows among those that validated another fit, `measured`."""
+    if measured.novelty is None or target.novelty is None:
+        return target
+    novelty = replace(measured.novelty, profiles=target.novelty.profiles)
+    return replace(target, novelty=novelty, novelty_limit=measured.novelty_limit)
+
+
+def with_traffic(target: Target, before: Target, rows: Dataset, scores: np.ndarray) -> Target:
+    """Return `target` with the novelty of `before`, fitted again to a sample of traffic."""
+    novelty = before.novelty
+    if novelty is None:
+        return target
+    outside = target.has_no_class(rows.y)
+    if np.sum(~outside) < _FEWEST_ORDINARY_ROWS:
+        return replace(target, novelty=novelty, novelty_limit=before.novelty_limit)
+    classes = best_classes(scores, target.other)
+    signals = signals_of(scores, classes, novelty.profiles.likeness(rows, classes))
+    if not len(novelty.knots):
+        novelty = _scaled(novelty.profiles, signals[~outside], classes[~outside])
+    if outside.sum() >= _FEWEST_OUTSIDE_ROWS:
+        weights = _learnt_weights(novelty.standardized(signals, classes), outside)
+        novelty = replace(novelty, weights=weights)
+    return _ranked(target, novelty, signals[~outside], classes[~outside])
+
+
+@dataclass(frozen=True)
+class HeldAnswers:
+    """A model's answers for rows that it did not learn from, on which to set its thresholds.
+
+    repeated: which of the rows have a text that the model was trained on.
+    """
+
+    labels: LabelKind
+    rows: Dataset
+    probabilities: np.ndarray
+    novelty: np.ndarray | None
+    repeated: np.ndarray | None
+
+    def with_thresholds(self, target: Target, precision: float, per_class: bool) -> Target:
+        """Return the target with thresholds for the rows that it does not turn away."""
+        rows = self.rows
+        if target.other or self.novelty is not None:
+            inside = ~target.is_outside(self.probabilities, self.novelty)
+            given = 1.0 if rows.given_weights is None else rows.given_weights
+            rows = rows.updated(given_weights=given * inside)
+        return self.labels.with_thresholds(
+            target, self.probabilities, rows, precision, per_class, self.repeated
+        )
+
+    def with_best_limit(self, target: Target, precision: float, per_class: bool) -> Target:
+        """Return the target with the limit of novelty under which the most rows are accepted.
+
+        A stricter limit turns more outside rows away, and so allows a lower threshold.
+        """
+        if target.novelty_limit is None:
+            return target
+        if target.has_no_class(self.rows.y).sum() < _FEWEST_OUTSIDE_ROWS:
+            return target
+
+        def coverage(candidate: Target) -> float:
+            with quietly():
+                promising = self.with_thresholds(candidate, precision, per_class)
+            return float(promising.accepted(self.probabilities, self.novelty).mean())
+
+        stricter = [replace(target, novelty_limit=limit) for limit in _STRICTER_LIMITS]
+        return max([target, *stricter], key=coverage)
+
+
+@dataclass(frozen=True)
+class ProfiledTexts:
+    """Some training rows of each class, from which to count profiles.
+
+    rows: their `beginnings`.
+    words: (rows, words) indicators. They have only words that the model names, and so nothing that
+        is private to one text. A text's copies after the first have none.
+    spellings: (words, grams) indicators of the n-grams whose hashes are `grams`.
+    """
+
+    rows: Dataset
+    words: sparse.csr_array
+    spellings: sparse.csr_array
+    grams: np.ndarray
+    classes: int
+
+    @classmethod
+    def of(cls, fit: Fit) -> Self:
+        rows = beginnings(fit.sample.take(_profiled_rows(fit.sample, len(fit.labels))))
+        featurizers = getattr(fit.model, "featurizers", {}).values()
+        named = {one.column: one.lexicon.named for one in featurizers if isinstance(one, Words)}
+        words, spellings = [], []
+        for column, name in enumerate(rows.texts):
+            tokens = rows.tokens(name)
+            known = sorted(set(tokens.words).intersection(named.get(name, ())))
+            is_first = tokens.originals == np.arange(len(rows))
+            present = to_scipy(tokens.only(known).distinct).sign()
+            words.append(sparse.diags_array(is_first.astype(np.float32)) @ present)
+            spellings.append(word_grams(known, column))
+        lengths = np.concatenate([one.lengths for one in spellings])
+        hashes = np.concatenate([one.indices for one in spellings])
+        grams, places = np.unique(hashes, return_inverse=True)
+        cells = np.ones(len(places), np.float32), places, np.append(0, np.cumsum(lengths))
+        spelt = sparse.csr_array(cells, shape=(len(lengths), len(grams)))
+        return cls(rows, sparse.hstack(words, format="csr"), spelt, grams, len(fit.labels))
+
+    def profiles(self, counted: np.ndarray) -> ClassProfiles:
+        """Return the profiles of the rows that `counted` marks, without words of only one."""
+        rows = np.flatnonzero(counted)
+        cells = np.ones(len(rows), np.float32), (self.rows.y[rows], rows)
+        by_word = sparse.csr_array(cells, shape=(self.classes, len(self.rows))) @ self.words
+        is_shared = (by_word.sum(axis=0) > 1).astype(np.float32)
+        counts = by_word @ sparse.diags_array(is_shared) @ self.spellings
+        grams = most_frequent(counts.sum(axis=0), _MOST_GRAMS)
+        table = counts[:, grams].sorted_indices().tocoo()
+        # By share, so that a small class keeps its profile.
+        shares = table.data / np.bincount(table.row, table.data)[table.row]
+        kept = most_frequent(shares, _MOST_CELLS, least=0)
+        keys = table.row[kept].astype(np.int64) * len(grams) + table.col[kept]
+        values = table.data[kept].clip(max=np.iinfo(np.uint16).max).astype(np.uint16)
+        return ClassProfiles(self.grams[grams], keys, values, self.classes, len(rows))
+
+    def held_out(self, rows: Dataset, classes: np.ndarray) -> np.ndarray:
+        """Return the likeness of training rows, under profiles without their text or group."""
+        rows = beginnings(rows)
+        texts, own_texts = text_hashes(rows), text_hashes(self.rows)
+        units = texts if rows.groups is None else rows.groups
+        folds = np.unique(units, return_inverse=True)[1] % _FOLDS
+        found = np.zeros((len(rows), 2))
+        for fold in np.unique(folds):
+            held = np.flatnonzero(folds == fold)
+            related = np.isin(own_texts, texts[held])
+            if rows.groups is not None and self.rows.groups is not None:
+                related |= np.isin(self.rows.groups, rows.groups[held])
+            found[held] = self.profiles(~related).likeness(rows.take(held), classes[held])
+        return found
+
+
+def _profiled_rows(train: Dataset, classes: int) -> np.ndarray:
+    """Return the places of a fixed sample of each class's rows that have a weight."""
+    rows = np.random.default_rng(0).permutation(np.flatnonzero(train.w))
+    rows = rows[np.argsort(train.y[rows], kind="stable")]
+    place_in_class = np.arange(len(rows)) - train.y[rows].searchsorted(train.y[rows])
+    return np.sort(rows[place_in_class < max(_PROFILED_ROWS_A_CLASS, _PROFILED_ROWS // classes)])
+
+
+def _scaled(profiles: ClassProfiles, signals: np.ndarray, classes: np.ndarray) -> Novelty:
+    """Return a novelty whose signals are standardized on these ordinary rows. It has no ranks yet.
+
+    Each class has its own usual likeness, or a small or varied class would seem novel as a whole.
+    """
+    centres, spreads = np.zeros((profiles.classes, len(SIGNALS))), np.ones(len(SIGNALS))
+    for place, name in enumerate(SIGNALS):
+        known = ~np.isnan(signals[:, place])
+        values, own = signals[known, place], classes[known]
+        if not len(values):
+            continue
+        centres[:, place] = values.mean()
+        if name in ("cosine", "cover"):
+            sizes = np.bincount(own, minlength=profiles.classes) + _ROWS_OF_THE_USUAL
+            centres[:, place] += np.bincount(own, values - values.mean(), profiles.classes) / sizes
+        spreads[place] = max(np.std(values - centres[own, place]), _LEAST_SPREAD)
+    return Novelty(profiles, centres, spreads, _WEIGHTS, np.zeros(0), np.zeros(0))
+
+
+def _ranked(target: Target, novelty: Novelty, signals: np.ndarray, classes: np.ndarray) -> Target:
+    """Return the target with a novelty that ranks among these ordinary rows, and with its limit."""
+    count = len(signals)
+    if not count:
+        return replace(target, novelty=novelty)
+    strangeness = np.sort(novelty.strangeness(signals, classes))
+    # Closer together toward the novel end, where the limit is.
+    places = (count - 1) * (1 - np.linspace(0, 1, _MOST_KNOTS) ** 2)
+    knots = np.unique(strangeness[places.round().astype(int)])
+    shares = (strangeness.searchsorted(knots) + 1) / (count + 1)
+    # The ranks come from a sample, so the limit leaves room for one standard error.
+    limit = 1 - _MOST_LOST + np.sqrt(_MOST_LOST * (1 - _MOST_LOST) / count)
+    novelty = replace(novelty, knots=knots, shares=shares)
+    return replace(target, novelty=novelty, novelty_limit=min(float(limit), _HIGHEST_LIMIT))
+
+
+def _learnt_weights(signals: np.ndarray, outside: np.ndarray) -> np.ndarray:
+    """Return the weights of a logistic regression that tells ordinary rows from outside ones.
+
+    It starts from the fixed weights, which few rows hardly move. None may turn negative.
+    """
+    inputs = np.column_stack([signals, np.ones(len(signals))])
+    prior = np.append(_PRIOR_SLOPE * _WEIGHTS, 0)
+    precisions = np.append(np.full(len(SIGNALS), _PRIOR_PRECISION), 0)
+
+    def cost(weights: np.ndarray) -> tuple[float, np.ndarray]:
+        logits, change = inputs @ weights, weights - prior
+        loss = np.logaddexp(0, np.where(outside, logits, -logits)).sum()
+        gradient = inputs.T @ (expit(logits) - ~outside) + precisions * change
+        return loss + precisions @ change**2 / 2, gradient
+
+    bounds = [(1e-3, None)] * len(SIGNALS) + [(None, None)]
+    weights = minimize(cost, prior, jac=True, method="L-BFGS-B", bounds=bounds).x[:-1]
+    return weights / weights.sum()
