@@ -34,6 +34,7 @@ from textprior.validation.copies import text_hashes
 _MOST_LOST = 0.05  # of the ordinary rows
 _HIGHEST_LIMIT = 0.999
 _STRICTER_LIMITS = (0.9, 0.85, 0.8, 0.75, 0.7, 0.6, 0.5, 0.4, 0.3)
+_UPPER_END = 0.9
 _FEWEST_ORDINARY_ROWS, _FEWEST_OUTSIDE_ROWS = 20, 10  # of traffic, to learn from
 
 _WEIGHTS = np.array([0.1, 0.4, 0.4, 0.1])  # of the signals
@@ -90,6 +91,16 @@ def with_traffic(target: Target, before: Target, rows: Dataset, scores: np.ndarr
         weights = _learnt_weights(novelty.standardized(signals, classes), outside)
         novelty = replace(novelty, weights=weights)
     return _ranked(target, novelty, signals[~outside], classes[~outside])
+
+
+def surplus_rows(novelty: np.ndarray) -> np.ndarray:
+    """Return which rows of a pool to take for outside ones, with no labels.
+
+    The novelty of ordinary rows is spread evenly. Outside rows are those that crowd its upper end.
+    """
+    surplus = (np.sum(novelty > _UPPER_END) - (1 - _UPPER_END) * len(novelty)) / _UPPER_END
+    most_novel = np.argsort(-novelty, kind="stable")[: int(np.clip(surplus, 0, len(novelty) / 2))]
+    return np.isin(np.arange(len(novelty)), most_novel)
 
 
 @dataclass(frozen=True)
