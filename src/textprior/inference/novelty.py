@@ -113,10 +113,10 @@ class ClassProfiles:
 
 @dataclass(frozen=True, eq=False)
 class Novelty:
-    """Ranks a row among ordinary validation rows, by a weighted sum of its `SIGNALS`.
+    """Ranks a row among ordinary validation rows, by the most unusual of its `SIGNALS`.
 
     centres: (classes, signals), what is usual for a row whose best class that is.
-    spreads, weights: (signals,). The weights apply to standardized signals.
+    spreads, weights: (signals,). 
     knots: the rising `strangeness` of some validation rows; none if nothing was validated.
     shares: the novelty at each knot.
     """
@@ -128,12 +128,13 @@ class Novelty:
     knots: np.ndarray
     shares: np.ndarray
 
-    def standardized(self, signals: np.ndarray, classes: np.ndarray) -> np.ndarray:
-        """Return the signals in standard deviations. A missing one counts as usual."""
-        return np.nan_to_num((signals - self.centres[classes]) / self.spreads)
+    def shortfalls(self, signals: np.ndarray, classes: np.ndarray) -> np.ndarray:
+        """Return how many deviations each signal is below the usual. A missing one is usual."""
+        return np.nan_to_num((self.centres[classes] - signals) / self.spreads)
 
     def strangeness(self, signals: np.ndarray, classes: np.ndarray) -> np.ndarray:
-        return -(self.standardized(signals, classes) * self.weights).sum(axis=1)
+        """Return a soft maximum of the shortfalls: an outside text may fail in just one way."""
+        return np.logaddexp.reduce(self.shortfalls(signals, classes) + np.log(self.weights), axis=1)
 
     def of_signals(self, signals: np.ndarray, classes: np.ndarray) -> np.ndarray:
         """Return each row's novelty, from 0 to 1. It is NaN if nothing was validated."""

@@ -10,7 +10,7 @@ from typing import Self
 import numpy as np
 from scipy import sparse
 from scipy.optimize import minimize
-from scipy.special import expit
+from scipy.special import log_softmax, logsumexp, softmax
 
 from textprior.features.counting import most_frequent, to_scipy
 from textprior.inference.dataset import Dataset
@@ -31,14 +31,15 @@ from textprior.training.fits import Fit
 from textprior.training.sources.base import quietly
 from textprior.validation.copies import text_hashes
 
-_MOST_LOST = 0.05  # of the ordinary rows
+# Of the validation rows. New rows drift from those, and must not lose more than 5%.
+_MOST_LOST = 0.03
 _HIGHEST_LIMIT = 0.999
-_STRICTER_LIMITS = (0.9, 0.85, 0.8, 0.75, 0.7, 0.6, 0.5, 0.4, 0.3)
+_STRICTER_LIMITS = (0.95, 0.9, 0.85, 0.8, 0.75, 0.7, 0.6, 0.5, 0.4, 0.3)
 _UPPER_END = 0.9
 _FEWEST_ORDINARY_ROWS, _FEWEST_OUTSIDE_ROWS = 20, 10  # of traffic, to learn from
 
-_WEIGHTS = np.array([0.1, 0.4, 0.4, 0.1])  # of the signals
-_PRIOR_SLOPE, _PRIOR_PRECISION = 3.0, 4.0  # of the weights as log odds
+_WEIGHTS = np.array([0.15, 0.42, 0.37, 0.06])  # of the signals
+_PRIOR_SLOPE = 3.0  # of the log odds of being outside, in the strangeness
 _ROWS_OF_THE_USUAL = 10  # what the mean of all classes is worth, beside a class's own rows
 _LEAST_SPREAD = 0.01
 _MOST_KNOTS = 400
@@ -88,7 +89,7 @@ def with_traffic(target: Target, before: Target, rows: Dataset, scores: np.ndarr
     if not len(novelty.knots):
         novelty = _scaled(novelty.profiles, signals[~outside], classes[~outside])
     if outside.sum() >= _FEWEST_OUTSIDE_ROWS:
-        weights = _learnt_weights(novelty.standardized(signals, classes), outside)
+        weights = _learnt_weights(novelty.shortfalls(signals, classes), outside)
         novelty = replace(novelty, weights=weights)
     return _ranked(target, novelty, signals[~outside], classes[~outside])
 
@@ -225,7 +226,7 @@ def _profiled_rows(train: Dataset, classes: int) -> np.ndarray:
 def _scaled(profiles: ClassProfiles, signals: np.ndarray, classes: np.ndarray) -> Novelty:
     """Return a novelty whose signals are standardized on these ordinary rows. It has no ranks yet.
 
-    Each class has its own usual likeness, or a small or varied class would seem novel as a whole.
+    Each class has its own usual cover, or one with few rows would seem novel as a whole.
     """
     centres, spreads = np.zeros((profiles.classes, len(SIGNALS))), np.ones(len(SIGNALS))
     for place, name in enumerate(SIGNALS):
@@ -234,7 +235,7 @@ def _scaled(profiles: ClassProfiles, signals: np.ndarray, classes: np.ndarray) -
         if not len(values):
             continue
         centres[:, place] = values.mean()
-        if name in ("cosine", "cover"):
+        if name == "cover":
             sizes = np.bincount(own, minlength=profiles.classes) + _ROWS_OF_THE_USUAL
             centres[:, place] += np.bincount(own, values - values.mean(), profiles.classes) / sizes
         spreads[place] = max(np.std(values - centres[own, place]), _LEAST_SPREAD)
@@ -254,24 +255,20 @@ def _ranked(target: Target, novelty: Novelty, signals: np.ndarray, classes: np.n
     # The ranks come from a sample, so the limit leaves room for one standard error.
     limit = 1 - _MOST_LOST + np.sqrt(_MOST_LOST * (1 - _MOST_LOST) / count)
     novelty = replace(novelty, knots=knots, shares=shares)
-    return replace(target, novelty=novelty, novelty_limit=min(float(limit), _HIGHEST_LIMIT))
+    return replace(target, novelty=novelty, novelty_limit=min(round(float(limit), 3), _HIGHEST_LIMIT))
 
 
-def _learnt_weights(signals: np.ndarray, outside: np.ndarray) -> np.ndarray:
-    """Return the weights of a logistic regression that tells ordinary rows from outside ones.
+def _learnt_weights(shortfalls: np.ndarray, outside: np.ndarray) -> np.ndarray:
+    """Return the weights under which a logistic curve in the strangeness best finds outside rows.
 
-    It starts from the fixed weights, which few rows hardly move. None may turn negative.
+    Their logarithms have a normal prior around the fixed ones, so few rows hardly move them.
     """
-    inputs = np.column_stack([signals, np.ones(len(signals))])
-    prior = np.append(_PRIOR_SLOPE * _WEIGHTS, 0)
-    precisions = np.append(np.full(len(SIGNALS), _PRIOR_PRECISION), 0)
+    prior = np.append(np.log(_WEIGHTS), [_PRIOR_SLOPE, 0])
 
-    def cost(weights: np.ndarray) -> tuple[float, np.ndarray]:
-        logits, change = inputs @ weights, weights - prior
-        loss = np.logaddexp(0, np.where(outside, logits, -logits)).sum()
-        gradient = inputs.T @ (expit(logits) - ~outside) + precisions * change
-        return loss + precisions @ change**2 / 2, gradient
+    def cost(values: np.ndarray) -> float:
+        *log_weights, slope, intercept = values
+        logits = slope * logsumexp(shortfalls + log_softmax(log_weights), axis=1) + intercept
+        loss = np.logaddexp(0, np.where(outside, -logits, logits)).sum()
+        return float(loss + np.sum((values - prior)[:-1] ** 2) / 2)
 
-    bounds = [(1e-3, None)] * len(SIGNALS) + [(None, None)]
-    weights = minimize(cost, prior, jac=True, method="L-BFGS-B", bounds=bounds).x[:-1]
-    return weights / weights.sum()
+    return softmax(minimize(cost, prior, method="L-BFGS-B").x[: len(SIGNALS)])
