@@ -58,6 +58,8 @@ def _lines(result: dict[str, Any]) -> list[str]:
         f"Calibrated on {counted(facts['rows'], 'row')}: log loss {facts['log_loss']:.3f}, "
         f"from {before['log_loss']:.3f}."
     ]
+    if facts.get("outside_rows"):
+        lines.append(f"{facts['outside_rows']:,} of them belong to no class.")
     if before.get("precision") is not None:
         lines.append(
             f"The model as it was accepted {before['coverage']:.1%} of them, "

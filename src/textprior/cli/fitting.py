@@ -25,7 +25,15 @@ if TYPE_CHECKING:
     from textprior.training.settings import Settings
     from textprior.training.trained import Trained
 
-_PLAIN = ("vectors", "metric", "class_weight", "target_precision", "half_life", "time_budget")
+_PLAIN = (
+    "other",
+    "vectors",
+    "metric",
+    "class_weight",
+    "target_precision",
+    "half_life",
+    "time_budget",
+)
 
 _NUMBER = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?")
 
@@ -72,6 +80,9 @@ class Fitting:
     weight: Annotated[str | None, option(value="COL", help="A column of row weights.")] = None
     ignore_label: Annotated[
         list[str] | None, option(value="VALUE", help="Leave out this label's rows; repeatable.")
+    ] = None
+    other: Annotated[
+        str | None, option(value="LABEL", help="The label of rows that belong to no class.")
     ] = None
     skip_empty: Annotated[bool, option("--skip-empty", help="Leave out rows with no text.")] = False
     dev: Annotated[

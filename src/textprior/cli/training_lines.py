@@ -262,13 +262,17 @@ def acceptance_lines(result: dict[str, Any], rows: str = "validation rows") -> l
     target, summary = result["target_precision"], result["training"]
     if target is None:
         return []
+    from textprior.report.text import never_accepted
+
+    turned_away = never_accepted(result)
+    note = [f"The model never accepts {turned_away}."] if turned_away else []
     if "by_level" in summary:
         from textprior.labels.tree import accepted_level_lines
 
         title = (
             f"For a precision of {target:g}, each of the {rows} is accepted as far down as is safe:"
         )
-        return ["", title, *accepted_level_lines(summary["by_level"])]
+        return ["", title, *accepted_level_lines(summary["by_level"]), *note]
     if summary.get("precision") is None:
         return ["", f"No threshold reaches a precision of {target:g}, so no row is accepted."]
     rule = (
@@ -290,6 +294,7 @@ def acceptance_lines(result: dict[str, Any], rows: str = "validation rows") -> l
         "",
         f"For a precision of {target:g}{rule}:",
         f"{summary['coverage']:.1%} of the {rows}, of which {summary['precision']:.1%} were right.",
+        *note,
         "",
         *table([header, *map(_accepted_class_row, classes[:_MOST_CLASSES])]),
     ]

@@ -50,6 +50,8 @@ class TextClassifier(Estimator):
     class_weight : "balanced", or label → weight.
     target_precision : Pick the confidence threshold at which predictions are this often right.
     per_class : Make `target_precision` hold for each predicted class.
+    other : The label of the rows that belong to no class. It may be predicted, but is never
+        accepted.
     half_life : With `times`, the age at which a row counts half: "90d", or a `timedelta`.
     memory : The most memory to train in, such as "4GB". A larger file is trained in passes.
     time_budget : Seconds after which `fit` returns the best model so far.

@@ -78,7 +78,7 @@ class SeveralLabels(Target):
         """The chance that the likeliest list is wrong."""
         return 1 - np.maximum(probabilities, 1 - probabilities).prod(axis=1)
 
-    def accepted(self, probabilities: np.ndarray) -> np.ndarray:
+    def accepted(self, probabilities: np.ndarray, novelty: np.ndarray | None = None) -> np.ndarray:
         return (self.decide(probabilities).sum(axis=1) > 0) & self._has_threshold
 
     def directions(self, classes: np.ndarray) -> np.ndarray:

@@ -116,7 +116,7 @@ class Novelty:
     """Ranks a row among ordinary validation rows, by the most unusual of its `SIGNALS`.
 
     centres: (classes, signals), what is usual for a row whose best class that is.
-    spreads, weights: (signals,). 
+    spreads, weights: (signals,).
     knots: the rising `strangeness` of some validation rows; none if nothing was validated.
     shares: the novelty at each knot.
     """

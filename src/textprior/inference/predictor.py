@@ -109,10 +109,12 @@ def predicted_columns(
 ) -> dict[str, np.ndarray]:
     """Return the columns of `predict`, for the command, the server and Python alike."""
     if not len(data):
-        return target.columns(np.zeros((0, len(target.classes))), top)
+        nothing = np.zeros((0, len(target.classes)))
+        return target.columns(nothing, top, target.novelty_of(data, nothing))
 
     def columns_of(part: Dataset) -> dict[str, np.ndarray]:
-        return target.columns(target.probabilities(model.score(part)), top)
+        scores = model.score(part)
+        return target.columns(target.probabilities(scores), top, target.novelty_of(part, scores))
 
     parts = _in_parts(model, columns_of, data, run)
     if len(parts) == 1:

@@ -149,15 +149,18 @@ class TreeTarget(Target):
         found[rows, self.tree.lengths[decided] - 1] = probabilities[rows, decided]
         return found
 
-    def accepted_levels(self, probabilities: np.ndarray) -> np.ndarray:
+    def accepted_levels(
+        self, probabilities: np.ndarray, novelty: np.ndarray | None = None
+    ) -> np.ndarray:
         """Return how many steps of each row's path are accepted, from the top."""
         confidences = self.claimed_confidences(probabilities, self.decide(probabilities))
         passed = confidences >= self._level_thresholds
+        passed[self.is_outside(probabilities, novelty)] = False
         return (passed * np.arange(1, self.tree.depth + 1)).max(axis=1)
 
-    def columns(self, probabilities: np.ndarray, top: int | None = None) -> dict[str, np.ndarray]:
+    def _listed(self, probabilities: np.ndarray, top: int | None) -> dict[str, np.ndarray]:
         """Paths are too many for a probability each, so only `top` lists any."""
-        return self._answers(probabilities) if top is None else super().columns(probabilities, top)
+        return {} if top is None else super()._listed(probabilities, top)
 
     def column_types(self) -> dict[str, Any]:
         types: dict[str, Any] = {}
@@ -167,7 +170,8 @@ class TreeTarget(Target):
 
     def common_names(self) -> list[str]:
         levels = range(1, self.tree.depth + 1)
-        return [f"{name}_{level}" for level in levels for name in ("level", "confidence")]
+        own = [f"{name}_{level}" for level in levels for name in ("level", "confidence")]
+        return own + super().common_names()
 
     def describe(self) -> dict[str, Any]:
         facts = super().describe()
@@ -189,7 +193,9 @@ class TreeTarget(Target):
         depth = self.tree.depth
         return np.array([[*path, *[None] * (depth - len(path))] for path in self.paths], object)
 
-    def _answers(self, probabilities: np.ndarray) -> dict[str, np.ndarray]:
+    def _answers(
+        self, probabilities: np.ndarray, novelty: np.ndarray | None
+    ) -> dict[str, np.ndarray]:
         decided = self.decide(probabilities)
         columns = {
             "prediction": self.labels_of(decided),
@@ -200,6 +206,6 @@ class TreeTarget(Target):
             columns[f"level_{level + 1}"] = self._steps[decided, level]
             columns[f"confidence_{level + 1}"] = confidences[:, level]
         if self.target_precision is not None or self.level_thresholds is not None:
-            columns["accepted_levels"] = self.accepted_levels(probabilities)
+            columns["accepted_levels"] = self.accepted_levels(probabilities, novelty)
             columns["accepted"] = columns["accepted_levels"] == self.tree.lengths[decided]
         return columns

@@ -65,6 +65,7 @@ class LabelKind(ABC):
     metrics: ClassVar[tuple[str, ...]]
     refused_settings: ClassVar[Mapping[str, str]] = {}  # each with what to do instead
     exclusive: ClassVar[bool] = True  # a softmax over the classes, or else a sigmoid for each
+    has_novelty: ClassVar[bool] = False  # whether a row can be told to have none of the classes
 
     class_labels: Sequence[Label] = ()
     metric: str = ""
@@ -131,6 +132,10 @@ class LabelKind(ABC):
                 f"The model has no label {quoted(label)}. Choose from: {listed(self.names)}."
             )
         return place
+
+    def other_classes(self) -> list[int]:
+        """Return the classes that stand for "none of these", or refuse a label that names none."""
+        return []
 
     def by_name(self, values: np.ndarray) -> dict[str, float]:
         """Return one number for each class, under its name."""
@@ -298,7 +303,13 @@ class LabelKind(ABC):
         return with_thresholds(target, claims, rows, precision, per_class, repeated)
 
     @abstractmethod
-    def acceptance(self, target: Target, probabilities: np.ndarray, rows: Dataset) -> dict:
+    def acceptance(
+        self,
+        target: Target,
+        probabilities: np.ndarray,
+        rows: Dataset,
+        novelty: np.ndarray | None = None,
+    ) -> dict:
         """Return the coverage and precision of the target's thresholds on these rows, as JSON."""
 
     # What the tasks ask

@@ -37,7 +37,7 @@ from textprior.labels.tally import (
     pair_lines,
     score_text,
 )
-from textprior.runtime.display import listed, quoted
+from textprior.runtime.display import counted, listed, quoted
 from textprior.runtime.errors import InputError, Parameter, warn
 from textprior.runtime.layout import one_line, table
 from textprior.table.frames import as_series
@@ -78,28 +78,43 @@ class OneClass(LabelKind):
     positions: the places of ordered classes on their scale, or None.
     order_inferred: whether those come from the labels' values alone.
     unvalidated: the classes that a split can never both learn and score.
+    other: the label whose rows belong to no class.
     """
 
     kind: ClassVar[str] = "one class"
     description: ClassVar[str] = "one label a row"
     metrics: ClassVar[tuple[str, ...]] = ("accuracy", "macro_f1", "log_loss", "rmse")
+    has_novelty: ClassVar[bool] = True
 
     order: Sequence[Any] | None = None
     positions: Sequence[float] | None = None
     order_inferred: bool = False
     unvalidated: Sequence[int] = ()
+    other: str | None = None
 
     @classmethod
     def from_settings(cls, settings: Mapping[str, Any]) -> Self:
         order = settings.get("order")
         if isinstance(order, str) or not (order is None or hasattr(order, "__iter__")):
             raise InputError("order must be a list of labels, such as ['low', 'mid', 'high'].")
-        return cls(order=None if order is None else list(order))
+        return cls(order=None if order is None else list(order), other=other_label(settings))
 
     @property
     def values(self) -> np.ndarray | None:
         """`positions` as an array."""
         return None if self.positions is None else np.array(self.positions, dtype=float)
+
+    def other_classes(self) -> list[int]:
+        if self.other is None:
+            return []
+        places = self._classes_named(self.other)
+        if not 0 < len(places) < len(self):
+            raise InputError(
+                Parameter("other", self.other),
+                " must name some of the training rows, and not all. Choose from: "
+                f"{listed(self.names)}.",
+            )
+        return places
 
     def as_column(self, values: Any, name: str = "label") -> pl.Series:
         shape: tuple[int, ...] = getattr(values, "shape", ())
@@ -217,7 +232,7 @@ class OneClass(LabelKind):
         return measure(metric, probabilities, rows.y, target.values, weights, predicted, rows.truth)
 
     def uncalibrated(self) -> Target:
-        return Target(self.classes.tolist(), self.values)
+        return Target(self.classes.tolist(), self.values, other=self.other_classes())
 
     def calibrate(self, scores: np.ndarray, rows: Dataset, class_shares: np.ndarray) -> Target:
         weights = self._weights(rows)
@@ -232,11 +247,17 @@ class OneClass(LabelKind):
         correct = predicted == rows.y
         return Claims(predicted, confidence, correct, evidence(rows), np.arange(len(rows)))
 
-    def acceptance(self, target: Target, probabilities: np.ndarray, rows: Dataset) -> dict:
+    def acceptance(
+        self,
+        target: Target,
+        probabilities: np.ndarray,
+        rows: Dataset,
+        novelty: np.ndarray | None = None,
+    ) -> dict:
         if target.target_precision is None:
             return {}
         claims = self.claims(target, probabilities, rows)
-        return acceptance(target, claims, target.accepted(probabilities))
+        return acceptance(target, claims, target.accepted(probabilities, novelty))
 
     def tally(self, target: Target, class_rows: np.ndarray, rows: int, top: int | None) -> Tally:
         return ClassTally(target, class_rows, rows, top)
@@ -278,6 +299,10 @@ class OneClass(LabelKind):
         order = {"ordered": self.positions is not None, "order_inferred": self.order_inferred}
         return super().describe() | order
 
+    def _classes_named(self, label: str) -> list[int]:
+        place = self.spellings.find(label)
+        return [place] if 0 <= place < len(self) else []
+
     def _weights(self, rows: Dataset) -> np.ndarray:
         """Return the rows' weights. A row that could not be learnt weighs no more than a usual one.
 
@@ -313,6 +338,7 @@ class ClassTally(Tally):
         self._values = np.zeros(3)  # and of the true values
         self._in_top = 0
         self._accepted = np.zeros((2, self.n_classes))  # rows and right ones, by prediction
+        self._outside = np.zeros((2, 3), int)  # of outside and ordinary rows: all, caught, accepted
 
     def add(self, scored: Scored) -> None:
         super().add(scored)
@@ -327,7 +353,13 @@ class ClassTally(Tally):
             self._values += moments(true[~np.isnan(true)])
         if self.top is not None:
             self._in_top += int(np.sum(self.target.rank(probabilities, self.top) == y[:, None]))
-        accepted = self.target.accepted(probabilities)
+        accepted = self.target.accepted(probabilities, scored.novelty)
+        caught, outside = (
+            self.target.is_outside(probabilities, scored.novelty),
+            self.target.has_no_class(y),
+        )
+        for counts, rows in zip(self._outside, (outside, ~outside), strict=True):
+            counts += [rows.sum(), caught[rows].sum(), accepted[rows].sum()]
         for counts, rows in zip(
             self._accepted, (accepted, accepted & (predicted == y)), strict=True
         ):
@@ -362,8 +394,10 @@ class ClassTally(Tally):
         accepted, right = self._accepted.sum(axis=1)
         scores |= self._acceptance(accepted, accepted, right)
         if self.target.target_precision is not None:
-            for k in classes.keys() & range(self.n_classes):
+            for k in (classes.keys() & range(self.n_classes)) - set(self.target.other):
                 classes[k]["accepted"] = self._accepted_as(k, counts[2, k])
+        if self.target.other or self.target.novelty_limit is not None:
+            scores["outside"] = self._outside_counts()
         scores["majority"] = float(counts[1, self.commonest] / self.rows)
         scores["classes"] = list(classes.values())
         scores["unknown_classes"] = list(self.unknown)
@@ -419,11 +453,25 @@ class ClassTally(Tally):
 
     def sections(self, scores: dict[str, Any]) -> list[list[str]]:
         classes = class_lines(scores["classes"], "Class")
-        return [classes, _accepted_lines(scores), _confusion_lines(scores)]
+        return [outside_lines(scores), classes, _accepted_lines(scores), _confusion_lines(scores)]
 
     def _claims(self, scored: Scored) -> tuple[np.ndarray, np.ndarray]:
         confidence = scored.probabilities[np.arange(len(scored.data)), scored.predicted]
         return confidence, scored.predicted == scored.data.y
+
+    def _acceptable(self, scored: Scored) -> np.ndarray | slice:
+        return ~self.target.is_outside(scored.probabilities, None)
+
+    def _outside_counts(self) -> dict[str, int | None]:
+        """Count the rows of no class and those that the model turns away, rightly or not."""
+        (rows, caught, accepted), (ordinary, lost, _) = self._outside.tolist()
+        return {
+            "rows": rows,
+            "caught": caught,
+            "accepted": None if self.target.target_precision is None else accepted,
+            "ordinary_rows": ordinary,
+            "lost": lost,
+        }
 
     def _coverage(self, kept: np.ndarray, right: np.ndarray) -> np.ndarray:
         return kept / self.rows
@@ -450,6 +498,32 @@ class ClassTally(Tally):
         for pair, count in self.pairs.items():
             matrix[pair] = count
         return matrix
+
+
+def other_label(settings: Mapping[str, Any]) -> str | None:
+    """Return the label that an estimator's `other` names, as text."""
+    given = plain(settings.get("other"))
+    if not isinstance(given, str | int | float | None):
+        raise InputError(Parameter("other"), f" takes one label, and not {given!r}.")
+    return None if given is None else tidy(given) or None
+
+
+def outside_lines(scores: dict[str, Any]) -> list[str]:
+    """Return how many rows of no class were caught, and how many ordinary ones were lost."""
+    counts = scores.get("outside")
+    if counts is None or not (counts["rows"] or counts["accepted"] is not None):
+        return []
+    lines = ["None of these"]
+    for rows, turned_away, noun, verb in (
+        (counts["rows"], counts["caught"], "outside row", "Caught"),
+        (counts["ordinary_rows"], counts["lost"], "ordinary row", "Lost"),
+    ):
+        if rows:
+            share = turned_away / rows
+            lines.append(f"  {verb} {turned_away:,} of {counted(rows, noun)} ({share:.1%}).")
+    if counts["rows"] and counts["accepted"] is not None:
+        lines.append(f"  Accepted {counted(counts['accepted'], 'outside row')} by mistake.")
+    return lines
 
 
 def check_classes(

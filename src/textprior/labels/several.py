@@ -67,6 +67,7 @@ class MultiLabel(LabelKind):
     metrics: ClassVar[tuple[str, ...]] = ("micro_f1", "macro_f1", "log_loss")
     refused_settings: ClassVar[Mapping[str, str]] = {
         "order": "Leave it out.",
+        "other": "Leave it out: a row with no label belongs to no class.",
         "classes": "Leave it out, and train on labelled rows.",
         "class_weight": "Leave it out; to favour rare labels, use the metric macro_f1.",
     }
@@ -212,7 +213,13 @@ class MultiLabel(LabelKind):
         )
         return Claims(labels, probabilities[cells], rows.y[cells], evidence(rows)[places], places)
 
-    def acceptance(self, target: Target, probabilities: np.ndarray, rows: Dataset) -> dict:
+    def acceptance(
+        self,
+        target: Target,
+        probabilities: np.ndarray,
+        rows: Dataset,
+        novelty: np.ndarray | None = None,
+    ) -> dict:
         if target.target_precision is None:
             return {}
         claims = self.claims(target, probabilities, rows)

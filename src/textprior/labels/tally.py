@@ -28,6 +28,7 @@ class Scored:
 
     positions: each row's place in the input, from 0, counting the rows that were left out.
     unknown: for each row, its labels that the model never trained on.
+    novelty: of each row, if the model has any.
     """
 
     positions: np.ndarray
@@ -35,6 +36,7 @@ class Scored:
     unknown: list[list[str]]
     probabilities: np.ndarray
     predicted: np.ndarray
+    novelty: np.ndarray | None = None
 
 
 class Curve(NamedTuple):
@@ -122,6 +124,8 @@ class Tally(ABC):
         self.sums += self.terms(scored).sum(axis=0)
         confidence, right = self._claims(scored)
         self.bins += calibration_bins(confidence, right)
+        acceptable = self._acceptable(scored)
+        confidence, right = confidence[acceptable], right[acceptable]
         place, size = np.digitize(confidence, _CONFIDENCE_EDGES) - 1, len(_CONFIDENCE_EDGES)
         self._by_confidence += [np.bincount(place, weights, size) for weights in (None, right)]
 
@@ -142,8 +146,14 @@ class Tally(ABC):
 
     def curve(self) -> Curve:
         used = np.flatnonzero(self._by_confidence[0])[::-1]
+        if not len(used):  # no threshold would accept any
+            return Curve(*np.zeros((4, 1)))
         kept, right = np.cumsum(self._by_confidence[:, used], axis=1)
         return Curve(_CONFIDENCE_EDGES[used], kept, right / kept, self._coverage(kept, right))
+
+    def _acceptable(self, scored: Scored) -> np.ndarray | slice:
+        """Return which of the `_claims` a threshold could accept."""
+        return slice(None)
 
     def _most_confused(self) -> list[dict[str, Any]]:
         names = self.names

@@ -24,7 +24,13 @@ from textprior.inference.targets import Target
 from textprior.inference.tree import PATH_CHOICES, PathTree, TreeTarget, adjusted_shares
 from textprior.labels.base import Question
 from textprior.labels.cells import label_columns, label_key, warn_of_twins
-from textprior.labels.one_class import ClassTally, OneClass, check_classes
+from textprior.labels.one_class import (
+    ClassTally,
+    OneClass,
+    check_classes,
+    other_label,
+    outside_lines,
+)
 from textprior.labels.tally import Scored, Tally, class_lines, score_text
 from textprior.runtime.display import listed, quoted, show_threshold
 from textprior.runtime.errors import InputError, Parameter, warn
@@ -81,13 +87,14 @@ class TreeLabels(OneClass):
     @classmethod
     def from_settings(cls, settings: Mapping[str, Any]) -> Self:
         given = plain(settings["levels"])
+        other = other_label(settings)
         if given is True:
-            return cls()
+            return cls(other=other)
         if isinstance(given, str) and given:
-            return cls(separator=given)
+            return cls(separator=given, other=other)
         whole = isinstance(given, list) and all(isinstance(one, Integral) for one in given)
         if whole and len(given) > 1 and all(low < high for low, high in pairwise([0, *given])):
-            return cls(prefix_lengths=given)
+            return cls(prefix_lengths=given, other=other)
         raise InputError(
             Parameter("levels"),
             f" cannot use {given!r}. Give a column for each level, the separator of a path, or "
@@ -206,7 +213,8 @@ class TreeLabels(OneClass):
         return float(np.average(right.mean(axis=1), weights=self._weights(rows)))
 
     def uncalibrated(self) -> TreeTarget:
-        return TreeTarget(list(self.class_labels), paths=list(map(list, self.paths)))
+        paths = list(map(list, self.paths))
+        return TreeTarget(list(self.class_labels), paths=paths, other=self.other_classes())
 
     def calibrate(self, scores: np.ndarray, rows: Dataset, class_shares: np.ndarray) -> Target:
         """Choose the way to pick a path that scores best here, and calibrate each of its levels."""
@@ -260,13 +268,19 @@ class TreeLabels(OneClass):
             target, target_precision=precision, threshold=last, level_thresholds=thresholds
         )
 
-    def acceptance(self, target: Target, probabilities: np.ndarray, rows: Dataset) -> dict:
+    def acceptance(
+        self,
+        target: Target,
+        probabilities: np.ndarray,
+        rows: Dataset,
+        novelty: np.ndarray | None = None,
+    ) -> dict:
         if target.target_precision is None:
             return {}
         assert isinstance(target, TreeTarget)
         decided = target.decide(probabilities)
-        accepted = target.accepted(probabilities)
-        counts = _accepted_counts(target, probabilities, decided, rows)
+        accepted = target.accepted(probabilities, novelty)
+        counts = _accepted_counts(target, probabilities, decided, rows, novelty)
         return {
             "coverage": float(accepted.mean()),
             "precision": float((decided == rows.y)[accepted].mean()) if accepted.any() else None,
@@ -333,6 +347,11 @@ class TreeLabels(OneClass):
         return Question(row, names[nodes[place]], shown, direction / target.temperature)
 
     # Paths
+
+    def _classes_named(self, label: str) -> list[int]:
+        """A label names its whole branch."""
+        branch = self._steps(label)
+        return [place for path, place in self._places.items() if path[: len(branch)] == branch]
 
     @cached_property
     def _places(self) -> dict[Steps, int]:
@@ -539,7 +558,9 @@ class TreeTally(ClassTally):
             stated = ~np.isnan(confidences[:, level])
             bins = calibration_bins(confidences[stated, level], right[stated, level])
             self._level_bins[level] += bins
-        self._by_depth += _accepted_counts(self.target, scored.probabilities, decided, rows)
+        self._by_depth += _accepted_counts(
+            self.target, scored.probabilities, decided, rows, scored.novelty
+        )
 
     def to_dict(self) -> dict[str, Any]:
         scores = super().to_dict()
@@ -580,6 +601,7 @@ class TreeTally(ClassTally):
         header = ("Level", "True", "Predicted", "Rows")
         return [
             table(levels),
+            outside_lines(scores),
             accepted_level_lines(scores["by_level"]) if "by_level" in scores else [],
             ["Where paths go wrong", *table([header, *forks], left=3)] if forks else [],
             class_lines(paths, "Path"),
@@ -626,10 +648,14 @@ def _end(path: str) -> str:
 
 
 def _accepted_counts(
-    target: TreeTarget, probabilities: np.ndarray, decided: np.ndarray, rows: Dataset
+    target: TreeTarget,
+    probabilities: np.ndarray,
+    decided: np.ndarray,
+    rows: Dataset,
+    novelty: np.ndarray | None,
 ) -> np.ndarray:
     """Return (2, levels): the rows accepted down to exactly each level, and those right so far."""
-    depths = target.accepted_levels(probabilities)
+    depths = target.accepted_levels(probabilities, novelty)
     right = right_claims(target.tree, decided, rows)[np.arange(len(rows)), depths - 1]
     size = target.tree.depth + 1
     return np.array([np.bincount(depths, weights, size)[1:] for weights in (None, right)])

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from textprior.labels.tally import Tally, score_text
-from textprior.runtime.display import counted, show_threshold
+from textprior.runtime.display import counted, listed, show_threshold
 from textprior.runtime.layout import one_line, table
 
 _MOST_SLICES = 30
@@ -115,11 +115,20 @@ def training_facts(learnt: dict[str, Any]) -> list[tuple[str, str]]:
         "Embeddings": ", ".join(columns.get("embedding", [])),
         **_validation(training),
         "Accepts": "" if target is None else f"{accepts}, for a precision of {target:g}",
+        "Never accepts": "" if target is None else never_accepted(learnt),
         "Settings": "; ".join(settings),
         "Parameters": size,
         "Made with": f"textprior {training['version']}, seed {training['seed']}",
     }
     return [(name, value) for name, value in facts.items() if value]
+
+
+def never_accepted(learnt: dict[str, Any]) -> str:
+    """Return the rows that a model turns away whatever their confidence, or "" for none."""
+    found = [f"predicted as {listed(learnt['other'])}"] if "other" in learnt else []
+    if learnt.get("novelty_limit") is not None:
+        found.append(f"with a novelty above {learnt['novelty_limit']:g}")
+    return "rows " + " or ".join(found) if found else ""
 
 
 def basis_leanings(basis: dict[str, Any]) -> list[tuple[str, list[str]]]:

@@ -75,8 +75,7 @@ class Answerer:
     def _predicted(self, rows: list[Row], top: int | None) -> list[bytes]:
         data = self._trained.schema.dataset(rows)
         columns = columns_of(self._trained, data, top)
-        predictions, confidences = columns["prediction"].tolist(), columns["confidence"].tolist()
-        self._metrics.count_rows(data, predictions, confidences)
+        self._metrics.count_rows(data, columns)
         return list(map(_encode, as_rows(columns)))
 
     def _explained(self, row: Row, index: int, size: int) -> bytes:

@@ -102,6 +102,8 @@ def answer_body(target: Target) -> TypeAdapter:
             cells[name] = kind
         else:
             cells[name] = NotRequired[target.column_types().get(name, kind)]
+    if target.novelty is not None:
+        cells["novelty"] = NotRequired[float | None]
     return _rows("Answer", _record("Prediction", cells))
 
 

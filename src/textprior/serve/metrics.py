@@ -16,6 +16,7 @@ from textprior.training.trained import Trained
 
 _SECONDS = (0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30)
 _CONFIDENCES = (0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 0.95, 0.99, 1)
+_NOVELTIES = (0.1, 0.25, 0.5, 0.75, 0.9, 0.95, 0.97, 0.99, 1)
 
 
 class Metrics:
@@ -32,6 +33,12 @@ class Metrics:
         unseen = Counter("unseen_fields", "Rows with only ids new to the model.", ["field"], **own)
         self._rows = Counter("rows", "Rows predicted.", **own)
         self._confidence = Histogram("confidence", "Of each row.", buckets=_CONFIDENCES, **own)
+        self._target = target = trained.target
+        if target.novelty is not None:
+            self._novelty = Histogram("novelty", "Of each row.", buckets=_NOVELTIES, **own)
+        self._tells_outside = bool(target.other) or target.novelty is not None
+        if self._tells_outside:
+            self._outside = Counter("outside_rows", "Rows taken to have no class.", **own)
         self._requests, self._seconds = cache(requests.labels), cache(seconds.labels)
         self._classes = {one: classes.labels(label_name(one)) for one in trained.target.classes}
         self._blank = {name: blank.labels(name) for name in trained.schema.columns}
@@ -41,13 +48,20 @@ class Metrics:
         self._requests(route, status).inc()
         self._seconds(route).observe(seconds)
 
-    def count_rows(self, data: Dataset, predictions: list, confidences: list[float]) -> None:
+    def count_rows(self, data: Dataset, columns: dict[str, np.ndarray]) -> None:
+        """Count some rows, with the columns that `predict` gave them."""
+        predictions, novelty = columns["prediction"].tolist(), columns.get("novelty")
         self._rows.inc(len(data))
         labels = chain(*predictions) if isinstance(predictions[0], list) else predictions
         for label, count in collections.Counter(labels).items():
             self._classes[label].inc(count)
-        for confidence in confidences:
+        for confidence in columns["confidence"].tolist():
             self._confidence.observe(confidence)
+        if novelty is not None:
+            for value in novelty[~np.isnan(novelty)].tolist():
+                self._novelty.observe(value)
+        if self._tells_outside:
+            self._outside.inc(int(self._target.is_outside_in(columns).sum()))
         for name, texts in data.texts.items():
             self._blank[name].inc(sum(not text or text.isspace() for text in texts))
         for name, cells in data.fields.items():

@@ -10,6 +10,7 @@ from textprior.inference.dataset import Dataset
 from textprior.labels.base import LabelKind
 from textprior.runtime.display import counted, listed
 from textprior.runtime.errors import InputError, Parameter, warn
+from textprior.training.novelty import HeldAnswers, with_traffic
 from textprior.training.rows import Rows, aligned
 from textprior.training.settings import check_goal
 from textprior.training.trained import Trained
@@ -40,16 +41,18 @@ def recalibrate(
             f"training. Give at least {_FEWEST_ROWS}, and better hundreds."
         )
     target = kind.calibrate(scores[typical], rows.take(typical), summary.class_shares)
+    target = with_traffic(target, trained.target, rows.take(typical), scores[typical])
     if target_precision is not None:
-        repeated = trained.fingerprints.has_texts(rows)
-        target = kind.with_thresholds(
-            target, target.probabilities(scores), rows, target_precision, per_class, repeated
-        )
+        repeated, novelty = trained.fingerprints.has_texts(rows), target.novelty_of(rows, scores)
+        held = HeldAnswers(kind, rows, target.probabilities(scores), novelty, repeated)
+        target = held.with_best_limit(target, target_precision, per_class)
+        target = held.with_thresholds(target, target_precision, per_class)
 
     def judged(one: Any) -> dict[str, Any]:
         probabilities = one.probabilities(scores)
         loss = kind.measure(one, probabilities, rows, "log_loss")
-        return {"log_loss": loss, **kind.acceptance(one, probabilities, rows)}
+        accepted = kind.acceptance(one, probabilities, rows, one.novelty_of(rows, scores))
+        return {"log_loss": loss, **accepted}
 
     before, after = judged(trained.target), judged(target)
     before = {key: before[key] for key in ("log_loss", "coverage", "precision") if key in before}
@@ -60,6 +63,8 @@ def recalibrate(
         "log_loss": after.pop("log_loss"),
         "before": before,
     }
+    if target.other or target.novelty is not None:
+        facts["outside_rows"] = int(target.has_no_class(rows.y).sum())
     summary = replace(summary, acceptance=after, calibration=facts)
     return replace(trained, target=target, summary=summary)
 

@@ -14,6 +14,7 @@ from textprior.runtime.progress import Progress
 from textprior.training.auto.config import Auto
 from textprior.training.base import Task, Trainer, Validation
 from textprior.training.fits import fit_in_memory
+from textprior.training.novelty import surplus_rows, with_novelty
 from textprior.training.sources.base import with_copies_apart
 from textprior.training.summary import summarize
 from textprior.training.trained import Trained
@@ -39,7 +40,7 @@ def distill(teacher: Trained, pool: Any, *, seed: int = 0, progress: Progress) -
             f"The pool has {counted(len(rows), 'row')}, too few to learn from. Give at least "
             f"{_FEWEST_ROWS}, and better thousands. They need no labels."
         )
-    probabilities = _taught(teacher, rows, progress)
+    probabilities, novelty = _taught(teacher, rows, progress)
     answers = teacher.target.decide(probabilities)
     origins, labels, weights = teacher.labels.soft_labels(probabilities)
     # As groups, so that the versions of a row stay on one side of every split.
@@ -64,7 +65,14 @@ def distill(teacher: Trained, pool: Any, *, seed: int = 0, progress: Progress) -
         class_counts=teacher.labels.class_totals(answers, np.ones(len(rows))),
         class_shares=teacher.labels.class_shares(answered),
     )
-    summary = summarize(pool_fit, target, _against(answered, student.validation), seed)
+    validation = _against(answered, student.validation)
+    summary = summarize(pool_fit, target, validation, seed)
+    if teacher.labels.has_novelty:
+        # The pool's outside texts must not come to seem ordinary.
+        outside = surplus_rows(novelty)
+        ordinary = replace(answered, labels=np.where(outside, -1, answers), weights=1.0 * ~outside)
+        validation = _against(ordinary, student.validation)
+        target, _ = with_novelty(target, replace(pool_fit, sample=ordinary), validation, True)
     notes: dict[str, Any] = {name: getattr(teacher.summary, name) for name in _KEPT_NOTES}
     summary = replace(summary, **notes, metric="agreement", tuned_for=metric)
     return replace(
@@ -79,13 +87,18 @@ def distill(teacher: Trained, pool: Any, *, seed: int = 0, progress: Progress) -
     )
 
 
-def _taught(teacher: Trained, rows: Dataset, progress: Progress) -> np.ndarray:
-    parts = []
+def _taught(teacher: Trained, rows: Dataset, progress: Progress) -> tuple[np.ndarray, np.ndarray]:
+    """Return the teacher's probabilities, and its novelty of each row or else NaN."""
+    parts, novelty = [], np.full(len(rows), np.nan)
     with progress.bar(f"Asking the teacher about {len(rows):,} rows", len(rows)) as advance:
         for block in np.array_split(np.arange(len(rows)), -(-len(rows) // _ROWS_AT_ONCE)):
-            parts.append(teacher.probabilities(rows.take(block)))
+            some = rows.take(block)
+            scores = teacher.scores(some)
+            parts.append(teacher.target.probabilities(scores))
+            if teacher.target.novelty is not None:
+                novelty[block] = teacher.target.novelty_of(some, scores)
             advance(steps=len(block))
-    return np.concatenate(parts)
+    return np.concatenate(parts), novelty
 
 
 def _against(answered: Dataset, validation: Validation) -> Validation:

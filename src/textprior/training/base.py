@@ -49,12 +49,14 @@ class Validation:
     without: dict[str, np.ndarray] = field(default_factory=dict)  # refitted without one field
     unseen: dict[str, float] = field(default_factory=dict)  # share of rows with no known category
     encoded_share: float | None = None  # of the rows, where the model has a frozen encoder
+    novelty: np.ndarray | None = None  # of each row. It is set last, and `with_rows` drops it.
 
     def with_rows(self, rows: Dataset, change: Callable[[np.ndarray], np.ndarray]) -> Self:
         """Return the validation of other rows, with `change` applied to each table of scores."""
         return replace(
             self,
             rows=rows,
+            novelty=None,
             scores=change(self.scores),
             text_only=None if self.text_only is None else change(self.text_only),
             blank={name: change(scores) for name, scores in self.blank.items()},
@@ -77,6 +79,7 @@ class Config:
     """The settings of one kind of model. Subclasses are `@dataclass(kw_only=True)`."""
 
     kind: ClassVar[str]
+    has_novelty: ClassVar[bool] = False
 
     def _check(self) -> None:
         """Refuse bad settings."""

@@ -118,6 +118,7 @@ class ClassList:
                 f", and the rows have none of them, but {listed(list(names[~is_listed]), 3)}. "
                 "Spell the labels alike in both.",
             )
+        is_listed[labels.other_classes()] = True  # which is no class, and so need not be
         if not is_listed.all():
             warn(
                 [Parameter("classes"), f" lacks {listed(names[~is_listed].tolist(), 20)}, which "],

@@ -19,8 +19,8 @@ from textprior.inference.novelty import (
     SIGNALS,
     ClassProfiles,
     Novelty,
-    best_classes,
     beginnings,
+    best_classes,
     signals_of,
     word_grams,
 )
@@ -61,7 +61,7 @@ def with_novelty(
     classes = best_classes(validation.scores, target.other)
     likeness = texts.held_out(rows, classes) if in_folds else profiles.likeness(rows, classes)
     signals = signals_of(validation.scores, classes, likeness)
-    ordinary = ~target.has_no_class(rows.y) & (fit.class_counts[rows.y] > 0)
+    ordinary = ~target.has_no_class(rows.y) & (fit.class_shares[rows.y] > 0)
     novelty = _scaled(profiles, signals[ordinary], classes[ordinary])
     target = _ranked(target, novelty, signals[ordinary], classes[ordinary])
     assert target.novelty is not None
@@ -255,7 +255,9 @@ def _ranked(target: Target, novelty: Novelty, signals: np.ndarray, classes: np.n
     # The ranks come from a sample, so the limit leaves room for one standard error.
     limit = 1 - _MOST_LOST + np.sqrt(_MOST_LOST * (1 - _MOST_LOST) / count)
     novelty = replace(novelty, knots=knots, shares=shares)
-    return replace(target, novelty=novelty, novelty_limit=min(round(float(limit), 3), _HIGHEST_LIMIT))
+    return replace(
+        target, novelty=novelty, novelty_limit=min(round(float(limit), 3), _HIGHEST_LIMIT)
+    )
 
 
 def _learnt_weights(shortfalls: np.ndarray, outside: np.ndarray) -> np.ndarray:

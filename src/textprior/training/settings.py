@@ -47,6 +47,7 @@ class Settings:
     per_class: bool = False
     half_life: str | float | timedelta | None = None
     memory: str | int | None = None
+    other: Any = None
 
     def copy(self, **changes: Any) -> "Settings":
         """Return plain settings with these changes, even of an estimator."""
@@ -121,7 +122,7 @@ def taken_over(earlier: Settings, schema: Schema, given: Mapping[str, Any]) -> S
             found[kind.parameter] = getattr(Settings, kind.parameter)
     kind = chosen_kind({**found, **given})
     if kind is not earlier_kind:
-        for name in ("metric", "order", "class_weight", *kind.refused_settings):
+        for name in ("metric", "order", "class_weight", "other", *kind.refused_settings):
             found[name] = getattr(Settings, name)
     found.update(given)
 

@@ -111,7 +111,8 @@ def summarize(fit: Fit, target: Target, validation: Validation, seed: int) -> Su
     majority, acceptance = None, {}
     if len(rows):
         majority = labels.baseline(fit.class_shares, rows)
-        acceptance = labels.acceptance(target, target.probabilities(validation.scores), rows)
+        probabilities = target.probabilities(validation.scores)
+        acceptance = labels.acceptance(target, probabilities, rows, validation.novelty)
     return Summary(
         version=version("textprior"),
         seed=seed,

@@ -69,14 +69,15 @@ def with_thresholds(
         target.class_thresholds = class_thresholds(claims, weights, len(names), precision)
     else:
         target.threshold = pooled_threshold(claims, weights, precision)
-    missing = np.isinf(target.thresholds)
-    few = ~has_enough(claims, len(names)) & per_class
+    is_class = ~np.isin(np.arange(len(names)), target.other)
+    missing = np.isinf(target.thresholds) & is_class
+    few = ~has_enough(claims, len(names)) & is_class & per_class
     if few.any():
         warn(
             f"Too few rows to promise a precision for {listed(names[few].tolist())}, so those "
             "predictions are never accepted. Label more rows of them."
         )
-    if missing.all():
+    if missing[is_class].all():
         warn(
             f"No threshold reaches a precision of {precision:g} on the {len(rows):,} validation "
             "rows, so no prediction will be accepted. Lower the target, or train on more rows."
@@ -99,7 +100,8 @@ def acceptance(
     rows as `support`, it is the share of those that get the class.
     """
     size = len(target.classes)
-    given = claims.take(claims.confidence >= target.thresholds[claims.classes])
+    is_sure = claims.confidence >= target.thresholds[claims.classes]
+    given = claims.take(is_sure & accepted_rows[claims.rows])
     accepted, right = given.counts(size), given.take(given.correct).counts(size)
     totals, covered = (claims.counts(size), accepted) if support is None else (support, right)
     enough = has_enough(claims, size)
@@ -113,6 +115,7 @@ def acceptance(
             "too_few": not enough[place],
         }
         for place, threshold in enumerate(target.thresholds)
+        if place not in target.other
     ]
     return {
         "coverage": float(accepted_rows.mean()),

@@ -11,6 +11,8 @@ const inputs = new Map(); // column → its control
 const categoryColumns = new Set();
 let token = null;
 let pending = null;
+let noveltyLimit = null;
+let otherLabels = [];
 
 function element(tag, properties, ...children) {
   const made = Object.assign(document.createElement(tag), properties);
@@ -136,6 +138,8 @@ async function connect() {
   try {
     const model = await call("model");
     if (!inputs.size) buildForm(model);
+    noveltyLimit = model.novelty_limit ?? null;
+    otherLabels = model.other ?? [];
     byId("unlock").hidden = true;
     byId("row").hidden = false;
     byId("error").textContent = "";
@@ -233,7 +237,8 @@ function stepReasons(why, kind) {
   return element("details", {}, summary, ...reasons(why, why.label, kind).slice(1));
 }
 
-function acceptance({ accepted, accepted_levels: levels }) {
+function acceptance({ accepted, accepted_levels: levels }, isOutside) {
+  if (isOutside) return "Not accepted.";
   if (accepted) return "Accepted.";
   return levels ? `Accepted down to level ${levels}.` : "Not accepted: under the threshold.";
 }
@@ -245,11 +250,16 @@ function show(answer) {
   const names = Object.keys(answer.probabilities);
   const nameOf = (label) => names.find((name) => name === String(label)) ?? names.find((name) => Number(name) === label);
   const given = [answer.prediction].flat().map(nameOf);
-  const title = given.length ? given.flatMap((name, place) => [place ? ", " : "", isolated(name)]) : ["No label"];
+  const labels = given.length ? given.flatMap((name, place) => [place ? ", " : "", isolated(name)]) : ["No label"];
+  const isOther = otherLabels.includes(given[0]);
+  const isOutside = isOther || (noveltyLimit !== null && answer.novelty > noveltyLimit);
+  const title = isOutside ? ["None of these"] : labels;
+  const nearest = isOutside ? [isOther ? "Predicted as " : "The nearest class is ", ...labels, ". "] : [];
   const notes = [`Confidence ${percent(answer.confidence)}${several ? " that this whole answer is right" : ""}.`];
   if ("expected" in answer) notes.push(`Expected value ${answer.expected.toFixed(2)}.`);
-  if ("accepted" in answer) notes.push(acceptance(answer));
-  byId("verdict").replaceChildren(element("h2", {}, ...title), element("p", {}, notes.join(" ")));
+  if (answer.novelty != null) notes.push(`Novelty ${percent(answer.novelty)}.`);
+  if ("accepted" in answer) notes.push(acceptance(answer, isOutside));
+  byId("verdict").replaceChildren(element("h2", {}, ...title), element("p", {}, ...nearest, notes.join(" ")));
   byId("details").replaceChildren(
     ...steps(answer),
     ...probabilities(answer, given),

@@ -78,7 +78,9 @@ def report_validation(
     blocks = 1 + validation.scores.size // MOST_PROBABILITIES
     for block in np.array_split(np.flatnonzero(known), blocks):
         rows, chances = data.take(block), target.probabilities(validation.scores[block])
-        evaluation.count([Scored(block, rows, [[]] * len(rows), chances, target.decide(chances))])
+        novelty = None if validation.novelty is None else validation.novelty[block]
+        decided = target.decide(chances)
+        evaluation.count([Scored(block, rows, [[]] * len(rows), chances, decided, novelty)])
     cautions = [
         "These rows also tuned and calibrated the model, so the scores lean a little high. "
         "For an independent score, evaluate it on other rows."

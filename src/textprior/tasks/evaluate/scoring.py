@@ -167,9 +167,10 @@ def scored_rows(
 ) -> Scored:
     """Return a model's answers for rows that all have a label."""
     data = trained.labels.attach(data, labels)
-    probabilities = trained.probabilities(data)
-    predicted = trained.target.decide(probabilities)
-    return Scored(positions, data, trained.labels.unknown(labels), probabilities, predicted)
+    target, scores = trained.target, trained.scores(data)
+    probabilities, novelty = target.probabilities(scores), target.novelty_of(data, scores)
+    unknown = trained.labels.unknown(labels)
+    return Scored(positions, data, unknown, probabilities, target.decide(probabilities), novelty)
 
 
 def accuracy(trained: Trained, rows: Rows) -> float:

@@ -59,6 +59,7 @@ def train(
     """
     with open_rows(request) as source:
         request, task = source.request, source.task
+        task.labels.other_classes()  # a wrong label is refused before any fit
         changes = _class_changes(task.labels, request.earlier)
         if show_preview is not None:
             show_preview(preview_of(source))

@@ -17,6 +17,7 @@ from textprior.runtime.display import listed
 from textprior.runtime.errors import Parameter, warn
 from textprior.training.base import Validation
 from textprior.training.fits import Fit, can_be_cross_validated
+from textprior.training.novelty import HeldAnswers, with_novelty, with_ranks_of
 from textprior.training.sources.base import (
     FitStage,
     RowSource,
@@ -82,7 +83,8 @@ def fit_and_validate(source: RowSource, budget: Budget) -> Validated:
     if later is not None or source.dev is not None:  # no split keeps copies apart from those
         repeated = measured.fit.fingerprints.has_texts(rows)
         warn_of_repeated(repeated, "dev" if later is None else "later")
-    target = validation_target = _with_thresholds(source, kept.target, measured, repeated)
+    target = with_ranks_of(measured.target, kept.target)
+    target = validation_target = _with_thresholds(source, target, measured, repeated)
     if earlier is not None:
         with quietly():
             validation_target = _with_thresholds(source, earlier.target, earlier, repeated)
@@ -169,6 +171,9 @@ def _measure(
     if weights is not None and weights.any() and not weights.all():
         validation = _take(validation, np.flatnonzero(weights))
     target = fit.calibrated()
+    if source.request.config.has_novelty and task.labels.has_novelty:
+        in_folds = later is None and source.dev is None
+        target, validation = with_novelty(target, fit, validation, in_folds)
     if later is not None:  # every class counts there, unlike in folds
         fit = replace(fit, labels=task.labels)
     return _Measurement(fit, target, validation)
@@ -207,9 +212,10 @@ def _with_thresholds(
     if precision is None or not len(validation.rows):
         return replace(target, target_precision=precision)
     probabilities = measured.target.probabilities(validation.scores)
-    return source.task.labels.with_thresholds(
-        target, probabilities, validation.rows, precision, settings.per_class, repeated
+    held = HeldAnswers(
+        source.task.labels, validation.rows, probabilities, validation.novelty, repeated
     )
+    return held.with_thresholds(target, precision, settings.per_class)
 
 
 def _warn_if_decay_hurts(decayed: _Measurement, undecayed: _Measurement) -> None:

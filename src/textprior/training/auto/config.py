@@ -27,6 +27,7 @@ class Auto(Config):
     """
 
     kind: ClassVar[str] = "auto"
+    has_novelty: ClassVar[bool] = True
 
     encoder: str | os.PathLike[str] | None = None
     quality: str = "fast"
