@@ -12,7 +12,7 @@ from textprior.inference.featurizers.encoder import VectorFeatures, unit
 
 COMPONENTS = 512  # the kernel gains nothing from more
 _ROWS_FOR_BASIS = 3000
-_LOWER_LAYERS = 0.6  # their weight, beside the last one's
+LOWER_LAYERS = 0.6  # their weight, beside the last one's
 _ROWS_AT_ONCE = 4096
 
 Fitted = TypeVar("Fitted", bound=VectorFeatures)
@@ -24,6 +24,7 @@ def fit_vector_features(
     landmarks: np.ndarray,
     seed: int,
     encoders: Sequence[Encoder] = (),
+    lower_layers: float = LOWER_LAYERS,
 ) -> tuple[Fitted, np.ndarray]:
     """Return the featurizer that `make` builds from the fitted arrays, and the vectors' features.
 
@@ -35,7 +36,7 @@ def fit_vector_features(
     centre = sample.mean(axis=0, dtype=np.float64).astype(np.float32)
     sample = sample - centre
     sizes = [(len(one.layers), one.width // len(one.layers)) for one in encoders]
-    scale = layer_scales(sizes, sample) if encoders else _common_scale(sample)
+    scale = layer_scales(sizes, sample, lower_layers) if encoders else _common_scale(sample)
     basis = leading_basis(unit(sample * scale), COMPONENTS, seed).astype(np.float16)
     points = unit((vectors[landmarks] - centre) * scale) @ basis.astype(np.float32)
     offset = np.zeros(basis.shape[1] + len(points), np.float32)
@@ -71,7 +72,9 @@ def _common_scale(centred: np.ndarray) -> np.ndarray:
     return np.full(centred.shape[1], 1 / max(np.abs(centred).max(), 1e-30), np.float32)
 
 
-def layer_scales(sizes: Sequence[tuple[int, int]], centred: np.ndarray) -> np.ndarray:
+def layer_scales(
+    sizes: Sequence[tuple[int, int]], centred: np.ndarray, lower_layers: float = LOWER_LAYERS
+) -> np.ndarray:
     """Return a factor for each dimension, which divides each layer by its spread.
 
     `sizes` has each encoder's number of layers, and the length of one.
@@ -81,6 +84,6 @@ def layer_scales(sizes: Sequence[tuple[int, int]], centred: np.ndarray) -> np.nd
         for layer in range(layers):
             spread = np.sqrt(variances[start : start + size].sum())
             start += size
-            weight = 1.0 if layer == layers - 1 else _LOWER_LAYERS
+            weight = 1.0 if layer == layers - 1 else lower_layers
             scales.append(np.full(size, weight / max(spread, 1e-3), np.float32))
     return np.concatenate(scales)

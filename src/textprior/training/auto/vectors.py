@@ -5,7 +5,7 @@ from functools import partial
 
 import numpy as np
 
-from textprior.features.encoder.fitting import features_of, fit_vector_features
+from textprior.features.encoder.fitting import LOWER_LAYERS, features_of, fit_vector_features
 from textprior.inference.encoder import Encoder
 from textprior.inference.featurizers.base import FeatureBlock
 from textprior.inference.featurizers.encoder import EmbeddingFeatures, VectorFeatures
@@ -36,9 +36,14 @@ def add_vector_features(
     order = np.random.default_rng(task.seed).permutation(len(own) + len(features.extra.named))
     order = np.concatenate([order, np.arange(len(order), len(known))])
     present = np.asarray(known.any(axis=1))
-    count = landmark_count(len(known), task.n_classes) if len(own) else 1  # a kernel needs rows
+    count, lower_layers = landmark_count(len(known), task.n_classes), LOWER_LAYERS
+    if not len(own):
+        # A kernel needs labelled rows. Lower layers tell how a name differs from a sentence.
+        count, lower_layers = 1, 0.0
     landmarks = order[present[order]][:count]
-    featurizer, values = fit_vector_features(make, known, landmarks, task.seed, encoders)
+    featurizer, values = fit_vector_features(
+        make, known, landmarks, task.seed, encoders, lower_layers
+    )
     own_values, extra_values = np.split(values, [len(own)])
     features.add(featurizer, FeatureBlock(own_values), FeatureBlock(features_of(featurizer, dev)))
     features.extra_blocks[featurizer.key] = FeatureBlock(extra_values)
