@@ -20,7 +20,8 @@ _FLAGS = {
     "random_state": "--seed",
     "output": "-o",
 }
-_SETTINGS = {"encoder", "prefix", "encode"}  # of a model, which have no flag of their own
+# These are settings of a model, which have no flag of their own.
+_SETTINGS = {"encoder", "prefix", "encode", "penalty", "word_groups"}
 
 
 def as_flag(parameter: Parameter) -> str:

@@ -8,7 +8,7 @@ from numbers import Real
 from typing import Any, ClassVar, Self
 
 from textprior.groups.custom import read_word_lists
-from textprior.runtime.errors import InputError, warn
+from textprior.runtime.errors import InputError, Parameter, warn
 from textprior.training.base import Config
 
 STRENGTHS = ("l1", "l2", "group_l2")
@@ -83,12 +83,17 @@ class Linear(Config):
         if self._penalty == "custom":
             if self.word_groups is None:
                 raise InputError(
-                    "The penalty 'custom' needs groups. Set word_groups to lists of words, or to "
-                    "a text file with one group a line."
+                    "The penalty 'custom' needs groups. Give ",
+                    Parameter("word_groups"),
+                    " lists of words, or a text file with one group a line.",
                 )
             read_word_lists(self.word_groups)
         elif self.word_groups is not None:
-            warn(f"The penalty {self._penalty!r} leaves word_groups unused. Set penalty=custom.")
+            warn(
+                f"The penalty {self._penalty!r} leaves word_groups unused. To use them, give ",
+                Parameter("penalty", "custom"),
+                ".",
+            )
 
     def _check_strength(self, name: str) -> None:
         value = getattr(self, name)
