@@ -163,11 +163,7 @@ def summary_lines(result: dict[str, Any]) -> list[str]:
             "",
         ]
     if summary["score"] is None and not summary["rows"]:
-        return [
-            "There are no labelled rows, so nothing was validated and there is no score.",
-            "The confidences are raw similarities, not probabilities. No precision is promised,",
-            "and no row is accepted, until calibrate has seen true labels.",
-        ]
+        return ["Nothing was validated, so there is no score. Label some rows, and run evaluate."]
     if summary["score"] is None:
         return [
             *lines,

@@ -32,6 +32,8 @@ def training_rows(
 ) -> Iterator[Rows | Files]:
     """Yield the rows in memory, or the files that they are in. A LazyFrame is written to one."""
     if X is None:
+        if y is not None and not all(isinstance(name, str) for name in as_list(y)):
+            raise InputError("There is no X, so y can only name the label columns of classes=.")
         yield Files([], _roles(y, per_row, earlier))
     elif _is_path(X) or (isinstance(X, list) and X and all(isinstance(p, os.PathLike) for p in X)):
         paths = expanded(list(map(os.fspath, X if isinstance(X, list) else [X])))

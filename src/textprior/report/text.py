@@ -107,6 +107,7 @@ def training_facts(learnt: dict[str, Any]) -> list[tuple[str, str]]:
     facts = {
         "Model": learnt["kind"],
         "Trained on": f"{counted(training['rows'], 'row')} of {len(learnt['classes']):,} {kinds}",
+        "Class list": _class_list(training.get("listed_classes")),
         "Path": learnt.get("path_choice", ""),
         "Text": ", ".join(columns["text"]),
         "Metadata": ", ".join(fields) or "none",
@@ -140,6 +141,14 @@ def basis_leanings(basis: dict[str, Any]) -> list[tuple[str, list[str]]]:
         how = "more" if (one["weight"] > 0) != one["against"] else "less"
         found.setdefault(f"{how} {what}", []).append(one["word"])
     return list(found.items())[:_LEANINGS]
+
+
+def _class_list(counts: dict[str, int] | None) -> str:
+    if counts is None:
+        return ""
+    return "{listed:,} listed, {described:,} described, {without_rows:,} with no row".format(
+        **counts
+    )
 
 
 def _validation(training: dict[str, Any]) -> dict[str, str]:

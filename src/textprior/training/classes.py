@@ -13,7 +13,7 @@ import numpy as np
 import polars as pl
 import regex
 
-from textprior.inference.cells import fold, tidy
+from textprior.inference.cells import fold, text_in, tidy
 from textprior.inference.rows import find_column
 from textprior.labels.base import LabelKind
 from textprior.labels.cells import label_columns, label_key
@@ -114,14 +114,19 @@ class ClassList:
         is_listed = np.isin(places, labels.encode(self.cells))
         if class_rows.any() and not class_rows[is_listed].any():
             raise InputError(
-                [Parameter("classes"), f" has labels such as {listed(list(names[is_listed]), 3)}"],
-                f", and the rows have none of them, but {listed(list(names[~is_listed]), 3)}. "
+                [
+                    Parameter("classes"),
+                    f" has labels such as {listed(names[is_listed].tolist(), 3)}",
+                ],
+                f", and the rows have none of them, but {listed(names[~is_listed].tolist(), 3)}. "
                 "Spell the labels alike in both.",
             )
         is_listed[labels.other_classes()] = True  # which is no class, and so need not be
-        if not is_listed.all():
+        is_other = np.isin(places, labels.other_classes())
+        lacking = names[~is_listed & ~is_other].tolist()
+        if lacking:
             warn(
-                [Parameter("classes"), f" lacks {listed(names[~is_listed].tolist(), 20)}, which "],
+                [Parameter("classes"), f" lacks {listed(lacking, 20)}, which "],
                 "the rows have. They are learnt too. Add them to it, or spell them as it does.",
             )
         is_mute = ~np.isin(places, texts.classes) & (class_rows == 0)
@@ -191,7 +196,8 @@ def _label_cells(frame: pl.DataFrame, names: Sequence[str]) -> pl.Series:
 def _descriptions(frame: pl.DataFrame) -> list[str]:
     """Return the column `text` of the table's other columns, if there is one."""
     if "text" in map(fold, frame.columns):
-        return list(map(tidy, frame[find_column(frame.columns, "text")].to_list()))
+        cells = frame[find_column(frame.columns, "text")].to_list()
+        return [text_in(cell).strip() for cell in cells]
     if frame.width:
         warn(
             [Parameter("classes"), " has no column 'text', so only the names are used. If one of "],

@@ -153,7 +153,13 @@ def _measure(
 
     # A listed class has its descriptions to learn from, even when its only row is held out.
     has_folds = source.classes is not None or can_be_cross_validated(source.sample, task.labels)
-    if source.dev is None and not has_folds:
+    if source.dev is None and not len(source.sample):
+        warn(
+            "There are no labelled rows, so nothing was validated. The confidences are raw "
+            "similarities, not probabilities, and no precision is promised until calibrate has "
+            "true labels."
+        )
+    elif source.dev is None and not has_folds:
         warn(
             "Hardly a class has two rows that a split can part, so nothing could be validated: "
             "there is no score, and the probabilities are not calibrated. Add rows, or give ",
