@@ -39,7 +39,7 @@ def test_from_a_list_to_a_second_model(run, files):
 @pytest.mark.parametrize(
     ("name", "content"),
     [
-        ("names.txt", b"billing\r\ndelivery\r\n"),
+        ("names.txt", b"label\r\nbilling\r\ndelivery\r\n"),
         ("excel.csv", "Label;Text\r\nbilling;Rechnung für\r\ndelivery;\r\n".encode("utf-8-sig")),
         ("classes.jsonl", b'{"label": "billing", "text": ["a", "b"]}\n{"label": "delivery"}\n'),
     ],
@@ -62,4 +62,6 @@ def test_refusals_name_the_flags(run, files):
     alone = "train", "--classes=classes.csv"
     assert "--meta needs labelled rows" in run(*alone, "-om.tprior", "--meta=shop").refusal
     assert "classes.csv" in run(*alone, "-oclasses.csv").refusal
+    Path("bare.txt").write_text("billing\ndelivery\n")
+    assert "Name them in its first row" in run("train", "--classes=bare.txt", "-om.tprior").refusal
     assert "--classes: " in run("train", "--classes=absent.csv", "-om.tprior").refusal

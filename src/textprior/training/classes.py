@@ -185,12 +185,16 @@ def _as_table(given: Any) -> pl.DataFrame:
 
 def _label_cells(frame: pl.DataFrame, names: Sequence[str]) -> pl.Series:
     """Return the columns that are named as the rows' are, or else the column `label`."""
-    if len(names) > 1:
-        return label_columns(frame, names)
-    if list(map(fold, frame.columns)) == ["text"]:  # a text file, with a name on each line
-        return frame.to_series()
-    has_own = fold(names[0]) in map(fold, frame.columns)
-    return label_columns(frame, names if has_own and fold(names[0]) != "text" else ["label"])
+    present = set(map(fold, frame.columns))
+    if len(names) == 1 and (fold(names[0]) not in present or fold(names[0]) == "text"):
+        names = ["label"]
+    absent = [name for name in names if fold(name) not in present]
+    if absent:
+        raise InputError(
+            f"It has no column {listed(absent)}. Its columns are {listed(frame.columns)}. "
+            "Name them in its first row."
+        )
+    return label_columns(frame, names)
 
 
 def _descriptions(frame: pl.DataFrame) -> list[str]:

@@ -15,6 +15,7 @@ from textprior.inference.scorer import Scorer
 from textprior.inference.targets import Target
 from textprior.labels.base import LabelKind
 from textprior.training.base import Validation
+from textprior.validation.calibration import with_no_zeros
 
 _ENOUGH_MISSING = 10
 _ENOUGH_WORDLESS = 0.01  # of the rows; fewer have little say in the bias
@@ -31,7 +32,8 @@ def with_fallbacks(
 ) -> tuple[Scorer, Validation]:
     """Return the scorer with both fallbacks, and the validation scores as they then are."""
     scorer, validation = _with_missing_numbers(scorer, validation, train, labels)
-    return with_unknown_texts(scorer, validation, train, labels, labels.class_shares(train))
+    shares = with_no_zeros(labels.class_shares(train))
+    return with_unknown_texts(scorer, validation, train, labels, shares)
 
 
 def with_unknown_texts(

@@ -38,10 +38,19 @@ def fit_temperature(scores: np.ndarray, y: np.ndarray, weights: np.ndarray) -> f
     return float(np.exp(found.x))
 
 
+def with_no_zeros(class_shares: np.ndarray) -> np.ndarray:
+    """Return the shares, with a class that has no row taken for half the rarest that has one."""
+    if class_shares.all() or not class_shares.any():
+        return class_shares
+    raised = np.maximum(class_shares, class_shares[class_shares > 0].min() / 2)
+    return raised * (class_shares.sum() / raised.sum())
+
+
 def fit_class_boost(
     probabilities: np.ndarray, y: np.ndarray, weights: np.ndarray, class_shares: np.ndarray
 ) -> np.ndarray:
     """Factors share^−τ on the probabilities, whose largest product has the best macro-F1."""
-    boosts = [np.maximum(class_shares, 1e-6) ** -power for power in np.linspace(0, 1, 11)]
+    shares = np.maximum(with_no_zeros(class_shares), 1e-6)
+    boosts = [shares**-power for power in np.linspace(0, 1, 11)]
     scores = [macro_f1((probabilities * boost).argmax(axis=1), y, weights) for boost in boosts]
     return boosts[int(np.argmax(scores))]
