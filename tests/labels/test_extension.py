@@ -19,9 +19,9 @@ HOURS = {"sunrise": "06:10", "lunch": "12:45", "dusk": "18:30", "owl": "23:59"}
 class ClockTarget(Target):
     kind = "time of day"
 
-    def columns(self, probabilities, top=None):
+    def _answers(self, probabilities, novelty):
         hours = np.array(self.classes)
-        return super().columns(probabilities, top) | {"night": probabilities @ (hours > 20)}
+        return super()._answers(probabilities, novelty) | {"night": probabilities @ (hours > 20)}
 
 
 class ClockTally(ClassTally):

@@ -14,14 +14,18 @@ from textprior.inference.scorer import Scorer
 
 @dataclass(frozen=True)
 class UnsureGate:
-    """Passes on the rows whose `doubt` is at least `cut`. Only those cost the encoder's time."""
+    """Passes on the rows whose `doubt` is at least `cut`. Only those cost the encoder's time.
+
+    A row that looks novel passes too: one whose best score is under `least_lead` above the mean.
+    """
 
     kind: ClassVar[str] = "unsure"
     cut: float
     exclusive: bool
+    least_lead: float = 0.0
 
     def __call__(self, data: Dataset, scores: np.ndarray) -> np.ndarray:
-        return doubt(scores, self.exclusive) >= self.cut
+        return (doubt(scores, self.exclusive) >= self.cut) | (lead(scores) < self.least_lead)
 
 
 @dataclass(frozen=True)
@@ -36,6 +40,11 @@ class VectorGate:
 
 
 _GATES: dict[str, Any] = {gate.kind: gate for gate in (UnsureGate, VectorGate)}
+
+
+def lead(scores: np.ndarray) -> np.ndarray:
+    """Return how far each row's best score is above the mean of its scores."""
+    return (scores.max(axis=1, keepdims=True) - scores).mean(axis=1)
 
 
 def doubt(scores: np.ndarray, exclusive: bool) -> np.ndarray:

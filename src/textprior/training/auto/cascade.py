@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from textprior.inference.cascade import Cascade, UnsureGate, VectorGate, doubt
+from textprior.inference.cascade import Cascade, UnsureGate, VectorGate, doubt, lead
 from textprior.inference.dataset import Dataset
 from textprior.inference.featurizers.encoder import VECTOR_KINDS
 from textprior.inference.scorer import Scorer
@@ -28,6 +28,7 @@ from textprior.validation.copies import evidence
 _MOST_LOSS = 0.002  # of accuracy or F1
 _MOST_RELATIVE_LOSS = 0.005  # of log loss, or of an error in the label's units
 _FEWEST_ROWS = 1000  # with fewer, the allowed loss would be one row or none
+_NOVEL_SHARE = 0.035  # of the rows that the first stage is sure of
 _SKIPPED_SHARES = np.linspace(0.05, 0.95, 46)
 _WORDS_BESIDE_VECTORS = 0.15  # a factor on their prior weights, where a class has few rows
 _ROWS_WITHOUT_VECTORS = 0.1  # their weight in a head that will never answer them
@@ -95,6 +96,9 @@ def _fit_cascade(
         cut = choose_cut(first.scores, full.scores, full.rows, labels)
         if cut:
             gate = UnsureGate(cut, labels.exclusive)
+            if labels.has_novelty and not labels.is_binary:  # whose lead says no more than doubt
+                sure = first.scores[~gate(first.rows, first.scores)]
+                gate = replace(gate, least_lead=float(np.quantile(lead(sure), _NOVEL_SHARE)))
             stage = _joined(first, full, gate, labels)
             share = float(gate(first.validation.rows, first.validation.scores).mean())
     assert isinstance(full.model, Scorer)

@@ -83,7 +83,8 @@ def _self_trained(features: Features) -> list[Term]:
     targets = task.labels.indicators(named, np.ones(len(named))).toarray()
 
     def fit(points: np.ndarray) -> np.ndarray:
-        guess = SelfTraining.over(np.ascontiguousarray(points), len(named), task.budget)
+        points = np.ascontiguousarray(points)
+        guess = SelfTraining.over(points, len(named), task.budget, has_rows=False)
         return guess(targets)[0] * np.float32(_SELF_TRAINED_LOGITS)
 
     task.progress.note("Learning from the unlabelled rows...")

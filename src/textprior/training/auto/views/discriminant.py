@@ -17,6 +17,10 @@ _ROUNDS = 2
 _SHARPNESS = 12.0  # a typical row's best logit
 _ROWS_AT_ONCE = 1000
 
+_FEWEST_TO_COMPARE, _LOW_END, _MOST_OUTSIDE = 20, 0.25, 0.4
+_REACH_SHARE, _REACH_STEPS = 0.9, 20
+_LOW_REACH, _LOW_COSINE = 0.3, 0.6  # beside the pool's median, and its upper quartile
+
 
 def discriminant(points: np.ndarray, targets: np.ndarray, gram: np.ndarray) -> np.ndarray:
     """Return the (features, classes) weights of a linear discriminant.
@@ -41,43 +45,82 @@ class SelfTraining:
     """Guesses spread along a graph of nearest neighbours, and the discriminant learns from them.
 
     points: the rows that may have labels, and then the pool. gram: that of the pool.
+    smoothed: the points' directions, each blended with those of its neighbours.
+    has_rows: whether the labelled points are texts like the pool's, and not only classes' names.
     """
 
     points: np.ndarray
     graph: sparse.csr_array
     gram: np.ndarray
     budget: Budget
+    smoothed: np.ndarray
+    has_rows: bool
 
     @classmethod
-    def over(cls, points: np.ndarray, labelled: int, budget: Budget) -> Self:
-        pool = points[labelled:]
-        return cls(points, neighbour_graph(points, budget), pool.T @ pool, budget)
+    def over(cls, points: np.ndarray, labelled: int, budget: Budget, has_rows: bool = True) -> Self:
+        pool, graph = points[labelled:], neighbour_graph(points, budget)
+        smoothed = unit(_spread(graph, unit(points), np.zeros(0, int)))
+        return cls(points, graph, pool.T @ pool, budget, smoothed, has_rows)
 
     def __call__(self, targets: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Return the last discriminant, and `targets` followed by the pool's guesses.
 
         A row whose targets are zero is held out: it passes guesses on, and is not learnt from.
+        A row of the pool that seems to have no class gets no guess.
         """
         count, shares = len(targets), targets.sum(axis=1)
         given, labelled = np.flatnonzero(shares > 0), self.points[:count]
         gram = (labelled.T * shares) @ labelled
-        scores = first = self.points @ discriminant(labelled, targets, gram)
+        weights = discriminant(labelled, targets, gram)
+        scores = first = self.points @ weights
         counts = np.count_nonzero(targets, axis=0)
-        for _ in range(_ROUNDS):
+        inside = count + np.flatnonzero(self.points[count:].any(axis=1) & ~self.outside(targets))
+        both = np.pad(targets, ((0, len(self.points) - count), (0, 0)))
+        for _ in range(_ROUNDS if len(inside) else 0):
             self.budget.check()
             scores[given] = targets[given] / shares[given, None]
-            guesses = _balanced(self._spread(scores, given)[count:], counts)
-            both = np.vstack([targets, guesses * self.points[count:].any(axis=1, keepdims=True)])
+            both[inside] = _balanced(_spread(self.graph, scores, given)[inside], counts)
             weights = discriminant(self.points, both, gram + self.gram)
             scores = (first + self.points @ weights) / 2
         return weights, both
 
-    def _spread(self, start: np.ndarray, given: np.ndarray) -> np.ndarray:
-        scores = start
-        for _ in range(_STEPS):
-            scores = _NEIGHBOUR_SHARE * (self.graph @ scores) + (1 - _NEIGHBOUR_SHARE) * start
-            scores[given] = start[given]
-        return scores
+    def outside(self, targets: np.ndarray) -> np.ndarray:
+        """Return which rows of the pool seem to belong to no class.
+
+        They are those least like any class's mean: as many as the pool has beyond what the
+        labelled rows lead one to expect, each compared with the mean of its class's others.
+        """
+        members = (targets > 0).astype(np.float32)
+        labelled, pool = np.split(self.smoothed, [len(targets)])
+        sums = members.T @ labelled
+        cosines = (pool @ unit(sums).T).max(axis=1)
+        rows, classes = np.nonzero(members * (members.sum(axis=0) > 1))
+        if not self.has_rows or len(rows) < _FEWEST_TO_COMPARE:
+            is_unlike = cosines < _LOW_COSINE * np.quantile(cosines, 0.75)
+            return is_unlike & self._is_remote(members.any(axis=1))
+        usual = labelled[rows] @ unit(sums).T
+        without_itself = unit(sums[classes] - labelled[rows])
+        usual[np.arange(len(rows)), classes] = np.sum(labelled[rows] * without_itself, axis=1)
+        low = np.mean(cosines < np.quantile(usual.max(axis=1), _LOW_END))
+        surplus = np.clip((low - _LOW_END) / (1 - _LOW_END), 0, _MOST_OUTSIDE)
+        return cosines < np.quantile(cosines, surplus)
+
+    def _is_remote(self, is_labelled: np.ndarray) -> np.ndarray:
+        """Return from which rows of the pool a walk on the graph seldom meets a labelled one."""
+        reach = start = np.pad(is_labelled, (0, len(self.points) - len(is_labelled))).astype(float)
+        for _ in range(_REACH_STEPS):
+            reach = _REACH_SHARE * (self.graph @ reach) + (1 - _REACH_SHARE) * start
+        reach = reach[len(is_labelled) :]
+        return reach < _LOW_REACH * np.median(reach)
+
+
+def _spread(graph: sparse.csr_array, start: np.ndarray, given: np.ndarray) -> np.ndarray:
+    """Return each row's values blended with its neighbours'. The `given` rows keep their own."""
+    values = start
+    for _ in range(_STEPS):
+        values = _NEIGHBOUR_SHARE * (graph @ values) + (1 - _NEIGHBOUR_SHARE) * start
+        values[given] = start[given]
+    return values
 
 
 def neighbour_graph(points: np.ndarray, budget: Budget) -> sparse.csr_array:
