@@ -8,6 +8,7 @@ import pytest
 
 from tests.labels.test_tree import quick, tickets
 from tests.serve.server import server_in_thread
+from tests.training import topics
 from textprior import Linear, TextClassifier, load
 
 playwright = pytest.importorskip("playwright.sync_api")
@@ -171,3 +172,15 @@ def test_a_tree_shows_each_level_and_how_far_it_is_accepted(page):
         expect(page.locator("tr.given").nth(1)).to_contain_text("2. Login accepted")
         page.locator("summary", has_text="Level 2: why").click()
         expect(page.locator("details[open] mark").first).to_be_visible()
+
+
+def test_a_novel_text_is_none_of_these(page):
+    frame = topics.tickets(400, range(4), noise=0)
+    model = TextClassifier(target_precision=0.9).fit(frame, frame["label"])
+    with server_in_thread(model) as client:
+        page.goto(str(client.base_url))
+        for text, title in ((frame["text"][0], "t0"), ("nothing like it", "None of these")):
+            page.get_by_label("text", exact=True).fill(text)
+            page.get_by_role("button", name="Predict").click()
+            expect(page.locator("#verdict h2")).to_have_text(title)
+        expect(page.locator("#verdict")).to_contain_text(re.compile("nearest class.*Not accepted"))

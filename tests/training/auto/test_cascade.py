@@ -10,8 +10,9 @@ import pytest
 pytest.importorskip("onnxruntime")
 
 from tests.neural.transformer.tiny import tiny_encoder
+from tests.training.topics import tickets
 from textprior import Auto, InputError, Predictor, TextClassifier, load
-from textprior.inference.cascade import Cascade, doubt
+from textprior.inference.cascade import Cascade, UnsureGate, doubt
 from textprior.inference.dataset import Dataset, objects
 from textprior.inference.encoder import Encoder
 from textprior.labels.one_class import OneClass
@@ -148,3 +149,18 @@ def test_the_cut_costs_about_a_fifth_of_a_point_on_new_rows(metric):
 def test_another_value_of_the_setting_is_refused():
     with pytest.raises(InputError, match="'auto' or 'all'"):
         high("some").fit(ROWS, ROWS["label"])
+
+
+def test_a_row_that_looks_novel_is_encoded_however_sure_it_is():
+    scores = np.array([[9.0, 1, -10], [6, -3, -3], [9, 8.9, -17.9]])
+    assert UnsureGate(0.01, True)(None, scores).tolist() == [False, False, True]
+    assert UnsureGate(0.01, True, least_lead=7)(None, scores).tolist() == [False, True, True]
+
+
+def test_few_rows_are_encoded_only_for_looking_novel():
+    rows = tickets(1200, range(4), noise=0.1)
+    trained = high().fit(rows, rows["label"]).trained_
+    data, gate = trained.schema.dataset(tickets(1000, range(4), 1, 0.1)), trained.model.gate
+    scores = trained.model.first.score(data)
+    unsure = replace(gate, least_lead=0)(data, scores)
+    assert gate.least_lead > 0 and np.mean(gate(data, scores) & ~unsure) < 0.05

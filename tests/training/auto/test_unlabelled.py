@@ -7,7 +7,7 @@ from sklearn.neighbors import kneighbors_graph
 from textprior import TextClassifier
 from textprior.runtime.budget import Budget
 from textprior.runtime.errors import InputWarning
-from textprior.training.auto.views.discriminant import neighbour_graph
+from textprior.training.auto.views.discriminant import SelfTraining, neighbour_graph
 from textprior.training.classes import name_as_text
 
 RANDOM = np.random.default_rng(0)
@@ -73,3 +73,15 @@ def test_the_graph_links_nearest_neighbours():
     links += links.T
     slow = links / links.sum(axis=1, keepdims=True)
     assert np.abs(neighbour_graph(points, Budget()).toarray() - slow).sum() < 1
+
+
+@pytest.mark.parametrize("rows_a_class", [1, 8])
+@pytest.mark.parametrize("pool_classes", [6, 8])
+def test_a_pools_outside_rows_get_no_guess_and_the_others_do(rows_a_class, pool_classes):
+    random, labelled = np.random.default_rng(0), np.arange(6 * rows_a_class) % 6
+    clusters = np.append(labelled, np.arange(40 * pool_classes) % pool_classes)
+    points = (np.eye(20)[clusters] + random.normal(0, 0.1, (len(clusters), 20))).astype("f4")
+    guess = SelfTraining.over(points, len(labelled), Budget())
+    guessed = guess(np.eye(6, dtype="f4")[labelled])[1].any(axis=1)
+    assert guessed[clusters < 6].mean() > 0.9
+    assert guessed[clusters >= 6].sum() <= 0.2 * np.sum(clusters >= 6)
