@@ -1,17 +1,16 @@
 """Quality "high" beside an earlier version of it, and its encoder beside sentence-transformers.
 
     OMP_NUM_THREADS=1 python -m benchmarks.high_speed encoding
-    OMP_NUM_THREADS=1 python -m benchmarks.high_speed EARLIER_SRC [SET[:TRAINING_ROWS:TEST_ROWS]]...
+    OMP_NUM_THREADS=1 python -m benchmarks.high_speed EARLIER_SRC [SET[:ROWS]]...
 
-EARLIER_SRC is the `src` folder of another checkout. Training on `boardgames` is timed with the
-cache of vectors turned off. The other sets use it, and only their prediction is compared.
+EARLIER_SRC is the `src` folder of another checkout. With ROWS, that version trains on a sample of
+so many rows. That suits one that encodes every row, whose cost for a row is then the same.
 """
 
 import json
 import os
 import subprocess
 import sys
-import time
 import warnings
 from functools import partial
 from pathlib import Path
@@ -20,18 +19,13 @@ import numpy as np
 
 from benchmarks.cache import REPOSITORY, cached
 from benchmarks.common import print_table, read
+from benchmarks.high_timing import FIRST_TRAINING, seconds
 from textprior.features.encoder.choice import ENGLISH
 from textprior.features.encoder.fetching import EncoderFiles
 
 TEXTS = {"sst5": 400, "instruments": 100}
 TURNS = 2
-CASES = ["banking77", "clinc150", "boardgames:3000:1500"]
-
-
-def seconds(work) -> float:
-    started = time.process_time()
-    work()
-    return time.process_time() - started
+CASES = ["banking77", "clinc150", "boardgames"]
 
 
 def encoding(name: str) -> list[float]:
@@ -51,26 +45,25 @@ def encoding(name: str) -> list[float]:
     return [*(tokens / spent).tolist(), float(cosines.min())]
 
 
-def timings(source: Path, case: str) -> dict:
+def timings(source: Path, *arguments: str) -> dict:
+    command = [sys.executable, "-m", "benchmarks.high_timing", *arguments]
     environment = dict(os.environ, PYTHONPATH=str(source))
-    if case.startswith("boardgames"):
-        environment["TEXTPRIOR_CACHE"] = "off"
-    command = [sys.executable, "-m", "benchmarks.high_timing", case]
     return json.loads(subprocess.check_output(command, cwd=REPOSITORY, env=environment))
 
 
 def beside(earlier: Path, case: str) -> list[str]:
-    """Return a row of the table. Each cell has the earlier version's figure, and then ours."""
-    before, now = timings(earlier, case), timings(REPOSITORY / "src", case)
+    """Return a row of the table. A pair has the earlier version's figure, and then ours."""
+    name, *sample = case.split(":")
+    now, before = timings(REPOSITORY / "src", name), timings(earlier, name, *sample)
+    settings = now["settings"]
     training = f"{before['training']:.0f}, {now['training']:.0f}"
     return [
-        case,
-        f"{now['encoded']:.0%}",
+        name,
+        f"{settings['layers']} layers on {settings['encoded_share']:.0%}",
         f"{before['rate']:.0f}, {now['rate']:.0f}",
-        f"{now['rate'] / before['rate']:.1f}",
         f"{1000 * before['one_row']:.1f}, {1000 * now['one_row']:.1f}",
-        f"{before['accuracy']:.4f}, {now['accuracy']:.4f}",
-        training if case.startswith("boardgames") else "",
+        ", ".join(f"{one['accuracy']:.4f}" for one in (before, now) if one["accuracy"]),
+        training if name == FIRST_TRAINING else "",
     ]
 
 
@@ -84,5 +77,5 @@ if __name__ == "__main__":
             rows.append([name, f"{peer:,.0f}", f"{own:,.0f}", f"{own / peer:.2f}", cosine])
         print_table(["Tokens a second", "sentence-transformers", "high", "Ratio", "Cosine"], rows)
     else:
-        header = ["Set", "Encoded", "Rows a second", "Ratio", "One row, ms", "Accuracy", "Training"]
+        header = ["Set", "Encoded", "Rows a second", "One row, ms", "Accuracy", "Training"]
         print_table(header, (beside(Path(first).resolve(), case) for case in cases or CASES))

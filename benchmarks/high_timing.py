@@ -1,59 +1,86 @@
 """Time one version of quality "high" on one set, for `high_speed`. It uses only public names.
 
-python -m benchmarks.high_timing SET[:TRAINING_ROWS:TEST_ROWS]
+python -m benchmarks.high_timing SET [TRAINING_ROWS]
+
+With TRAINING_ROWS it trains on a sample, and scales the time of training to the whole table.
 """
 
+import hashlib
 import json
+import os
+import shutil
 import sys
 import tempfile
 import time
 import warnings
+from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 
 import polars as pl
 
-from benchmarks.common import METADATA_SETS, read
+import textprior
+from benchmarks.common import METADATA_SETS, ROOT, read
 from textprior import Auto, Predictor, TextClassifier
 
-SINGLE_ROWS = 100
+TIMED_ROWS, SINGLE_ROWS = 1000, 100
+FIRST_TRAINING = "boardgames"  # the other sets may use the cache of vectors
 
 
-def timings(case: str) -> dict:
-    name, *sizes = case.split(":")
+def seconds(work: Callable[[], object]) -> float:
+    started = time.process_time()
+    work()
+    return time.process_time() - started
+
+
+def first_training(fit: Callable[[], object], tag: str) -> float:
+    """Return the CPU seconds of a fit with an empty cache. Interrupted runs go on, and add up."""
+    folder = ROOT / ".cache" / f"first-training-{tag}"
+    folder.mkdir(parents=True, exist_ok=True)
+    os.environ["TEXTPRIOR_CACHE"] = str(folder)
+    log, started = folder / "seconds", time.process_time()
+    try:
+        fit()
+    finally:
+        with log.open("a") as file:
+            print(time.process_time() - started, file=file)
+    total = sum(map(float, log.read_text().split()))
+    shutil.rmtree(folder)
+    return total
+
+
+def timings(name: str, sample: int | None) -> dict:
     in_scope = pl.col("label").cast(pl.String) != "oos"
     train, dev, test = (read(name, part).filter(in_scope) for part in ("train", "dev", "test"))
-    options = {"dev": (dev, dev["label"])}
-    if sizes:
-        train, test = train.sample(int(sizes[0]), seed=0), test.sample(int(sizes[1]), seed=0)
-        options = {}
     meta = METADATA_SETS.get(name)
-    TextClassifier(meta=meta).fit(train[::20], train["label"][::20])  # loads the compiled solvers
-
-    started = time.process_time()
+    few = train.sample(400, seed=0)
+    TextClassifier(meta=meta).fit(few, few["label"])  # loads the compiled solvers
     classifier = TextClassifier(meta=meta, model=Auto(quality="high"))
-    classifier.fit(train, train["label"], **options)
-    training = time.process_time() - started
+    if sample is None:
+        fit = partial(classifier.fit, train, train["label"], dev=(dev, dev["label"]))
+    else:
+        few = train.sample(sample, seed=0)
+        fit = partial(classifier.fit, few, few["label"])
+    if name == FIRST_TRAINING:
+        training = first_training(fit, hashlib.sha256(textprior.__file__.encode()).hexdigest()[:8])
+    else:
+        training = seconds(fit)
 
     with tempfile.TemporaryDirectory() as folder:
         classifier.save(path := Path(folder, "model.tprior"))
         model = Predictor.load(path)
-    rows = test.drop("label").to_dicts()
-    model.predict(train.drop("label").head(20).to_dicts())
-    started = time.process_time()
-    predicted = model.predict(rows)
-    batch = time.process_time() - started
-    started = time.process_time()
-    for row in rows[:: len(rows) // SINGLE_ROWS][:SINGLE_ROWS]:
-        model.predict([row])
+    rows = test.drop("label").sample(TIMED_ROWS, seed=0).to_dicts()
+    model.predict(few.drop("label").head(20).to_dicts())
     return {
-        "training": training,
-        "rate": len(rows) / batch,
-        "one_row": (time.process_time() - started) / SINGLE_ROWS,
-        "accuracy": float((predicted == test["label"].to_numpy()).mean()),
-        "encoded": classifier.summary_.get("encoded_share", 1.0),
+        "training": training * ((len(train) + len(dev)) / sample if sample else 1),
+        "rate": len(rows) / seconds(partial(model.predict, rows)),
+        "one_row": seconds(lambda: [model.predict([r]) for r in rows[:SINGLE_ROWS]]) / SINGLE_ROWS,
+        "accuracy": None if sample else classifier.score(test, test["label"]),
+        "settings": classifier.inspect()["settings"],
     }
 
 
 if __name__ == "__main__":
     warnings.simplefilter("ignore", UserWarning)
-    print(json.dumps(timings(sys.argv[1])))
+    name, *sample = sys.argv[1:]
+    print(json.dumps(timings(name, int(sample[0]) if sample else None)))

@@ -12,9 +12,9 @@ INTERRUPTED = "Ctrl-C"  # as the setting `stopped_by` of a fitted model
 
 
 class TooLargeError(InputError):
-    """The network does not fit in memory. parameters: its size beside the word vectors."""
+    """The network does not fit in memory. `parameter_count` leaves out the word vectors."""
 
-    parameters: int
+    parameter_count: int
 
 
 def read_sites(customize: Any) -> tuple[str, ...]:

@@ -163,7 +163,7 @@ def check_memory(config: BiLSTM, train: Dataset, task: Task) -> int:
         require_room(size, device, job, fix)
     except InputError as error:
         refusal = TooLargeError(*error.args)
-        refusal.parameters = parameters
+        refusal.parameter_count = parameters
         raise refusal from None
     # A checkpoint holds four arrays a weight, and is left out where there is no room for it.
     with_checkpoint = size + int(16 * weights * COPIES_TO_WRITE)

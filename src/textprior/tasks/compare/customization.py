@@ -79,7 +79,7 @@ def fit_variant(contest: Contest, budget: float | None, job: tuple[Variant, int]
     except TooLargeError as refusal:
         if site == "none":  # then none of them fits, and the message says what to change
             raise
-        return {"parameters": refusal.parameters}
+        return {"parameters": refusal.parameter_count}
     facts = trained.model.describe()
     chosen = facts["settings"]
     if chosen.get("stopped_by") == INTERRUPTED:  # it was meant for the whole comparison
