@@ -12,14 +12,13 @@ from textprior.inference.hashing import SIZES, gram_hashes
 from textprior.inference.keys import KeyIndex
 from textprior.inference.model import State
 from textprior.inference.sparse import SparseMatrix, pointers_of
-from textprior.inference.tokens import Tokens
+from textprior.inference.tokens import Tokens, split
 
 SIGNALS = ("margin", "lead", "cosine", "cover")
 
-# Saved models depend on these three.
+# Saved models depend on these two.
 _FIRST_CHARACTERS = 1_000
 _GRAM_SIZE = 4
-_RARITY_POWER = 0.5
 
 _ROWS_AT_ONCE = 1_000
 
@@ -45,19 +44,25 @@ class ClassProfiles:
         The cosine is to the class's mean. The cover is the share of the row's n-grams that the
         class has had. Rare n-grams weigh more in both. Both are NaN for a class with no profile.
         """
-        found = np.full((len(data), 2), np.nan)
-        rows = np.flatnonzero(self._lengths[classes] > 0)
-        for start in range(0, len(rows), _ROWS_AT_ONCE):
-            part = rows[start : start + _ROWS_AT_ONCE]
-            sums = np.zeros((4, len(part)))
-            texts = beginnings(data.take(part))
-            for column, name in enumerate(texts.texts):
-                sums += self._sums(texts.tokens(name), column, classes[part])
-            product, square, covered, whole = sums
-            length = np.sqrt(square) * self._lengths[classes[part]]
-            found[part, 0] = product / np.maximum(length, 1e-9)
-            found[part, 1] = covered / np.maximum(whole, 1e-9)
-        return found
+        if len(data) == 1:
+            return self._likeness_of_one(data, classes)
+        texts = beginnings(data)
+        return self.likeness_of_tokens([texts.tokens(name) for name in texts.texts], classes)
+
+    def likeness_of_tokens(self, columns: list[Tokens], classes: np.ndarray) -> np.ndarray:
+        """Return `likeness`, from the tokens of each text column's `beginnings`."""
+        sums = np.zeros((4, len(classes)))
+        for column, tokens in enumerate(columns):
+            spellings = word_grams(tokens.words, column)
+            spellings = replace(spellings, indices=self._gram_index.find(spellings.indices))
+            for start in range(0, len(tokens), _ROWS_AT_ONCE):
+                part = slice(start, start + _ROWS_AT_ONCE)
+                words = tokens.distinct[part]
+                grams = spellings[words.indices]
+                rows = words.rows.repeat(grams.lengths)
+                terms = self._terms(grams.indices, classes[part][rows])
+                sums[:, part] += [np.bincount(rows, term, words.shape[0]) for term in terms]
+        return self._ratios(sums, classes)
 
     def state(self) -> State:
         return {
@@ -73,18 +78,31 @@ class ClassProfiles:
         cells = np.cumsum(state["steps"], dtype=np.int64)
         return cls(state["grams"], cells, state["counts"], state["classes"], state["texts"])
 
-    def _sums(self, tokens: Tokens, column: int, classes: np.ndarray) -> np.ndarray:
-        """Return (4, rows): the numerator and denominator of the cosine, and those of the cover."""
-        words, spellings = tokens.distinct, word_grams(tokens.words, column)
-        places = self._gram_index.find(spellings.indices)
-        grams = replace(spellings, indices=places)[words.indices]
-        rows = words.rows.repeat(grams.lengths)
-        cells = classes[rows] * len(self.grams) + grams.indices
-        found = np.where(grams.indices >= 0, self._cell_index.find(cells), -1)
-        counts, idf = self._counts_or_zero[found], self._idf[grams.indices]
-        weights = idf**_RARITY_POWER
-        terms = weights * counts * idf, weights**2, idf**2 * counts / (counts + 1), idf**2
-        return np.array([np.bincount(rows, term, len(tokens)) for term in terms])
+    def _likeness_of_one(self, row: Dataset, classes: np.ndarray) -> np.ndarray:
+        """Do the same for a server's usual request, in a third of the time."""
+        sums = np.zeros((4, 1))
+        for column, [text] in enumerate(row.texts.values()):
+            words = list(dict.fromkeys(split(text[:_FIRST_CHARACTERS], row.token_rules)))
+            grams = self._gram_index.find(word_grams(words, column).indices)
+            sums[:, 0] += self._terms(grams, classes).sum(axis=1)
+        return self._ratios(sums, classes)
+
+    def _terms(self, grams: np.ndarray, classes: np.ndarray) -> np.ndarray:
+        """Return what each n-gram adds to the two sides of the cosine, and then of the cover."""
+        cells = self._cell_index.find(classes * len(self.grams) + grams)
+        counts, idf = self._counts_or_zero.take(cells) * (grams >= 0), self._idf.take(grams)
+        squares = idf * idf
+        return np.array(
+            [np.sqrt(idf) * counts * idf, idf, squares * counts / (counts + 1), squares]
+        )
+
+    def _ratios(self, sums: np.ndarray, classes: np.ndarray) -> np.ndarray:
+        product, square, covered, whole = sums
+        lengths = self._lengths[classes]
+        cosine = product / np.maximum(np.sqrt(square) * lengths, 1e-9)
+        found = np.array([cosine, covered / np.maximum(whole, 1e-9)]).T
+        found[lengths == 0] = np.nan
+        return found
 
     @cached
     def _counts_or_zero(self) -> np.ndarray:
@@ -130,7 +148,9 @@ class Novelty:
 
     def shortfalls(self, signals: np.ndarray, classes: np.ndarray) -> np.ndarray:
         """Return how many deviations each signal is below the usual. A missing one is usual."""
-        return np.nan_to_num((self.centres[classes] - signals) / self.spreads)
+        found = (self.centres[classes] - signals) / self.spreads
+        found[np.isnan(found)] = 0
+        return found
 
     def strangeness(self, signals: np.ndarray, classes: np.ndarray) -> np.ndarray:
         """Return a soft maximum of the shortfalls: an outside text may fail in just one way."""
@@ -142,8 +162,8 @@ class Novelty:
             return np.full(len(signals), np.nan)
         strangeness = self.strangeness(signals, classes)
         shares = np.interp(strangeness, self.knots, self.shares)
-        below = (self.knots[0] - strangeness).clip(min=0)
-        beyond = (strangeness - self.knots[-1]).clip(min=0)
+        below = np.maximum(self.knots[0] - strangeness, 0)
+        beyond = np.maximum(strangeness - self.knots[-1], 0)
         return 1 - (1 - shares / (1 + below)) / (1 + beyond)
 
     def state(self) -> State:
@@ -176,7 +196,8 @@ def signals_of(scores: np.ndarray, classes: np.ndarray, likeness: np.ndarray) ->
     lead = own - rest.mean(axis=1)
     rest[rows, classes] = -np.inf
     second = rest.max(axis=1)
-    margin = own - second - np.log(np.exp(rest - second[:, None]).sum(axis=1))
+    rest -= second[:, None]
+    margin = own - second - np.log(np.exp(rest, out=rest).sum(axis=1))
     return np.column_stack([margin, lead, likeness])
 
 

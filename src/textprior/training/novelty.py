@@ -211,7 +211,8 @@ class ProfiledTexts:
             related = np.isin(own_texts, texts[held])
             if rows.groups is not None and self.rows.groups is not None:
                 related |= np.isin(self.rows.groups, rows.groups[held])
-            found[held] = self.profiles(~related).likeness(rows.take(held), classes[held])
+            tokens = [rows.tokens(name).take(held) for name in rows.texts]
+            found[held] = self.profiles(~related).likeness_of_tokens(tokens, classes[held])
         return found
 
 
