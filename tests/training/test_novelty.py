@@ -58,7 +58,7 @@ def test_novelty_keeps_rising_past_the_last_validation_row():
 
 
 def test_a_row_has_the_same_novelty_alone_and_saved(tmp_path):
-    texts = [*OUTSIDE["text"][:20], "", "?", "字", "x" * 5_000]
+    texts = [*OUTSIDE["text"][:20], "", "?", "字", "x" * 5_000, " ".join(TRAFFIC["text"][:60])]
     model().save(tmp_path / "m")
     alone = [Predictor.load(tmp_path / "m").predict_rows([text])[0]["novelty"] for text in texts]
     np.testing.assert_allclose(alone, model().predict_table(texts)["novelty"], atol=1e-4)

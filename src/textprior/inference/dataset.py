@@ -110,6 +110,12 @@ class Dataset:
                 taken[name] = values[rows]
         return replace(self, **taken)
 
+    def take_with_tokens(self, rows: np.ndarray) -> Self:
+        """Do as `take`, and keep the tokens that have been found, at the cost of their memory."""
+        taken = self.take(rows)
+        taken._tokens.update({name: tokens.take(rows) for name, tokens in self._tokens.items()})
+        return taken
+
     def followed_by(self, other: Self) -> Self:
         """The labelled rows of both. Groups and times of two tables do not compare, and go."""
         joined: dict[str, Any] = dict.fromkeys(_ARRAYS)

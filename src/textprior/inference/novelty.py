@@ -2,22 +2,23 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, fields, replace
+from itertools import compress
 from typing import Self
 
 import numpy as np
 
 from textprior.inference.caching import cached
-from textprior.inference.dataset import Dataset, objects
+from textprior.inference.dataset import Dataset
 from textprior.inference.hashing import SIZES, gram_hashes
 from textprior.inference.keys import KeyIndex
 from textprior.inference.model import State
-from textprior.inference.sparse import SparseMatrix, pointers_of
-from textprior.inference.tokens import Tokens, split
+from textprior.inference.sparse import SparseMatrix, pointers_of, ranges
+from textprior.inference.tokens import Tokens, split, tokenize
 
 SIGNALS = ("margin", "lead", "cosine", "cover")
 
-# Saved models depend on these two.
-_FIRST_CHARACTERS = 1_000
+# Saved models depend on these.
+_FIRST_TOKENS, _FIRST_CHARACTERS = 150, 1_500  # of a text; the second only saves time
 _GRAM_SIZE = 4
 
 _ROWS_AT_ONCE = 1_000
@@ -46,13 +47,16 @@ class ClassProfiles:
         """
         if len(data) == 1:
             return self._likeness_of_one(data, classes)
-        texts = beginnings(data)
-        return self.likeness_of_tokens([texts.tokens(name) for name in texts.texts], classes)
+        columns = [
+            tokenize([text[:_FIRST_CHARACTERS] for text in texts], data.token_rules)
+            for texts in data.texts.values()
+        ]
+        return self.likeness_of_tokens(columns, classes)
 
     def likeness_of_tokens(self, columns: list[Tokens], classes: np.ndarray) -> np.ndarray:
-        """Return `likeness`, from the tokens of each text column's `beginnings`."""
+        """Return `likeness`, from the tokens of each text column."""
         sums = np.zeros((4, len(classes)))
-        for column, tokens in enumerate(columns):
+        for column, tokens in enumerate(map(beginnings, columns)):
             spellings = word_grams(tokens.words, column)
             spellings = replace(spellings, indices=self._gram_index.find(spellings.indices))
             for start in range(0, len(tokens), _ROWS_AT_ONCE):
@@ -82,7 +86,8 @@ class ClassProfiles:
         """Do the same for a server's usual request, in a third of the time."""
         sums = np.zeros((4, 1))
         for column, [text] in enumerate(row.texts.values()):
-            words = list(dict.fromkeys(split(text[:_FIRST_CHARACTERS], row.token_rules)))
+            tokens = split(text[:_FIRST_CHARACTERS], row.token_rules)[:_FIRST_TOKENS]
+            words = list(dict.fromkeys(tokens))
             grams = self._gram_index.find(word_grams(words, column).indices)
             sums[:, 0] += self._terms(grams, classes).sum(axis=1)
         return self._ratios(sums, classes)
@@ -201,13 +206,13 @@ def signals_of(scores: np.ndarray, classes: np.ndarray, likeness: np.ndarray) ->
     return np.column_stack([margin, lead, likeness])
 
 
-def beginnings(data: Dataset) -> Dataset:
-    """Return the rows with the part of each text that a profile reads."""
-    texts = {
-        name: objects([text[:_FIRST_CHARACTERS] for text in column])
-        for name, column in data.texts.items()
-    }
-    return replace(data, texts=texts)
+def beginnings(tokens: Tokens) -> Tokens:
+    """Return the part of each text that a profile reads, over only the words that it has."""
+    lengths = tokens.lengths.clip(max=_FIRST_TOKENS)
+    ids = tokens.ids[ranges(tokens.pointers[:-1], lengths)]
+    is_used = np.bincount(ids, minlength=len(tokens.words)) > 0
+    numbers = np.cumsum(is_used, dtype=np.int32) - 1
+    return Tokens(list(compress(tokens.words, is_used)), numbers[ids], pointers_of(lengths))
 
 
 def word_grams(words: Sequence[str], column: int) -> SparseMatrix:

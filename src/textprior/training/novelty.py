@@ -5,6 +5,7 @@ A sample of traffic that has outside texts gives better weights, and a better li
 """
 
 from dataclasses import dataclass, replace
+from itertools import count
 from typing import Self
 
 import numpy as np
@@ -151,12 +152,13 @@ class HeldAnswers:
 class ProfiledTexts:
     """Some training rows of each class, from which to count profiles.
 
-    rows: their `beginnings`.
+    sample: the training rows from which `rows` were drawn.
     words: (rows, words) indicators. They have only words that the model names, and so nothing that
         is private to one text. A text's copies after the first have none.
     spellings: (words, grams) indicators of the n-grams whose hashes are `grams`.
     """
 
+    sample: Dataset
     rows: Dataset
     words: sparse.csr_array
     spellings: sparse.csr_array
@@ -165,12 +167,12 @@ class ProfiledTexts:
 
     @classmethod
     def of(cls, fit: Fit) -> Self:
-        rows = beginnings(fit.sample.take(_profiled_rows(fit.sample, len(fit.labels))))
+        rows = fit.sample.take_with_tokens(_profiled_rows(fit.sample, len(fit.labels)))
         featurizers = getattr(fit.model, "featurizers", {}).values()
         named = {one.column: one.lexicon.named for one in featurizers if isinstance(one, Words)}
         words, spellings = [], []
         for column, name in enumerate(rows.texts):
-            tokens = rows.tokens(name)
+            tokens = beginnings(rows.tokens(name))
             known = sorted(set(tokens.words).intersection(named.get(name, ())))
             is_first = tokens.originals == np.arange(len(rows))
             present = to_scipy(tokens.only(known).distinct).sign()
@@ -181,7 +183,9 @@ class ProfiledTexts:
         grams, places = np.unique(hashes, return_inverse=True)
         cells = np.ones(len(places), np.float32), places, np.append(0, np.cumsum(lengths))
         spelt = sparse.csr_array(cells, shape=(len(lengths), len(grams)))
-        return cls(rows, sparse.hstack(words, format="csr"), spelt, grams, len(fit.labels))
+        return cls(
+            fit.sample, rows, sparse.hstack(words, format="csr"), spelt, grams, len(fit.labels)
+        )
 
     def profiles(self, counted: np.ndarray) -> ClassProfiles:
         """Return the profiles of the rows that `counted` marks, without words of only one."""
@@ -201,8 +205,8 @@ class ProfiledTexts:
 
     def held_out(self, rows: Dataset, classes: np.ndarray) -> np.ndarray:
         """Return the likeness of training rows, under profiles without their text or group."""
-        rows = beginnings(rows)
-        texts, own_texts = text_hashes(rows), text_hashes(self.rows)
+        tokenized = self._tokenized(rows)
+        texts, own_texts = text_hashes(tokenized), text_hashes(self.rows)
         units = texts if rows.groups is None else rows.groups
         folds = np.unique(units, return_inverse=True)[1] % _FOLDS
         found = np.zeros((len(rows), 2))
@@ -211,9 +215,17 @@ class ProfiledTexts:
             related = np.isin(own_texts, texts[held])
             if rows.groups is not None and self.rows.groups is not None:
                 related |= np.isin(self.rows.groups, rows.groups[held])
-            tokens = [rows.tokens(name).take(held) for name in rows.texts]
+            tokens = [tokenized.tokens(name).take(held) for name in rows.texts]
             found[held] = self.profiles(~related).likeness_of_tokens(tokens, classes[held])
         return found
+
+    def _tokenized(self, rows: Dataset) -> Dataset:
+        """Return rows with the same texts: if possible the sample's, whose tokens are known."""
+        index = dict(zip(zip(*self.sample.texts.values(), strict=True), count()))
+        places = np.array(
+            [index.get(row, -1) for row in zip(*rows.texts.values(), strict=True)], int
+        )
+        return rows if (places < 0).any() else self.sample.take_with_tokens(places)
 
 
 def _profiled_rows(train: Dataset, classes: int) -> np.ndarray:
@@ -245,16 +257,16 @@ def _scaled(profiles: ClassProfiles, signals: np.ndarray, classes: np.ndarray) -
 
 def _ranked(target: Target, novelty: Novelty, signals: np.ndarray, classes: np.ndarray) -> Target:
     """Return the target with a novelty that ranks among these ordinary rows, and with its limit."""
-    count = len(signals)
-    if not count:
+    size = len(signals)
+    if not size:
         return replace(target, novelty=novelty)
     strangeness = np.sort(novelty.strangeness(signals, classes))
     # Closer together toward the novel end, where the limit is.
-    places = (count - 1) * (1 - np.linspace(0, 1, _MOST_KNOTS) ** 2)
+    places = (size - 1) * (1 - np.linspace(0, 1, _MOST_KNOTS) ** 2)
     knots = np.unique(strangeness[places.round().astype(int)])
-    shares = (strangeness.searchsorted(knots) + 1) / (count + 1)
+    shares = (strangeness.searchsorted(knots) + 1) / (size + 1)
     # The ranks come from a sample, so the limit leaves room for one standard error.
-    limit = 1 - _MOST_LOST + np.sqrt(_MOST_LOST * (1 - _MOST_LOST) / count)
+    limit = 1 - _MOST_LOST + np.sqrt(_MOST_LOST * (1 - _MOST_LOST) / size)
     novelty = replace(novelty, knots=knots, shares=shares)
     return replace(
         target, novelty=novelty, novelty_limit=min(round(float(limit), 3), _HIGHEST_LIMIT)
