@@ -28,6 +28,7 @@ from textprior.training.auto.views.latent import LatentSpace
 from textprior.training.base import Validation
 
 _WORDS_BESIDE_AN_ENCODER = 0.1
+_CAUTION = 0.6  # a factor on all scores, since no label calibrates them
 _SELF_TRAINED_LOGITS = 10.0  # of a typical row's best class
 _LIKENESS_BESIDE_SELF_TRAINING = 0.3
 _POOL_ROWS_A_CLASS = 10  # with fewer, self-training mostly repeats its own errors
@@ -60,7 +61,7 @@ def fit_without_rows(features: Features) -> tuple[Scorer, Validation]:
         views.append("class shares of the unlabelled rows")
 
     features.notes["settings"]["views"] = views
-    scorer = collapse(features, terms, _plain_sum(terms, bias))
+    scorer = collapse(features, terms, _plain_sum(len(terms), _CAUTION * bias))
     scorer.notes.update(describe_words(scorer, blocks))
     if features.dev is None:
         return scorer, Validation(features.train, np.zeros((0, task.n_classes)), "nothing")
@@ -125,9 +126,9 @@ def _scaled(term: Term, factor: float) -> Term:
     return replace(term, weights=term.weights * np.float32(factor))
 
 
-def _plain_sum(terms: list[Term], bias: np.ndarray) -> Stack:
-    """Return the head that only adds up its terms."""
-    head = Head(np.ones(len(terms), np.float32), np.zeros((0, len(bias)), np.float32), bias)
+def _plain_sum(count: int, bias: np.ndarray) -> Stack:
+    """Return the head that only adds up its `count` terms."""
+    head = Head(np.full(count, _CAUTION, np.float32), np.zeros((0, len(bias)), np.float32), bias)
     nothing = np.zeros((len(bias), 1, 0), np.float32)
     bases = Bases(nothing, bias[:, None], nothing, nothing)
     return Stack(head, bases, ClassContrasts(), [], {})
