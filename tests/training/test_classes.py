@@ -76,9 +76,15 @@ def test_the_other_tasks_work_from_it(first, tmp_path):
     assert "invoice" in [one["word"] for one in first.inspect()["top_words"]["billing"]]
     assert "courier" in str(first.explain(["where is the courier"]))
     first.evaluate(DESCRIBED, DESCRIBED["label"]).report(tmp_path / "report.html")
-    # It knows nothing of these rows, so they are the ones to label.
-    suggested = first.suggest(pl.concat([DESCRIBED, UNDESCRIBED]), 10)
-    assert suggested["text"].is_in(UNDESCRIBED["text"].implode()).mean() >= 0.8
+
+
+def test_suggestions_reach_the_classes_that_it_is_sure_of(first):
+    # No label bears its sureness out, so the rows of two classes must not be all that it asks for.
+    sure = DESCRIBED.filter(pl.col("label").is_in(["billing", "login"]))
+    unsure = UNDESCRIBED.filter(pl.col("label").is_in(["delivery", "returns"]))
+    labels = first.suggest(pl.concat([sure, unsure]), 20, keep="label")["label"]
+    assert set(labels) == set(WORDS)
+    assert labels.is_in(["delivery", "returns"]).mean() > 0.5
 
 
 def test_a_pool_teaches_words_that_no_description_has(first):

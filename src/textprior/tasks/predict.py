@@ -57,8 +57,7 @@ def predict_files(
         trained.target = trained.target.with_threshold(threshold)
     keep = list({fold(name): name for name in keep}.values())
     _check_kept(keep, trained, top)
-    summary = trained.summary
-    if not (summary.rows or summary.validation_rows or summary.calibration):
+    if not trained.summary.has_seen_labels:
         warn(
             "This model has seen no true label, so its confidences are raw similarities, not "
             "probabilities. Label a random sample of the rows, and run calibrate."

@@ -76,7 +76,8 @@ def suggest(
             rows = np.arange(start, min(start + _ROWS_AT_ONCE, len(data)))
             part = data.take(rows)
             uncertainty = trained.target.uncertainty(trained.probabilities(part))
-            priority = _EAGERNESS * np.log(uncertainty + 1e-9) + random.gumbel(size=len(rows))
+            priority = _EAGERNESS * np.log(_worth(trained, uncertainty) + 1e-9)
+            priority += random.gumbel(size=len(rows))
             found = Candidates(
                 {name: cells[name][rows] for name in cells}, read + rows, uncertainty, priority
             )
@@ -101,10 +102,16 @@ def suggest(
         warn(f"Left out {counted(known, 'row')} of the pool that the model trained on.")
     if len(best.places) < n:
         warn(f"The pool has only {counted(len(best.places), 'distinct new row')}, not {n:,}.")
-    best = best.take(representatives(_vectors(schema.dataset(best.cells)), best.uncertainty, n))
+    worth = _worth(trained, best.uncertainty)
+    best = best.take(representatives(_vectors(schema.dataset(best.cells)), worth, n))
     probabilities = trained.probabilities(schema.dataset(best.cells))
     own = {"prediction": trained.target.predict(probabilities), "uncertainty": best.uncertainty}
     return listing(best.places, best.cells, own)
+
+
+def _worth(trained: Trained, uncertainty: np.ndarray) -> np.ndarray:
+    """Return what each row's label is worth. With no training row, a sure answer is a guess."""
+    return uncertainty if trained.summary.rows else (1 + uncertainty) / 2
 
 
 def representatives(vectors: sparse.csr_array, weights: np.ndarray, count: int) -> np.ndarray:

@@ -69,6 +69,11 @@ class Summary:
         counts = np.array(list(self.class_counts.values()))
         return counts / self.rows if self.rows else np.full(len(counts), 1 / len(counts))
 
+    @property
+    def has_seen_labels(self) -> bool:
+        """Whether any true label has trained, validated or calibrated the model."""
+        return bool(self.rows or self.validation_rows or self.calibration)
+
     def to_dict(self) -> dict[str, Any]:
         """Return the documented JSON, which leaves out the parts that do not apply."""
         nullable = {"copies"}
