@@ -21,7 +21,7 @@ from textprior.cli import main
 from textprior.tasks.demo import write_demo_tables
 
 ROOT = Path(__file__).parents[1]
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
 TEST_ROWS = 100
 NOT_RUN = ("pip ", "make ", "python -m benchmarks.")  # they install, fetch or run these tests
 RUN_ELSEWHERE = ("textprior compare yelp",)  # in workflows/test_customization.py
@@ -31,13 +31,13 @@ ENCODER = re.compile("--quality high|--model transformer")
 # What a page says of its examples' output.
 PRINTED = {
     "README.md": ["superb"],
-    "service.md": ["1 pair.*delivery +shipping", "each class", "'app'"],
-    "serving.md": ['"prediction"'],
-    "trees.md": ["Accepted to level.*Level 1: .*Where paths go wrong"],
+    "routing.md": ["1 pair.*delivery +shipping", "each class", "'app'"],
+    "server.md": ['"prediction"'],
+    "taxonomy.md": ["Accepted to level.*Level 1: .*Where paths go wrong"],
     "scale.md": ["Training in passes"],
-    "explain.md": ["Row 44: predicted"],
+    "results.md": ["Row 44: predicted"],
 }
-WRITTEN = {"README.md": {"predictions.csv": TEST_ROWS}, "service.md": {"to-label.csv": 50}}
+WRITTEN = {"README.md": {"predictions.csv": TEST_ROWS}, "routing.md": {"to-label.csv": 50}}
 
 
 def examples(page):

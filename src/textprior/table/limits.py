@@ -1,4 +1,4 @@
-"""The limits on users' input. docs/inputs.md lists them."""
+"""The limits on users' input. docs/reference/inputs.md lists them."""
 
 from textprior.runtime.errors import InputError, RowNumber
 
