@@ -3,7 +3,7 @@ PYTEST_ARGS ?=
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt --editable
 
-.PHONY: demo test lint
+.PHONY: demo test lint docs
 
 demo: .venv/.core
 	$(BIN)/textprior demo
@@ -17,12 +17,20 @@ lint: .venv/.dev
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
+docs: .venv/.docs
+	$(BIN)/python docs/generate.py
+	$(BIN)/mkdocs build
+
 $(BIN)/python:
 	$(PYTHON) -m venv .venv
 
 .venv/.core: pyproject.toml constraints.txt | $(BIN)/python
 	$(INSTALL) .
 	touch $@
+
+.venv/.docs: pyproject.toml constraints.txt | $(BIN)/python
+	$(INSTALL) ".[docs]"
+	touch $@ .venv/.core
 
 .venv/.dev: pyproject.toml constraints.txt | $(BIN)/python
 	$(INSTALL) ".[high,neural,transformers,serve,cluster,lda,dev]"

@@ -16,6 +16,7 @@ def test_the_demo_trains_predicts_and_ends_with_its_report(run, monkeypatch):
     assert outcome.out.splitlines()[-1].endswith(str(folder / "report.html"))
     assert "synthetic" in (folder / "report.html").read_text()
     assert len(pl.read_csv(folder / "predictions.csv")) == 100
+    assert len(pl.read_csv(folder / "tickets" / "export.csv", separator=";")) == 600
     assert summary["score"] > summary["majority"] + 0.05
 
 

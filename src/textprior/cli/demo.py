@@ -17,15 +17,20 @@ from textprior.runtime.layout import table
 def demo(
     out: Annotated[Path, option(value="DIR", help="The folder to write.")] = Path("textprior-demo"),
 ) -> None:
-    """Train, evaluate, predict and explain, on synthetic reviews."""
+    """Train, evaluate, predict and explain, on synthetic reviews.
+
+    It also writes the synthetic tables that the manual's guides use.
+    """
     import polars as pl
 
     from textprior.tasks.demo import write_demo_tables
+    from textprior.tasks.samples import write_samples
 
     training_rows, test_rows = map(str, write_demo_tables(out))
     model, predictions = out / "model.tprior", out / "predictions.csv"
     report = out / "report.html"
     say(f"Wrote synthetic reviews to {out}. They are generated: no person wrote or rated them.")
+    say(f"The tables for the manual's guides are in its folders {', '.join(write_samples(out))}.")
 
     _announce("train", training_rows, "--meta", "user,product", "-o", model)
     train(

@@ -56,8 +56,7 @@ _DEMO_TRAIN_ROWS = 8_000
 _DEMO_TEST_ROWS = 2_000
 
 
-def write_demo_tables(folder: Path) -> tuple[Path, Path]:
-    """Write the demo's training and test tables, and return their paths."""
+def make_folder(folder: Path) -> None:
     try:
         folder.mkdir(parents=True, exist_ok=True)
     except OSError as error:
@@ -65,6 +64,11 @@ def write_demo_tables(folder: Path) -> tuple[Path, Path]:
             f"Cannot make the folder {folder}: {error.strerror}. Choose another with ",
             [Parameter("out"), "."],
         ) from error
+
+
+def write_demo_tables(folder: Path) -> tuple[Path, Path]:
+    """Write the demo's training and test tables, and return their paths."""
+    make_folder(folder)
     reviews = synthetic_reviews(_DEMO_TRAIN_ROWS + _DEMO_TEST_ROWS)
     # Some test rows come from newcomers, so that the report shows what a cold start costs.
     row = pl.int_range(pl.len())
