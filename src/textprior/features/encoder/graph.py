@@ -19,14 +19,15 @@ _NARROWEST_WITH_OUTLIERS, _OUTLIERS = 512, 16
 
 
 def build_graph(model: Pretrained, layers: list[int], length: int, quantize: bool = True) -> bytes:
-    """From "embedded", (windows, at most `length` tokens, embedding), to the states of `layers`."""
+    """Return a graph from "embedded", (windows, tokens, embedding), to the states of `layers`."""
     graph = _Graph(model, quantize)
     states = graph.norm("embedded", "embeddings.LayerNorm")
     if "embeddings_project.weight" in model:
         states = graph.op("MatMul", states, model["embeddings_project.weight"].T)
         states = graph.op("Add", states, model["embeddings_project.bias"])
     attention_bias = []
-    if (table := model.attention_bias(length)) is not None:
+    table = model.attention_bias(length)
+    if table is not None:
         tokens = graph.op("Shape", "embedded", start=1, end=2)
         ends = graph.op("Concat", tokens, tokens, axis=0)
         starts, axes = np.array([[0, 0], [2, 3]], np.int64)
@@ -39,14 +40,14 @@ def build_graph(model: Pretrained, layers: list[int], length: int, quantize: boo
 
 
 def quantize_rows(matrix: np.ndarray, largest: int) -> tuple[np.ndarray, np.ndarray]:
-    """int8 values up to `largest`, and each row's scale."""
+    """Return int8 values up to `largest`, and each row's scale."""
     scales = np.maximum(matrix.max(axis=1), -matrix.min(axis=1)) / largest + 1e-12
     scaled = matrix / scales[:, None]
     return np.round(scaled, out=scaled).astype(np.int8), scales
 
 
 def _outliers(model: Pretrained) -> np.ndarray | None:
-    """The dimensions in which the layer norms' gains and biases are the most unusual."""
+    """Return the dimensions in which the layer norms' gains and biases are the most unusual."""
     norms = np.stack([model[name] for name in model.names if "_norm." in name])
     if norms.shape[1] < _NARROWEST_WITH_OUTLIERS:
         return None
@@ -92,7 +93,7 @@ class _Graph:
         return self.op("LayerNormalization", states, gain, bias, epsilon=epsilon)
 
     def state_product(self, states: str, weight: np.ndarray) -> str:
-        """`product`, with the outlying dimensions apart in 32 bits (Dettmers et al., 2022)."""
+        """Return `product`, with the outlying dimensions in 32 bits (Dettmers et al., 2022)."""
         if self.outliers is None:
             return self.product(states, weight)
         usual = np.ones(weight.shape[1], np.float32)
@@ -102,7 +103,7 @@ class _Graph:
         return self.op("Add", self.product(self.op("Mul", states, usual), weight * usual), exact)
 
     def product(self, inputs: str, weight: np.ndarray, after_gelu: bool = False) -> str:
-        """inputs @ weight.T"""
+        """Return inputs @ weight.T."""
         if not self.quantize:
             return self.op("MatMul", inputs, weight.T)
         # GELU never falls below −0.17, so nearly all of the 256 levels can go above zero.
@@ -125,7 +126,7 @@ class _Graph:
         return self.op("Reshape", levels, self.op("Shape", inputs))
 
     def op(self, kind: str, *inputs: Any, **attributes: Any) -> str:
-        """An input is a result's name, or a constant."""
+        """Add one node. An input is a result's name, or a constant."""
         names = [value if isinstance(value, str) else self._constant(value) for value in inputs]
         result = f"result{len(self.nodes)}"
         self.nodes.append(helper.make_node(kind, names, [result], **attributes))

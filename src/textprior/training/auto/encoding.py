@@ -19,6 +19,7 @@ from textprior.inference.dataset import Dataset, objects
 from textprior.inference.featurizers.base import Key
 from textprior.inference.featurizers.encoder import EncoderFeatures, texts_with_words, unit
 from textprior.runtime.budget import Budget, OutOfTime
+from textprior.runtime.display import listed
 from textprior.runtime.errors import warn
 from textprior.runtime.memory import show_bytes
 from textprior.runtime.quotas import thread_count
@@ -87,10 +88,10 @@ class EncoderTraining:
             for column in train.texts:
                 table.add_column(column, rows)
         except OutOfTime:
-            column = next(name for name in texts if Key("encoder", name) not in features.blocks)
+            left = [name for name in texts if Key("encoder", name) not in features.blocks]
             warn(
-                f"The time budget is too short to encode {column!r}, so the model reads it "
-                "without the encoder. Raise the budget, or train again: the cache keeps "
+                f"The time budget is too short to encode {listed(left)}, so the model reads "
+                "that without the encoder. Raise the budget, or train again: the cache keeps "
                 "what has been encoded."
             )
         if features.of("encoder"):
