@@ -45,7 +45,7 @@ UNDESCRIBED = tickets(80, seed=1, words=slice(2, 4))
 
 @pytest.fixture(scope="module")
 def first():
-    with pytest.warns(InputWarning, match="nothing was validated.*not probabilities"):
+    with pytest.warns(InputWarning, match=r"nothing was validated.*not probabilities"):
         return TextClassifier(target_precision=0.9).fit(classes=CLASSES)
 
 
@@ -199,7 +199,7 @@ def made_up_words(count):
 def test_the_most_classes():
     words = made_up_words(10_001)
     classes = pl.DataFrame({"label": [f"K{n}" for n in range(len(words))], "text": words})
-    with pytest.raises(InputError, match="classes=.*10,001 classes, past the limit"):
+    with pytest.raises(InputError, match=r"classes=.*10,001 classes, past the limit"):
         TextClassifier().fit(classes=classes)
     classes, asked = classes[:-1], classes[:-1:500]
     assert accuracy(TextClassifier().fit(classes=classes), asked) == 1
@@ -211,7 +211,7 @@ def test_the_most_classes():
 
 def test_a_row_for_each_class_is_pointed_to_the_list():
     words = made_up_words(1000)
-    with pytest.raises(InputError, match="looks like an id.*give the table as classes="):
+    with pytest.raises(InputError, match=r"looks like an id.*give the table as classes="):
         TextClassifier().fit(words, words)
 
 
