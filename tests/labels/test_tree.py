@@ -193,6 +193,15 @@ def test_each_level_is_calibrated_though_some_paths_are_new():
     assert max(errors[0]) < 0.04 and errors[1][1] > 0.1
 
 
+@pytest.mark.parametrize(("unsure", "accepted"), [(15, 0), (60, 1)])
+def test_a_level_needs_enough_rows_to_promise_anything(unsure, accepted):
+    labels = fit(["A>x", "A>y", "B>x"] * 2, ">")
+    rows = labelled(labels, ["B>x"] * 20 + (["A>x", "A>y", "A>y"] * 20)[:unsure])
+    chances = np.array([[0, 0, 1]] * 20 + [[0.51, 0.49, 0]] * unsure)
+    target = labels.with_thresholds(labels.uncalibrated(), chances, rows, 0.9)
+    assert target.accepted_levels(chances)[[0, -1]].tolist() == [2, accepted]
+
+
 def test_the_promise_holds_at_each_depth_and_evaluate_agrees(model):
     frame = tickets(6000, seed=1)
     table, scores = model.predict_table(frame), model.evaluate(frame, frame[LEVELS]).to_dict()

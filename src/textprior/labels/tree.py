@@ -52,6 +52,7 @@ JOINER = " > "
 _MARKS_INSIDE_NAMES = "-–/.&+"  # as in T-shirts: given with spaces, such a mark needs them
 _LINK_PRIOR = np.array([0.0, -5.0]), np.array([0.5, 2.0])  # of the log power and the noise's logit
 _PATH_WIDTH = 40
+_FEWEST_BACKED_OFF = 30  # rows at one level; the few that lower levels leave are often luck
 _MOST_FORKS = 5  # of each level, in the scores
 
 
@@ -255,8 +256,12 @@ class TreeLabels(OneClass):
                 decided[own], confidences[own, level], correct[own, level], trials[own], own
             )
             found = pooled_threshold(claims, weights[:, own], precision)
-            thresholds[level] = np.inf if found is None else found
-            left &= ~(confidences[:, level] >= thresholds[level])
+            if found is None:
+                continue
+            passed = claims.take(claims.confidence >= found)
+            if level == self.tree.depth - 1 or passed.evidence.sum() >= _FEWEST_BACKED_OFF:
+                thresholds[level] = found
+                left[passed.rows] = False
         if np.isinf(thresholds).all():
             warn(
                 f"No threshold reaches a precision of {precision:g} at any level on the "
@@ -633,7 +638,7 @@ class TreeTally(ClassTally):
 
 def accepted_level_lines(by_level: list[dict[str, Any]]) -> list[str]:
     """Return a table of the rows that are accepted down to exactly each level."""
-    rows = [("Accepted to level", "Threshold", "Rows", "Coverage", "Precision")]
+    rows: list[tuple] = [("Accepted to level", "Threshold", "Rows", "Coverage", "Precision")]
     for one in by_level:
         precision = "-" if one["precision"] is None else f"{one['precision']:.1%}"
         threshold = "-" if one["threshold"] is None else show_threshold(one["threshold"])
