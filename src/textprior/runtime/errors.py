@@ -75,7 +75,19 @@ class Message(Exception):
 
 
 class InputError(Message, ValueError):
-    """A mistake in the user's data or arguments. The message gives the cause and the fix."""
+    """A mistake in the data or the arguments. The message gives the cause and the fix.
+
+    It is a `ValueError`.
+
+    Examples
+    --------
+    >>> from textprior import InputError, TextClassifier
+    >>> try:
+    ...     TextClassifier(target_precision=90).fit(["superb", "awful"], ["good", "bad"])
+    ... except InputError as error:
+    ...     print(error)
+    The target precision is 90. Give a share such as 0.95.
+    """
 
 
 class InputWarning(Message, UserWarning):

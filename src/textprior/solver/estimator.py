@@ -28,22 +28,23 @@ class StructuredLinearClassifier(ClassifierMixin, BaseEstimator):
     Parameters
     ----------
     l1, l2, group_l2 : float
-        Strengths of the three penalties. `group_l2` has no effect without `groups`.
+        Strengths of the three penalties, by default 0.1, 0 and 1. `group_l2` needs `groups`.
     groups : list of arrays of column numbers, optional
         Groups may overlap and need not cover all columns. A group's norm spans all classes.
     group_weights : array of shape (n_groups,), optional
-        w_g; 1 by default.
+        Each group's w_g, which is 1 by default.
     loss : "logistic" or "squared_hinge"
         With over two classes, logistic is multinomial and squared hinge is one against the rest.
         Only logistic gives probabilities.
     class_weight : dict or "balanced", optional
         Multiplies the weights of each class's rows.
     solver : "auto" or "admm"
-    tol : float
+        "auto" chooses a method by the penalty and the matrix.
+    tol : float, default 1e-4
         The relative duality gap at which to stop.
     max_iter : int, optional
         By default, a limit that suits the method.
-    rho : float
+    rho : float, default 1
         ADMM's step parameter.
     warm_start : bool
         Start from the last fit, if it had the same classes and number of columns.
@@ -51,11 +52,25 @@ class StructuredLinearClassifier(ClassifierMixin, BaseEstimator):
     Attributes
     ----------
     coef_ : array of shape (1, n_features) for two classes, else (n_classes, n_features)
+        The weights. Their zeros are exact.
     intercept_ : array of shape (1,) or (n_classes,)
+        The intercepts.
     gap_ : float
         A proven bound on (objective − minimum) / objective. NaN if some weight has no penalty.
     n_iter_ : int
+        The iterations that the fit took.
     classes_ : array of shape (n_classes,)
+        The labels, sorted.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from textprior import StructuredLinearClassifier
+    >>> X = np.random.default_rng(0).normal(size=(200, 6))
+    >>> y = X[:, 0] + X[:, 1] > 0
+    >>> model = StructuredLinearClassifier(group_l2=10, groups=[[0, 1], [1, 2], [3, 4, 5]])
+    >>> model.fit(X, y).coef_[0, 3:].any()  # the last group is exactly zero
+    np.False_
     """
 
     def __init__(
@@ -88,7 +103,7 @@ class StructuredLinearClassifier(ClassifierMixin, BaseEstimator):
         self.warm_start = warm_start
 
     def fit(self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
-        """Fit to X (n_rows, n_features), sparse or dense."""
+        """Fit to a sparse or dense matrix of shape (n_rows, n_features), and return self."""
         # Imported here so that predicting never loads numba.
         from textprior.solver.solve import shortfall, solve
 
@@ -133,19 +148,20 @@ class StructuredLinearClassifier(ClassifierMixin, BaseEstimator):
         return Solution(self.coef_.T, self.intercept_, np.nan, np.nan, self.n_iter_, False)
 
     def decision_function(self, X: Any) -> np.ndarray:
-        """Scores (n_rows, n_classes); for two classes (n_rows,), in favour of the second."""
+        """Return each class's scores. With two classes, return those of the second alone."""
         check_is_fitted(self)
         X = validate_data(self, X, accept_sparse="csr", reset=False)
         scores = X @ self.coef_.T + self.intercept_
         return scores[:, 0] if scores.shape[1] == 1 else scores
 
     def predict(self, X: Any) -> np.ndarray:
+        """Return the best class of each row."""
         scores = self.decision_function(X)
         return self.classes_[(scores > 0).astype(int) if scores.ndim == 1 else scores.argmax(1)]
 
     @available_if(lambda self: self.loss == "logistic")
     def predict_proba(self, X: Any) -> np.ndarray:
-        """Probabilities (n_rows, n_classes), in the order of `classes_`."""
+        """Return probabilities, with a column for each of `classes_`."""
         scores = self.decision_function(X)
         return expit(np.outer(scores, [-1, 1])) if scores.ndim == 1 else softmax(scores, axis=1)
 

@@ -13,26 +13,55 @@ from textprior.training.base import Config
 class BiLSTM(Config):
     """An attention-pooled BiLSTM whose weights depend on the metadata (Kim et al., TACL 2019).
 
+    It needs the extra `neural`.
+
     Parameters
     ----------
-    customize : "none", or one or more of "bias", "linear", "attention", "encoder", "embedding".
-    method : "basis" mixes a few shared weight sets; "direct" gives each category its own.
-    bases : Their number. "auto" searches from 2 to 30, which takes about seven fits.
-    hidden : The LSTM's size, both directions together.
-    word_dim : The size of word vectors. "auto" is that of the pretrained ones, or else 100.
-    category_dim : The size of category vectors.
-    epochs : The most passes over the rows.
-    patience : Stop after this many epochs without a gain on the validation rows.
-    batch_size : Rows a step, over all processes.
-    learning_rate : "auto" is the recipe's own.
-    dropout : The rate on word vectors and on the pooled text.
-    category_dropout : The rate at which training blanks a field, to prepare for unseen values.
-    min_count : Rarer words share one vector.
-    max_length : The tokens that are read of each text column; a longer text loses its middle.
-    folds : Without dev rows, the folds of cross-validation; 1 is a single split.
-    recipe : "default" is Adam, with direct weights added to shared ones and every pretrained
-        word kept. "paper" is Adadelta, with direct weights alone.
-    device : "auto", "cpu", "cuda" or "mps".
+    customize : str or list of str, default "bias,linear"
+        The weights that depend on the metadata: "none", or one or more of "bias", "linear",
+        "attention", "encoder" and "embedding".
+    method : {"basis", "direct"}
+        "basis" mixes a few shared sets of weights. "direct" gives each category its own.
+    bases : int or "auto", default 4
+        The number of bases. "auto" searches from 2 to 30, which takes about seven fits.
+    hidden : int, default 128
+        The LSTM's size, both directions together.
+    word_dim : int or "auto"
+        The size of word vectors. "auto" is that of the pretrained ones, or else 100.
+    category_dim : int, default 32
+        The size of category vectors.
+    epochs : int, default 30
+        The most passes over the rows.
+    patience : int, default 2
+        Stop after this many epochs without a gain on the validation rows.
+    batch_size : int, default 32
+        The rows of one step, over all processes.
+    learning_rate : float or "auto"
+        "auto" is 0.003 for Adam, and 1 for Adadelta.
+    dropout : float, default 0.3
+        The rate on word vectors and on the pooled text.
+    category_dropout : float, default 0.2
+        The rate at which training blanks a field, to prepare for unseen values.
+    min_count : int, default 2
+        Rarer words share one vector.
+    max_length : int, default 2000
+        The tokens that are read of each text column. A longer text loses its middle.
+    folds : int, default 1
+        The folds of cross-validation, where there are no dev rows. 1 is a single split.
+    recipe : {"default", "paper"}
+        "default" uses Adam and a running average of the weights, adds direct weights to shared
+        ones, and keeps every pretrained word. "paper" uses Adadelta, and direct weights alone.
+    device : {"auto", "cpu", "cuda", "mps"}
+        "auto" is CUDA if it is present, and otherwise the CPU. Only the CPU has been tested.
+
+    Examples
+    --------
+    >>> from textprior import BiLSTM, TextClassifier
+    >>> rows = {"text": [f"lamp {n}" for n in range(40)], "user": ["kind", "harsh"] * 20}
+    >>> classifier = TextClassifier(meta="user", model=BiLSTM(hidden=16, epochs=20))
+    >>> classifier = classifier.fit(rows, ["good", "bad"] * 20)
+    >>> classifier.predict([{"text": "lamp", "user": "harsh"}]).tolist()
+    ['bad']
     """
 
     kind: ClassVar[str] = "bilstm"
@@ -57,7 +86,20 @@ class BiLSTM(Config):
 
     @classmethod
     def paper(cls, **settings: Any) -> Self:
-        """Return the paper's protocol, at its sizes for Yelp 2013. `settings` override it."""
+        """Return the paper's protocol, at its sizes for Yelp 2013.
+
+        Parameters
+        ----------
+        **settings
+            Settings that override the paper's.
+
+        Examples
+        --------
+        >>> from textprior import BiLSTM
+        >>> model = BiLSTM.paper(bases=4)
+        >>> model.hidden, model.bases
+        (256, 4)
+        """
         preset = cls(
             bases="auto",
             hidden=256,

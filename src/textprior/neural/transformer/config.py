@@ -25,30 +25,60 @@ def require_transformers() -> None:
 
 @dataclass(kw_only=True)
 class Transformer(Config):
-    """A pretrained encoder with low-rank updates, pooled by attention, customized by metadata.
+    """A pretrained encoder with low-rank updates, whose weights depend on the metadata.
+
+    It needs the extra `transformers`. Training downloads the encoder, and saves it in the model.
 
     Parameters
     ----------
-    encoder : A BERT-like model: its name on the Hugging Face hub, or a folder.
-    prefix : Words to put before every text. By default they are those that the encoder was
-        trained with, such as "query:" for E5.
-    customize : "none", or one or more of "bias", "linear", "attention", "encoder", "embedding".
-        "auto" is the first four, or the first three if `frozen`.
-    bases : Their number. "auto" searches from 2 to 30, which takes about seven fits.
-    frozen : Leave the encoder as it is and encode each text once, which suits a CPU.
-    rank : Of each update to the encoder's weights.
-    max_length : The tokens of one window. "auto" is 256, or the encoder's limit if that is less.
-    windows : The most windows that are read of a row. A longer text loses its middle.
-    category_dim : The size of category vectors.
-    epochs : The most passes over the rows. "auto" is 4, or 30 if `frozen`.
-    patience : Stop after this many epochs without a gain on the validation rows.
-    batch_size : Rows a step, over all processes.
-    learning_rate : Adam's. "auto" is 0.001.
-    dropout : The rate on the pooled text.
-    category_dropout : The rate at which training blanks a field, to prepare for unseen values.
-    precision : Of the encoder during a fit: "float32", or "auto" for bfloat16 where the device
-        has it. Prediction is always in float32.
-    device : "auto", "cpu", "cuda" or "mps".
+    encoder : str or path, default "intfloat/e5-small-v2"
+        A BERT-like model: its name on the Hugging Face hub, or a folder.
+    prefix : str, optional
+        Words to put before every text. By default they are those that the encoder was trained
+        with, such as "query:" for E5. They count toward `max_length`.
+    customize : str or list of str
+        The weights that depend on the metadata: "none", or one or more of "bias", "linear",
+        "attention", "encoder" and "embedding". The default, "auto", is the first four, or the
+        first three if `frozen`.
+    bases : int or "auto", default 8
+        The number of bases. "auto" searches from 2 to 30, which takes about seven fits.
+    frozen : bool, default False
+        Leave the encoder as it is and encode each text once, which suits a CPU. The states are
+        kept in memory, and take 768 bytes a token with the default encoder.
+    rank : int, default 8
+        The rank of each update to the encoder's weights.
+    max_length : int or "auto"
+        The tokens of one window. "auto" is 256, or the encoder's limit if that is less.
+    windows : int, default 1
+        The most windows that are read of a row. A longer text loses its middle.
+    category_dim : int, default 32
+        The size of category vectors.
+    epochs : int or "auto"
+        The most passes over the rows. "auto" is 4, or 30 if `frozen`.
+    patience : int, default 2
+        Stop after this many epochs without a gain on the validation rows.
+    batch_size : int, default 32
+        The rows of one step, over all processes. Unless `frozen`, memory grows with
+        `batch_size` × `max_length` × `windows`.
+    learning_rate : float or "auto"
+        Adam's learning rate. "auto" is 0.001.
+    dropout : float, default 0.1
+        The rate on the pooled text.
+    category_dropout : float, default 0.1
+        The rate at which training blanks a field, to prepare for unseen values.
+    precision : {"auto", "float32"}
+        The encoder's precision during a fit. "auto" is bfloat16 where the device has it.
+        Prediction is always in float32.
+    device : {"auto", "cpu", "cuda", "mps"}
+        "auto" is CUDA if it is present, and otherwise the CPU. Only the CPU has been tested.
+
+    Examples
+    --------
+    >>> from textprior import TextClassifier, Transformer
+    >>> model = Transformer(encoder="sentence-transformers/all-MiniLM-L6-v2", frozen=True)
+    >>> classifier = TextClassifier(meta=["user", "product"], model=model)
+    >>> classifier.get_params()["model__frozen"]
+    True
     """
 
     kind: ClassVar[str] = "transformer"

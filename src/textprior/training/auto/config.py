@@ -10,20 +10,33 @@ from textprior.training.base import Config
 
 @dataclass(kw_only=True)
 class Auto(Config):
-    """Linear views of the text and shrunken category offsets, under a basis-customized head.
+    """The default model: a blend of simple learners on the text and the metadata.
 
-    It tunes itself, and by default needs no torch and no download.
+    It tunes itself, and at quality "fast" it needs no download.
 
     Parameters
     ----------
-    quality : "high" adds views of a frozen pretrained encoder, which is saved in the model.
-        Unless `encoder` names one, it downloads one that knows the table's language.
-    encoder : A BERT-like model, by its name on the Hugging Face hub or its folder. Naming one
-        implies quality "high".
-    prefix : Words to put before every text for the encoder. By default they are those that it
-        was trained with, such as "query:" for E5.
-    encode : "auto" runs the encoder only on the rows that the other views are unsure of, where
+    quality : {"fast", "high"}
+        "high" adds a frozen pretrained encoder, which is saved in the model. Unless `encoder`
+        names one, it downloads one that knows the table's language.
+    encoder : str or path, optional
+        A BERT-like model, by its name on the Hugging Face hub or its folder. Naming one implies
+        quality "high".
+    prefix : str, optional
+        Words to put before every text for the encoder. By default they are those that it was
+        trained with, such as "query:" for E5.
+    encode : {"auto", "all"}
+        "auto" runs the encoder only on the rows that the other learners are unsure of, where
         validation shows that this costs at most about 0.2 points. "all" runs it on every row.
+
+    Examples
+    --------
+    >>> from textprior import Auto, TextClassifier
+    >>> texts = ["a great lamp", "superb value", "great fan", "an awful lamp", "poor fan", "awful"]
+    >>> labels = ["good"] * 3 + ["bad"] * 3
+    >>> classifier = TextClassifier(model=Auto(quality="fast")).fit(texts, labels)
+    >>> classifier.predict(["a great kettle"]).tolist()
+    ['good']
     """
 
     kind: ClassVar[str] = "auto"

@@ -33,22 +33,38 @@ _CHOICES = {
 
 @dataclass(kw_only=True)
 class Linear(Config):
-    """A linear model of words and one-hot metadata, with a penalty that knows of word groups.
+    """A linear model of words and metadata, with a penalty that can keep or drop groups of words.
 
     It minimises Σ loss + l1·‖θ‖₁ + l2·‖θ‖² + group_l2·Σ_g w_g‖θ_g‖₂.
 
     Parameters
     ----------
-    penalty : "none", "lasso", "ridge", "elastic" or "network"; or a group lasso over "sentence",
-        "lda", "lsi", "graph", "word2vec" or "custom" groups. "auto" is "custom" where there are
-        `word_groups`, and otherwise "word2vec".
-    word_groups : Lists of words, or the path of a text file with one group a line.
-    l1, l2, group_l2 : A number, or "auto" to tune it. For "network", `group_l2` is the pull of a
-        word towards its neighbours.
-    loss : "logistic" or "squared_hinge".
-    features : "tfidf" of words and pairs of words, or raw "counts" of words. With counts, tuning
-        follows the protocol of Skianis, Rousseau and Vazirgiannis (EMNLP 2016).
-    solver : "auto", or "admm" for that paper's solver, whose ρ is then tuned too.
+    penalty : str
+        "none", "lasso", "ridge", "elastic" or "network"; or a group lasso over "sentence", "lda",
+        "lsi", "graph", "word2vec" or "custom" groups. The default, "auto", is "custom" where there
+        are `word_groups`, and otherwise "word2vec".
+    word_groups : list of lists of str, or path, optional
+        The groups, or a UTF-8 file with one group a line. In the file, spaces or commas part the
+        words. Case is ignored.
+    l1, l2, group_l2 : float or "auto"
+        The strengths; "auto" tunes one. The loss is a sum, so a fixed strength pulls less as rows
+        are added. For "network", `group_l2` is the pull of a word towards its neighbours.
+    loss : {"logistic", "squared_hinge"}
+        The loss of each row.
+    features : {"tfidf", "counts"}
+        Tf-idf of words and pairs of words, or raw counts of words. With counts, tuning follows
+        Skianis, Rousseau and Vazirgiannis (EMNLP 2016).
+    solver : {"auto", "admm"}
+        "admm" is that paper's solver. It is far slower, and its ρ is tuned too.
+
+    Examples
+    --------
+    >>> from textprior import Linear, TextClassifier
+    >>> texts = ["a great lamp", "superb value", "great fan", "an awful lamp", "poor fan", "awful"]
+    >>> labels = ["good"] * 3 + ["bad"] * 3
+    >>> model = Linear(word_groups=[["great", "superb"], ["awful", "poor"]])
+    >>> TextClassifier(model=model).fit(texts, labels).predict(["superb lamp"]).tolist()
+    ['good']
     """
 
     kind: ClassVar[str] = "linear"
@@ -64,7 +80,21 @@ class Linear(Config):
 
     @classmethod
     def paper(cls, penalty: str = "auto", **settings: Any) -> Self:
-        """Return the paper's settings: word counts, with strengths from {0.01, 0.1, 1, 10, 100}."""
+        """Return the paper's settings: word counts, with strengths from {0.01, 0.1, 1, 10, 100}.
+
+        Parameters
+        ----------
+        penalty : str
+            The penalty, as for the class.
+        **settings
+            Settings that override the paper's.
+
+        Examples
+        --------
+        >>> from textprior import Linear
+        >>> Linear.paper("sentence").features
+        'counts'
+        """
         return cls(penalty=penalty, features="counts").set_params(**settings)
 
     @property
