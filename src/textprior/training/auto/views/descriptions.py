@@ -15,6 +15,7 @@ from textprior.training.classes import ClassTexts
 
 _LOGITS = 15.0  # the logit that a cosine of one stands for
 _WEIGHT_BESIDE_ROWS = 0.3
+_WORDS_BESIDE_AN_ENCODER = 0.1
 _POOL_ROWS_FOR_IDF = 5_000
 
 
@@ -47,6 +48,12 @@ def likeness_terms(features: Features) -> list[Term]:
         weigh = _vector_weights if key.kind == "encoder" else _word_weights
         terms.append(Term(key, weigh(features, key, texts) * np.float32(_LOGITS)))
     return terms
+
+
+def likeness_factors(terms: list[Term]) -> list[float]:
+    """Return each term's weight where no head can learn one."""
+    of_words = _WORDS_BESIDE_AN_ENCODER if any(t.key.kind == "encoder" for t in terms) else 1.0
+    return [1.0 if term.key.kind == "encoder" else of_words for term in terms]
 
 
 def extra_points(features: Features, key: Key) -> np.ndarray:
