@@ -41,8 +41,10 @@ nav:
   - Guides:
       - guides/routing.md
       - guides/taxonomy.md
+      - guides/no-labels.md
       - guides/tagging.md
       - guides/shipping.md
+      - guides/large-tables.md
       - guides/coming-from.md
   - Reference:
       - reference/commands.md
@@ -57,6 +59,9 @@ nav:
       - methods/models.md
       - methods/auto.md
       - methods/high.md
+      - methods/routing.md
+      - methods/classes.md
+      - methods/tagging.md
       - methods/metadata.md
       - methods/linear.md
       - methods/bilstm.md

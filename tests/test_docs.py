@@ -1,4 +1,4 @@
-"""The manual's examples, run page by page on the first rows of the demo's tables."""
+"""The manual's examples, run page by page on the demo's tables, and those of the docstrings."""
 
 import os
 import re
@@ -19,22 +19,24 @@ from tests.neural.transformer.test_loading import hub_failure
 from tests.serve.server import wait_until
 from textprior.cli import main
 from textprior.tasks.demo import write_demo_tables
+from textprior.tasks.samples import write_samples
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
 TEST_ROWS = 100
 NOT_RUN = ("pip ", "make ", "python -m benchmarks.")  # they install, fetch or run these tests
-RUN_ELSEWHERE = ("textprior compare yelp",)  # in workflows/test_customization.py
+DONE_BY_THE_FIXTURE = ("textprior demo",)
+RUN_ELSEWHERE = ("textprior compare yelp",)  # in tasks/test_customization.py
 QUICKER = ["--set=epochs=1", "--set=max_length=10"]
 ENCODER = re.compile("--quality high|--model transformer")
 
 # What a page says of its examples' output.
 PRINTED = {
     "README.md": ["superb"],
-    "routing.md": ["1 pair.*delivery +shipping", "each class", "'app'"],
+    "routing.md": ["'app'"],
     "server.md": ['"prediction"'],
     "taxonomy.md": ["Accepted to level.*Level 1: .*Where paths go wrong"],
-    "scale.md": ["Training in passes"],
+    "large-tables.md": ["Training in passes"],
     "results.md": ["Row 44: predicted"],
 }
 WRITTEN = {"README.md": {"predictions.csv": TEST_ROWS}, "routing.md": {"to-label.csv": 50}}
@@ -44,12 +46,19 @@ def examples(page):
     return re.findall(r"```(sh|python)\n(.*?)```", page.read_text("utf-8"), re.S)
 
 
+def without_figures(output):
+    """Return the lines of some output, less the figures, whose last digits vary by processor."""
+    lines = [re.sub(r"\d[\d.,]*", "0", line).split() for line in output.splitlines()]
+    return {" ".join(words) for words in lines if words not in ([], ["..."])}
+
+
 @pytest.fixture(scope="module")
 def demo(tmp_path_factory):
     folder = tmp_path_factory.mktemp("demo")
     train, test = write_demo_tables(folder)
     for path, rows in ((train, 250), (test, TEST_ROWS)):
         pl.read_csv(path).head(rows).write_csv(path)
+    write_samples(folder)
     (folder / "glove.txt").write_text("superb 1 0\nawful -1 0\nthe 0 1\n")
     assert main(["train", str(train), "--meta=user,product", f"-o{folder}/model.tprior"]) == 0
     return folder
@@ -90,29 +99,43 @@ def run_line(line, jobs):
         jobs.enter_context(in_the_background(words[:-1]))
     elif words[0] == "textprior":
         assert main(words[1:] + QUICKER * ("transformer" in words)) == 0, line
-    elif words[0] == "python":
-        runpy.run_path(words[1])
+    elif words[0] == "cd":
+        os.chdir(Path("..", words[1]))  # each page starts inside the demo's folder
     else:
         subprocess.run(words, check=True, timeout=120, env=os.environ | {"no_proxy": "*"})
 
 
 @pytest.mark.parametrize("page", [*filter(examples, PAGES)], ids=lambda page: page.name)
 def test_the_examples_run(page, demo, tmp_path, monkeypatch, capfd):
-    (tmp_path / "docs").symlink_to(ROOT / "docs")
     monkeypatch.chdir(shutil.copytree(demo, tmp_path / "textprior-demo"))
+    names = {}
     with ExitStack() as jobs:
         for language, code in examples(page):
             if language == "python":
-                exec(code, {})
+                if "mlflow" not in code:
+                    exec(code, names)
                 continue
             for line in on_a_free_port(code).replace("\\\n", "").splitlines():
-                if not line.startswith(NOT_RUN + RUN_ELSEWHERE):
+                if not line.startswith(NOT_RUN + RUN_ELSEWHERE + DONE_BY_THE_FIXTURE):
                     run_line(line, jobs)
     printed = "".join(capfd.readouterr())
     for pattern in PRINTED.get(page.name, []):
         assert re.search(pattern, printed, re.S), pattern
+    if page.parent.name == "guides":
+        for shown in re.findall(r"```text\n(.*?)```", page.read_text("utf-8"), re.S):
+            assert without_figures(shown) - without_figures(printed) == set()
     for name, rows in WRITTEN.get(page.name, {}).items():
         assert len(pl.read_csv(name)) == rows
+
+
+def test_the_recipe_for_mlflow(demo, tmp_path, monkeypatch):
+    monkeypatch.setenv("MLFLOW_DISABLE_TELEMETRY", "true")
+    pytest.importorskip("mlflow")
+    monkeypatch.chdir(shutil.copytree(demo, tmp_path / "textprior-demo"))
+    monkeypatch.setattr(sys, "path", sys.path.copy())  # loading a model adds its code
+    [recipe] = [code for _, code in examples(ROOT / "docs/guides/shipping.md") if "mlflow" in code]
+    exec(recipe, {"__name__": "__main__"})
+    assert Path("reviews/MLmodel").exists()
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
@@ -126,3 +149,9 @@ def test_links_and_benchmarks_lead_somewhere(page):
             assert anchor in [re.sub(r"[^\w -]", "", t).lower().replace(" ", "-") for t in titles]
     for name in re.findall(r"[ `]benchmarks\.([a-z]\w+)", text):
         assert (ROOT / "benchmarks" / f"{name}.py").exists(), name
+
+
+def test_the_page_of_commands_is_their_help():
+    generate = runpy.run_path(str(ROOT / "docs" / "generate.py"))
+    written = generate["COMMANDS_PAGE"].read_text("utf-8")
+    assert written == generate["commands_page"](), "Run `make docs`, and commit the page."
