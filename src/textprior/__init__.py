@@ -4,7 +4,8 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from textprior.estimators.classifier import TextClassifier, load
+    from textprior.estimators.classifier import TextClassifier
+    from textprior.estimators.regressor import TextRegressor, load
     from textprior.inference.predictor import Predictor
     from textprior.neural.bilstm.config import BiLSTM
     from textprior.neural.transformer.config import Transformer
@@ -21,6 +22,7 @@ __all__ = [
     "Predictor",
     "StructuredLinearClassifier",
     "TextClassifier",
+    "TextRegressor",
     "Transformer",
     "load",
 ]
@@ -35,7 +37,8 @@ _HOMES = {
     "StructuredLinearClassifier": "solver.estimator",
     "TextClassifier": "estimators.classifier",
     "Transformer": "neural.transformer.config",
-    "load": "estimators.classifier",
+    "TextRegressor": "estimators.regressor",
+    "load": "estimators.regressor",
 }
 
 

@@ -32,7 +32,7 @@ def calibrate(
     """Refit a model's calibration and thresholds on fresh labelled rows, without training."""
     check_outputs([output], [data])
 
-    from textprior.estimators.classifier import load
+    from textprior.estimators.regressor import load
     from textprior.table.frames import concat
     from textprior.tasks.tables import labelled_batches
 
@@ -60,6 +60,9 @@ def _lines(result: dict[str, Any]) -> list[str]:
     ]
     if facts.get("outside_rows"):
         lines.append(f"{facts['outside_rows']:,} of them belong to no class.")
+    if "range_coverage" in before:
+        now, then = result["training"]["range_coverage"], before["range_coverage"]
+        lines.append(f"The range holds {now:.1%} of their values, and held {then:.1%}.")
     if before.get("precision") is not None:
         lines.append(
             f"The model as it was accepted {before['coverage']:.1%} of them, "

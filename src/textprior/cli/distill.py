@@ -28,14 +28,16 @@ def distill(
     """Train a fast model on a slower one's probabilities for a pool of rows."""
     check_outputs([output], [model, *pool])
 
-    from textprior.estimators.classifier import load
+    from textprior.runtime.progress import Progress
     from textprior.table.read import read_batches
     from textprior.table.source import source_name
+    from textprior.tasks.distill import distill
+    from textprior.tasks.models import load_model, save_model
     from textprior.tasks.tables import given_columns
 
-    teacher = load(model).set_params(verbose=True)
-    columns, rows = teacher.trained_.schema.columns, []
-    options = replace(reading.options, numbers=teacher.trained_.schema.number)
+    settings, teacher = load_model(model)
+    columns, rows = teacher.schema.columns, []
+    options = replace(reading.options, numbers=teacher.schema.number)
     for path in pool:
         for frame in read_batches(path, options, wanted=columns):
             with about(source_name(path)):
@@ -43,13 +45,11 @@ def distill(
             rows += [
                 dict(zip(cells, row, strict=True)) for row in zip(*cells.values(), strict=True)
             ]
-    student = teacher.distill(rows).set_params(verbose=False)
-    student.save(output)
-    summary = student.summary_
+    student = distill(teacher, rows, seed=teacher.summary.seed, progress=Progress(True))
+    save_model(output, settings, student)
+    summary = student.summary.to_dict()
     if as_json:
-        say_json(
-            {"model": str(output), "agreement": summary["score"], **student.trained_.describe()}
-        )
+        say_json({"model": str(output), "agreement": summary["score"], **student.describe()})
     else:
         say(
             f"Agreement with the teacher: {summary['score']:.3f}, on "

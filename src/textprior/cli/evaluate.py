@@ -33,7 +33,7 @@ def evaluate(
     """Score a model on rows whose labels are known."""
     check_outputs([report], [model, data, against])
 
-    from textprior.estimators.classifier import load
+    from textprior.estimators.regressor import load
     from textprior.tasks.evaluate import result
     from textprior.tasks.evaluate.slices import split_format
     from textprior.tasks.tables import labelled_batches

@@ -45,7 +45,7 @@ def explain(
         raise InputError(f"--row is {min(row)}, but rows count from 1. The first is --row 1.")
     pairs = [split_pair(pair, "--what-if", "user=u17") for pair in what_if or []]
 
-    from textprior.estimators.classifier import load
+    from textprior.estimators.regressor import load
     from textprior.explanation.terminal import show_explanation
     from textprior.table.read import read_batches
     from textprior.tasks import explain as explaining

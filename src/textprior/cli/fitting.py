@@ -61,6 +61,9 @@ class Fitting:
             help="A tree of labels: a column a level, a path, or a code's prefixes.",
         ),
     ] = None
+    value: Annotated[
+        str | None, option(value="COL", help="A number to predict, in place of a label.")
+    ] = None
     meta: Annotated[
         list[str] | None, option(value="COL,COL", help="Categorical columns, such as user,product.")
     ] = None
@@ -106,7 +109,9 @@ class Fitting:
     ] = None
     metric: Annotated[
         str | None,
-        option(value="NAME", help="accuracy (micro_f1 with --labels), macro_f1, log_loss or rmse."),
+        option(
+            value="NAME", help="accuracy (micro_f1 with --labels), macro_f1, log_loss, rmse or mae."
+        ),
     ] = None
     order: Annotated[str | None, option(value="A,B,C", help="The labels, lowest first.")] = None
     class_weight: Annotated[
@@ -206,11 +211,14 @@ class Fitting:
 
     def _labels(self) -> tuple[list[str], dict[str, Any]]:
         """Return the label columns, and the setting that chooses their kind."""
-        if sum(map(bool, (self.label, self.labels, self.levels))) > 1:
+        if sum(map(bool, (self.label, self.labels, self.levels, self.value))) > 1:
             raise InputError(
-                "--label is for one label a row, --labels for several, and --levels for a tree. "
-                "Give one."
+                "--label is for one label a row, --labels for several, --levels for a tree, and "
+                "--value for a number. Give one."
             )
+        if self.value:
+            name, mark = name_and_value(self.value)
+            return [name], {"value": mark or True}
         if self.levels:
             return _levels(self.levels)
         if len(set(self.label or [])) > 1:

@@ -19,6 +19,7 @@ _FLAGS = {
     "times": "--split-by-time",
     "random_state": "--seed",
     "output": "-o",
+    "pool": "distill",
 }
 # These are settings of a model, which have no flag of their own.
 _SETTINGS = {"encoder", "prefix", "encode", "penalty", "word_groups"}

@@ -29,7 +29,7 @@ def inspect(
     """Show what a model learnt, and how it was trained."""
     category = None if near is None else split_pair(near, "--near", "user=u17")
 
-    from textprior.estimators.classifier import load
+    from textprior.estimators.regressor import load
     from textprior.tasks.inspect import nearest_categories
 
     classifier = load(model)

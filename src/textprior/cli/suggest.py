@@ -33,7 +33,7 @@ def suggest(
 
     Without -o they are CSV on standard output.
     """
-    from textprior.estimators.classifier import load
+    from textprior.estimators.regressor import load
     from textprior.table.read import read_batches
     from textprior.table.source import source_name
     from textprior.table.write import check_output, write_batches

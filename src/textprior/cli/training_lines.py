@@ -14,6 +14,7 @@ _MOST_CANDIDATES = 12
 
 # Below these, knowledge from outside the table is worth the most.
 _SMALL_TABLE, _SHORT_TEXT = 5_000, 30
+_COMPARED_SCORES = ("accuracy", "micro_f1", "macro_f1", "log_loss", "rmse", "mae")
 
 
 def preview_lines(preview: dict[str, Any], memory: bool = False) -> list[str]:
@@ -118,7 +119,7 @@ def _listed_classes(preview: dict[str, Any]) -> str:
 
 
 def _order(preview: dict[str, Any]) -> str:
-    if not preview["ordered"]:
+    if not (preview["ordered"] and preview["has_classes"]):
         return ""
     names = [one["label"] for one in preview["classes"]]
     shown = " < ".join(names if len(names) <= 6 else [*names[:3], "…", names[-1]])
@@ -178,7 +179,7 @@ def summary_lines(result: dict[str, Any]) -> list[str]:
         scores.append(("Text alone", summary["text_only"]))
     if "without_half_life" in summary:
         scores.append(("Without the half-life", summary["without_half_life"]))
-    scores.append(("Majority baseline", summary["majority"]))
+    scores.append((result["data"]["baseline_name"].capitalize(), summary["majority"]))
     lines = [
         f"Validation {summary['metric']} ({summary['method']}; {rows}{since})",
         *table((name, f"{score:.3f}") for name, score in scores),
@@ -186,6 +187,9 @@ def summary_lines(result: dict[str, Any]) -> list[str]:
     if fields:
         header = ("Field", "Added", "Score if blank", "Blank or unseen")
         lines += ["", *table([header, *(_field_row(*item) for item in fields.items())])]
+    if "range_coverage" in summary:
+        covered = summary["range_coverage"]
+        lines += ["", f"The range from low to high holds {covered:.1%} of the validation values."]
     if "encoded_share" in summary:
         lines += ["", f"The encoder reads {summary['encoded_share']:.0%} of the validation rows."]
     return lines + acceptance_lines(result)
@@ -195,17 +199,18 @@ def like_lines(result: dict[str, Any]) -> list[str]:
     like = result["like"]
     changes = {"New": like["new_classes"], "Gone": like["lost_classes"]}
     lines = [f"  {what}: {listed(names, 20)}" for what, names in changes.items() if names]
-    lines.insert(0, f"Classes since {like['model']}:{'' if lines else ' the same.'}")
+    if result["data"]["has_classes"]:
+        lines.insert(0, f"Classes since {like['model']}:{'' if lines else ' the same.'}")
     new = like["holdout"]
     if new:
         old, test = new["against"], new["sign_test"]
-        keys = [key for key in ("accuracy", "micro_f1", "macro_f1", "log_loss") if key in new]
+        keys = [key for key in _COMPARED_SCORES if key in new]
         scores = [(key, f"{new[key]:.3f}", f"{old[key]:.3f}") for key in keys]
         lines += [
             "",
             f"On the {counted(new['rows'], 'held-out row')} that neither model trained on",
             *table([("", "This model", "The earlier"), *scores]),
-            f"Only this model is right on {test['wins']:,}, and only the earlier on "
+            f"This model does better on {test['wins']:,}, and the earlier on "
             f"{test['losses']:,} (sign test, p = {min(test['p_better'], test['p_worse']):.3g}).",
         ]
     return lines

@@ -130,6 +130,8 @@ class Reasons:
     "attention" the words carry attention, and a field's weight is the fall when it is blank.
 
     In a tree, `levels` explain each step of the path against the others under the same parent.
+
+    For a number, `name` is the estimate as text, and `scale` names what `score` is.
     """
 
     prediction: Any
@@ -151,6 +153,8 @@ class Reasons:
     other_labels: list["Reasons"] = field(default_factory=list)
     level: int | None = None  # of the step that this explains, from 1
     levels: list["Reasons"] = field(default_factory=list)
+    range: tuple[float, float] | None = None
+    scale: str | None = None
 
     def to_dict(self) -> dict[str, Any]:
         """Return the explanation as plain JSON values."""
@@ -161,6 +165,9 @@ class Reasons:
             "kind": self.kind,
             **self._label_dict(),
         }
+        if self.range is not None:
+            del result["confidence"], result["probabilities"]
+            result.update(low=self.range[0], high=self.range[1], scale=self.scale)
         if self.threshold is not None:
             result["other_labels"] = [other._label_dict() for other in self.other_labels]
         if self.levels:
@@ -200,7 +207,8 @@ class Reasons:
         words = ", ".join(quoted(word, 20) for word, _ in self._strongest_words(3)[0])
         noun = "strongest words" if self.kind == "contribution" else "most attention on"
         why = f"; {noun} {words}" if words else ""
-        return f"<Explanation of {quoted(self.name)} at {self.probabilities[self.name]:.0%}{why}>"
+        sureness = "" if self.range else f" at {self.probabilities[self.name]:.0%}"
+        return f"<Explanation of {quoted(self.name)}{sureness}{why}>"
 
     # The terminal and the HTML views share what follows.
 
@@ -218,7 +226,13 @@ class Reasons:
         return others[:count] + [name for name in others[count:] if name == self.versus]
 
     def _with_chances(self, names: list[str]) -> str:
-        return ", ".join(f"{name} at {self.probabilities[name]:.1%}" for name in names)
+        return ", ".join(f"{name} {self._sureness(name)}" for name in names)
+
+    def _sureness(self, name: str) -> str:
+        if self.range is None:
+            return f"at {self.probabilities[name]:.1%}"
+        low, high = (f"{end:,.0f}" if abs(end) >= 1_000 else f"{end:.4g}" for end in self.range)
+        return f"(likely {low} to {high})"
 
     def _verdict(self) -> str:
         """Introduce a step of a path, or say whether one of several labels is given and why."""
@@ -233,6 +247,10 @@ class Reasons:
 
     def _caption(self) -> str:
         """Return the title of the table of `_parts`."""
+        if self.scale is not None:
+            if self.kind == "attention":
+                return f"What each field adds, over a blank, to {self.scale}"
+            return f"The parts of {self.scale}"
         if self.threshold is not None:
             what = f"log odds of {self.name}"
         elif self.level is not None:

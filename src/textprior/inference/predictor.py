@@ -7,7 +7,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from textprior.inference import multilabel, tree  # noqa: F401  (each defines a kind of target)
+from textprior.inference import multilabel, tree, value  # noqa: F401  (each defines a kind of target)
 from textprior.inference.acceleration import ACCELERATION
 from textprior.inference.cascade import Cascade, scorer_from_state
 from textprior.inference.categories import Categories

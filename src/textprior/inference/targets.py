@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, fields, replace
+from itertools import chain
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -131,6 +132,11 @@ class Target:
         if novelty is not None:
             columns["novelty"] = novelty
         return columns
+
+    def classes_in(self, predictions: np.ndarray) -> list[Any]:
+        """Return the class of each label in a column of predictions, for counting them."""
+        cells = predictions.tolist()
+        return list(chain(*cells)) if cells and isinstance(cells[0], list) else cells
 
     def column_types(self) -> dict[str, Any]:
         """Return the Python type of each of the `columns` whose cells may be empty or lists."""

@@ -43,6 +43,8 @@ class Question(NamedTuple):
     threshold: float | None = None
     coupling: float = 0.0
     level: int | None = None
+    range: tuple[float, float] | None = None
+    scale: str | None = None
 
 
 @dataclass(frozen=True, eq=False)
@@ -65,6 +67,8 @@ class LabelKind(ABC):
     metrics: ClassVar[tuple[str, ...]]
     refused_settings: ClassVar[Mapping[str, str]] = {}  # each with what to do instead
     exclusive: ClassVar[bool] = True  # a softmax over the classes, or else a sigmoid for each
+    has_classes: ClassVar[bool] = True  # whether they are the user's own, and not only bins
+    baseline_name: ClassVar[str] = "majority baseline"
     has_novelty: ClassVar[bool] = False  # whether a row can be told to have none of the classes
 
     class_labels: Sequence[Label] = ()
@@ -187,6 +191,14 @@ class LabelKind(ABC):
         """Return each encoded row's label as text."""
         return [self.names[place] for place in y]
 
+    def true_labels(self, target: Target, data: Dataset) -> np.ndarray:
+        """Return the rows' own labels, in the form of `target.predict`."""
+        return target.labels_of(data.y)
+
+    def shown_labels(self, data: Dataset) -> list[str]:
+        """Return the known labels of one row, as text."""
+        return [self.names[place] for place in data.label_pairs()[1] if place >= 0]
+
     # Fitting
 
     @abstractmethod
@@ -208,7 +220,7 @@ class LabelKind(ABC):
 
     @abstractmethod
     def fit_counts(self, counts: Counter, sample: pl.Series) -> Self:
-        """Return a copy with the classes of `counts`. `sample` is any part of the column."""
+        """Return a copy with the classes of `counts`. `sample` is some of the cells."""
 
     def fit(self, values: Any, name: str = "label") -> Self:
         """Return a copy with the classes of these training labels."""
@@ -302,6 +314,10 @@ class LabelKind(ABC):
         claims = self.claims(target, probabilities, rows)
         return with_thresholds(target, claims, rows, precision, per_class, repeated)
 
+    def with_range(self, target: Target, probabilities: np.ndarray, rows: Dataset) -> Target:
+        """Return the target with any range around its answers set on these held-out rows."""
+        return target
+
     @abstractmethod
     def acceptance(
         self,
@@ -328,6 +344,10 @@ class LabelKind(ABC):
     def chances_wrong(self, probabilities: np.ndarray, y: np.ndarray) -> np.ndarray:
         """Return the chance that each row is mislabelled, from out-of-fold probabilities."""
 
+    def suspicion(self, probabilities: np.ndarray, data: Dataset) -> np.ndarray:
+        """Return `chances_wrong` for these rows. A kind may look at their `truth` too."""
+        return self.chances_wrong(probabilities, data.y)
+
     @abstractmethod
     def soft_labels(self, probabilities: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """Return weighted rows that teach these probabilities: their origins, `y` and weights."""
@@ -340,6 +360,8 @@ class LabelKind(ABC):
             "label_kind": self.kind,
             "nouns": list(self.nouns),
             "classes_are": self.nouns[1],
+            "baseline_name": self.baseline_name,
+            "has_classes": self.has_classes,
             "multilabel": False,
             "ordered": False,
         }

@@ -9,9 +9,10 @@ from textprior.labels.base import LabelKind
 from textprior.labels.one_class import OneClass
 from textprior.labels.several import MultiLabel
 from textprior.labels.tree import TreeLabels
+from textprior.labels.value import Value
 from textprior.runtime.errors import InputError, Parameter
 
-KINDS: list[type[LabelKind]] = [MultiLabel, TreeLabels]
+KINDS: list[type[LabelKind]] = [MultiLabel, TreeLabels, Value]
 """The kinds that a setting asks for. Where none does, a row has one class."""
 
 

@@ -473,9 +473,6 @@ class ClassTally(Tally):
             "lost": lost,
         }
 
-    def _coverage(self, kept: np.ndarray, right: np.ndarray) -> np.ndarray:
-        return kept / self.rows
-
     def _counts(self) -> np.ndarray:
         truth, predicted = np.array(list(self.pairs)).T
         rows, size = np.array(list(self.pairs.values())), len(self.names)
@@ -547,7 +544,8 @@ def check_classes(
             f"{rows:,} rows; the limit is {MAX_SINGLE_ROW_CLASSES}), so it looks like an id, a "
             "text or a measurement. Choose another with ",
             Parameter(parameter),
-            ", or group its values into classes. If each row describes a class, give the table as ",
+            [". To predict it as a number, use ", Parameter("value")],
+            ", which is TextRegressor in Python. If each row describes a class, give the table as ",
             [Parameter("classes"), "."],
         )
     if len(labels) == rows:

@@ -6,13 +6,13 @@ from dataclasses import dataclass
 from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
-from scipy.special import expit
+from scipy.special import betainc, expit
 
 from textprior.inference.dataset import Dataset
 from textprior.inference.targets import Target, label_name
 from textprior.runtime.display import counted
 from textprior.runtime.layout import table
-from textprior.validation.intervals import Interval, ratio, ratio_terms
+from textprior.validation.intervals import Interval, ratio, ratio_interval, ratio_terms
 from textprior.validation.metrics import CALIBRATION_BINS, calibration_bins, f1_scores
 
 _MOST_CLASSES_SHOWN, _MOST_PAIRS_SHOWN = 30, 10
@@ -60,6 +60,8 @@ class Tally(ABC):
     """
 
     metric: ClassVar[str]
+    is_share: ClassVar[bool] = True  # whether `metric` runs from 0 to 1, and more is better
+    sure: ClassVar[float] = 0.9  # the probability from which a wrong answer is a sure error
     template: ClassVar[str]  # in report/templates: the sections and the wording of a report
 
     def __init__(
@@ -110,13 +112,13 @@ class Tally(ABC):
     def sections(self, scores: dict[str, Any]) -> list[list[str]]:
         """Return the terminal's lines below the headline, a list for each section."""
 
-    @abstractmethod
     def _claims(self, scored: Scored) -> tuple[np.ndarray, np.ndarray]:
-        """Return each answer's confidence, and whether it is right."""
+        """Return each answer's confidence, and whether it is right, for `add`."""
+        raise NotImplementedError
 
-    @abstractmethod
     def _coverage(self, kept: np.ndarray, right: np.ndarray) -> np.ndarray:
         """Return what each threshold gives in return for its precision."""
+        return kept / self.rows
 
     def add(self, scored: Scored) -> None:
         self.rows += len(scored.data)
@@ -135,6 +137,29 @@ class Tally(ABC):
 
     def terms(self, scored: Scored) -> np.ndarray:
         return ratio_terms(*self.credit(scored))
+
+    def estimate(self, sums: np.ndarray) -> dict[str, Any]:
+        """Return the score and its interval for a slice, from the sum of its rows' `terms`."""
+        interval = ratio_interval(sums)  # None for F1, where no label is true and none is given
+        return {self.metric: interval and ratio(sums)[0], "interval": interval and list(interval)}
+
+    def chance_of_slice(self, sums: np.ndarray) -> float:
+        """Return the chance that a slice as good as the whole would score so badly."""
+        score, size = ratio(sums)
+        hits = score * size
+        return float(betainc(size - hits, hits + 1, 1 - self.score)) if score < 1 else 1.0
+
+    def shortfall(self, score: float) -> float:
+        """Return how much worse a slice's score is than the whole's, as a share."""
+        return self.score - score
+
+    def row_merits(self, terms: np.ndarray) -> np.ndarray:
+        """Return how well each row did. A row with no label, to which none is given, is right."""
+        return np.where(terms[:, 2], terms[:, 1] / terms[:, 2].clip(min=1), 1)
+
+    def points(self) -> np.ndarray:
+        """Return the true value and the estimate of some rows, if the answers are numbers."""
+        return np.zeros((0, 2))
 
     @property
     def score(self) -> float:

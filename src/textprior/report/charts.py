@@ -40,6 +40,7 @@ class Chart:
     low: float = 0.0
     high: float = 1.0
     lines: list[Line] = field(default_factory=list)
+    y_names: dict[float, str] = field(default_factory=dict)  # in place of the shares
 
     def __post_init__(self) -> None:
         self.step = next(s for s in (0.01, 0.02, 0.05, 0.1, 0.2) if self.high - self.low <= 5 * s)
@@ -47,8 +48,9 @@ class Chart:
         self.high = max(np.ceil(self.high / self.step - 1e-9) * self.step, self.low + self.step)
 
     @property
-    def y_ticks(self) -> list[float]:
-        return np.arange(self.low, self.high + self.step / 2, self.step).tolist()
+    def y_ticks(self) -> dict[float, str]:
+        shares = np.arange(self.low, self.high + self.step / 2, self.step).tolist()
+        return self.y_names or {share: f"{share:z.0%}" for share in shares}
 
     def x(self, value: float) -> float:
         return round(float(LEFT + value * (RIGHT - LEFT)), 1)
@@ -134,6 +136,32 @@ def effect_chart(effect: EffectCurves) -> Chart:
     spare = max(_LEAST_EFFECT_AXIS - (max(heights) - min(heights)), 0) / 2
     title = effect.column[:40] if effect.along in ("value", "date") else effect.along.capitalize()
     return Chart(title, ticks, max(min(heights) - spare, 0), min(max(heights) + spare, 1), lines)
+
+
+def scatter_chart(points: list[np.ndarray]) -> Chart:
+    """Chart each model's estimates against the true values. The furthest lie on the edge."""
+    low, high = np.quantile(np.vstack(points), [0.005, 0.995])
+    span = (high - low) or 1.0
+    lines = [Line("guide", [(0, 0), (1, 1)])]
+    for style, own in zip(_STYLES, points, strict=False):
+        places = np.clip((own - low) / span, 0, 1).tolist()
+        tips = [f"True {truth:,.6g}, predicted {estimate:,.6g}" for truth, estimate in own]
+        lines.append(
+            Line(style, [], [Dot(x, y, tip) for (x, y), tip in zip(places, tips, strict=True)])
+        )
+    power = 10 ** np.floor(np.log10(span / 5))
+    step = next(power * size for size in (1, 2, 5, 10) if span <= 5 * power * size)
+    values = np.arange(np.ceil(low / step), (low + span) / step + 1e-9) * step
+    names = {float((value - low) / span): _short(value) for value in values}
+    x_ticks = [(place, name, "") for place, name in names.items()]
+    return Chart("True value across, estimate up", x_ticks, lines=lines, y_names=names)
+
+
+def _short(value: float) -> str:
+    for size, suffix in ((1e9, "G"), (1e6, "M"), (1e4, "k")):
+        if abs(value) >= size:
+            return f"{value / (1e3 if suffix == 'k' else size):.4g}{suffix}"
+    return f"{value:z.4g}"
 
 
 def _line_through(style: str, dots: list[Dot]) -> Line:

@@ -77,6 +77,7 @@ def _render(file: str, /, **values: Any) -> str:
         basis_leanings,
         charts.calibration_chart,
         charts.coverage_chart,
+        charts.scatter_chart,
         counted,
         slices_shown,
         threshold_choices,

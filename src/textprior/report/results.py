@@ -42,6 +42,7 @@ class ModelResults:
     baselines: dict[str, float]
     bins: np.ndarray
     curve: Curve
+    points: np.ndarray
     categories: dict[str, LearntCategories]
 
 

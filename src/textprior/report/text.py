@@ -114,7 +114,7 @@ def training_facts(learnt: dict[str, Any]) -> list[tuple[str, str]]:
         "Numbers": ", ".join(columns.get("number", [])),
         "Dates": ", ".join(columns.get("date", [])),
         "Embeddings": ", ".join(columns.get("embedding", [])),
-        **_validation(training),
+        **_validation(training, learnt["baseline_name"]),
         "Accepts": "" if target is None else f"{accepts}, for a precision of {target:g}",
         "Never accepts": "" if target is None else never_accepted(learnt),
         "Settings": "; ".join(settings),
@@ -151,13 +151,13 @@ def _class_list(counts: dict[str, int] | None) -> str:
     )
 
 
-def _validation(training: dict[str, Any]) -> dict[str, str]:
+def _validation(training: dict[str, Any], baseline: str) -> dict[str, str]:
     if training["score"] is None:
         return {"Validation": _NOT_VALIDATED}
     return {
         "Tuned by": f"{training['method']}, {counted(training['validation_rows'], 'row')}",
         "Validation": f"{training['metric']} {training['score']:.3f}, "
-        f"against {training['majority']:.3f} for the majority baseline",
+        f"against {training['majority']:.3f} for the {baseline}",
     }
 
 

@@ -8,7 +8,7 @@ from typing import Any
 from fastapi import FastAPI, HTTPException, Request, Response
 from fastapi.responses import StreamingResponse
 
-from textprior.estimators.classifier import TextClassifier
+from textprior.estimators.estimator import Estimator
 from textprior.runtime.display import quoted
 from textprior.serve import limits
 from textprior.serve.answering import Answerer, to_json
@@ -21,7 +21,7 @@ from textprior.serve.page.fields import describe_field
 _BYTES_A_WRITE = 1_000_000
 
 
-def create_app(classifier: TextClassifier, access: Access | None = None) -> Gate:
+def create_app(classifier: Estimator, access: Access | None = None) -> Gate:
     """Return the ASGI application that serves one model."""
     access = access or Access()
     trained = classifier.trained_

@@ -97,7 +97,8 @@ def answer_body(target: Target) -> TypeAdapter:
     for name, column in target.columns(np.full((1, classes), 1 / classes)).items():
         kind = type(column.tolist()[0])
         if name == "prediction":
-            cells[name] = list[label] if kind is list else label
+            is_class = column.tolist()[0] in target.classes
+            cells[name] = list[label] if kind is list else label if is_class else kind
         elif name == "confidence":
             cells[name] = kind
         else:

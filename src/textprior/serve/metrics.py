@@ -3,7 +3,6 @@
 import collections
 import os
 from functools import cache
-from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -50,13 +49,13 @@ class Metrics:
 
     def count_rows(self, data: Dataset, columns: dict[str, np.ndarray]) -> None:
         """Count some rows, with the columns that `predict` gave them."""
-        predictions, novelty = columns["prediction"].tolist(), columns.get("novelty")
         self._rows.inc(len(data))
-        labels = chain(*predictions) if isinstance(predictions[0], list) else predictions
+        labels = self._target.classes_in(columns["prediction"])
         for label, count in collections.Counter(labels).items():
             self._classes[label].inc(count)
-        for confidence in columns["confidence"].tolist():
+        for confidence in map(float, columns.get("confidence", ())):
             self._confidence.observe(confidence)
+        novelty = columns.get("novelty")
         if novelty is not None:
             for value in novelty[~np.isnan(novelty)].tolist():
                 self._novelty.observe(value)

@@ -16,7 +16,8 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from textprior.estimators.classifier import TextClassifier, load
+from textprior.estimators.estimator import Estimator
+from textprior.estimators.regressor import load
 from textprior.inference.acceleration import ACCELERATION
 from textprior.inference.cascade import Cascade
 from textprior.inference.scorer import Scorer
@@ -98,7 +99,7 @@ def _worker_app() -> Any:
     return _ready_app(load(model_path), Access(_token(), tuple(hosts), root_path))
 
 
-def _ready_app(classifier: TextClassifier, access: "Access") -> Any:
+def _ready_app(classifier: Estimator, access: "Access") -> Any:
     """Return the application, after loading all that a first or a large request would need."""
     from textprior.serve.app import create_app
 

@@ -93,12 +93,18 @@ def _with_clear_marks(
         yield batch
     for name, text in doubtful.items():
         values = values_by_mark(text)
+        comma, point = (
+            Parameter("value", mark, name)
+            if name == reading.options.value
+            else Parameter("number", {name: mark})
+            for mark in ",."
+        )
         raise InputError(
             f"{reading.name}: column {quoted(name)} holds {quoted(text)}, which is ambiguous in a "
             "file with semicolons. Give ",
-            Parameter("number", {name: ","}),
+            comma,
             f" for {show_number(values[','])} or ",
-            Parameter("number", {name: "."}),
+            point,
             f" for {show_number(values['.'])}.",
         )
 

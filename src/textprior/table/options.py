@@ -20,6 +20,7 @@ class ReadOptions:
     columns: the names, for a file with no header.
     labels: the column that holds several labels a row. An empty cell there is "" and not null.
     numbers: the columns of numbers, each with its decimal mark, or None if that is not settled.
+    value: the one among them that is to be predicted.
     """
 
     format: str | None = None
@@ -28,6 +29,7 @@ class ReadOptions:
     skip_bad_rows: bool = False
     labels: str | None = None
     numbers: Mapping[str, str | None] = field(default_factory=dict)
+    value: str | None = None
 
     def may_have_comma(self, column: str) -> bool:
         """Return whether these are numbers that may be read with a decimal comma.

@@ -40,13 +40,14 @@ def audit(source: RowsInMemory, keep: Sequence[str] = ()) -> Audit:
     data = source.sample.updated(weights=None, given_weights=None, times=None)
     kind = replace(source.task.labels, metric="")
     probabilities, target = out_of_fold(source, data, replace(source.task, labels=kind))
-    chances, names = kind.chances_wrong(probabilities, data.y), kind.names
+    chances, names = kind.suspicion(probabilities, data), kind.names
     has_label = kind.indicators(data.y, np.ones(len(data))).astype(bool).toarray()
+    alike = alike_classes(probabilities, has_label) if kind.has_classes else []
     conflicts = _conflicts(data)
     first_copy = np.full(len(data), None)
     for copies in conflicts:
         first_copy[copies] = int(places[copies[0]]) + 1
-    labels = target.labels_of(data.y)
+    labels = kind.true_labels(target, data)
 
     ranked = np.argsort(-chances, kind="stable")
     order = np.append(places[ranked], unlabelled)
@@ -70,7 +71,7 @@ def audit(source: RowsInMemory, keep: Sequence[str] = ()) -> Audit:
         ],
         "alike_classes": [
             {"labels": [names[first], names[second]], "confused": confused, "auc": auc}
-            for first, second, confused, auc in alike_classes(probabilities, has_label)
+            for first, second, confused, auc in alike
         ],
     }
     return Audit(listing(order, theirs, ours), findings)

@@ -19,6 +19,7 @@ from textprior.validation.copies import text_hashes, with_copies
 _FEWEST_ROWS = 30
 _ROWS_OF_A_RECURRING_TEXT = 5  # such a text is a part of the traffic, though training had it too
 _MOST_TRAINING_SHARE = 0.9
+_SCORES_BEFORE = ("log_loss", "coverage", "precision", "range_coverage")
 
 
 def recalibrate(
@@ -27,6 +28,8 @@ def recalibrate(
     """Return the same weights with a new calibration, and thresholds for `target_precision`."""
     check_goal(target_precision, per_class)
     kind, summary = trained.labels, trained.summary
+    if target_precision is not None and "target_precision" in kind.refused_settings:
+        kind.refuse("target_precision")
     rows, left_out = _labelled_rows(trained, frame, labels)
     in_training = trained.fingerprints.has_rows(rows)
     recurring = _recurring(rows)
@@ -55,7 +58,7 @@ def recalibrate(
         return {"log_loss": loss, **accepted}
 
     before, after = judged(trained.target), judged(target)
-    before = {key: before[key] for key in ("log_loss", "coverage", "precision") if key in before}
+    before = {key: value for key, value in before.items() if key in _SCORES_BEFORE}
     facts = {
         "rows": len(rows),
         **left_out,

@@ -34,6 +34,8 @@ def distill(teacher: Trained, pool: Any, *, seed: int = 0, progress: Progress) -
     from textprior.training.auto.fit import fit
     from textprior.training.auto.sizes import check_memory
 
+    if "pool" in teacher.labels.refused_settings:
+        teacher.labels.refuse("pool")
     rows = teacher.schema.dataset(pool)
     if len(rows) < _FEWEST_ROWS:
         raise InputError(

@@ -135,6 +135,8 @@ def _explanation(
         threshold=question.threshold,
         coupling=question.coupling,
         level=question.level,
+        range=question.range,
+        scale=question.scale,
     )
 
 

@@ -29,7 +29,7 @@ def labelled_batches(
     """
     names, known = [label] if label else label_names(trained), trained.labels
     columns = [*trained.schema.columns, *(c for name in names for c in known.columns(name))]
-    options = replace(known.read_options(options, names[-1]), numbers=trained.schema.number)
+    options = known.read_options(replace(options, numbers=trained.schema.number), names[-1])
     for frame in read_batches(path, options, wanted=[*columns, *names, *wanted]):
         name = label or first_present(names, frame)
         for column in [label] if label else known.columns(name):

@@ -23,37 +23,53 @@ _SIZE = re.compile(r"([0-9]+\.?[0-9]*|\.[0-9]+) *(?:([kmgt])(i?)b?|b?)")
 
 
 @dataclass(eq=False, repr=False)
-class Settings:
-    """`TextClassifier` documents these."""
+class SharedSettings:
+    """The parameters of both estimators. `TextClassifier` documents them."""
 
     text: Columns = "text"
     meta: Columns | None = None
     _: KW_ONLY
     multi: Mapping[str, str] | None = None
-    model: Config | None = None
-    vectors: str | os.PathLike[str] | None = None
-    metric: str | None = None
-    order: Sequence[Any] | None = None
-    class_weight: str | Mapping[Any, float] | None = None
-    target_precision: float | None = None
-    time_budget: float | None = None
-    random_state: int | None = 0
-    verbose: bool = False
     number: Columns | Mapping[str, str | None] | None = None
     date: Columns | Mapping[str, str | None] | None = None
     embedding: Columns | None = None
-    multilabel: bool | str = False
-    levels: bool | str | Sequence[int] | None = None
-    per_class: bool = False
+    model: Config | None = None
+    vectors: str | os.PathLike[str] | None = None
+    metric: str | None = None
     half_life: str | float | timedelta | None = None
     memory: str | int | None = None
-    other: Any = None
+    time_budget: float | None = None
+    random_state: int | None = 0
+    verbose: bool = False
 
     def copy(self, **changes: Any) -> "Settings":
         """Return plain settings with these changes, even of an estimator."""
-        values = {item.name: getattr(self, item.name) for item in fields(Settings)}
+        values = {item.name: getattr(self, item.name) for item in fields(self)}
         values.update(changes)
         return Settings(**values)
+
+
+@dataclass(eq=False, repr=False, kw_only=True)
+class ClassSettings(SharedSettings):
+    multilabel: bool | str = False
+    levels: bool | str | Sequence[int] | None = None
+    order: Sequence[Any] | None = None
+    class_weight: str | Mapping[Any, float] | None = None
+    target_precision: float | None = None
+    per_class: bool = False
+    other: Any = None
+
+
+@dataclass(eq=False, repr=False, kw_only=True)
+class ValueSettings(SharedSettings):
+    value: bool | str = True
+
+
+@dataclass(eq=False, repr=False, kw_only=True)
+class Settings(ClassSettings):
+    """The parameters of a model of any kind."""
+
+    value: bool | str = False
 
 
 def schema_of(settings: Settings) -> Schema:
@@ -122,7 +138,13 @@ def taken_over(earlier: Settings, schema: Schema, given: Mapping[str, Any]) -> S
             found[kind.parameter] = getattr(Settings, kind.parameter)
     kind = chosen_kind({**found, **given})
     if kind is not earlier_kind:
-        for name in ("metric", "order", "class_weight", "other", *kind.refused_settings):
+        for name in found.keys() & {
+            "metric",
+            "order",
+            "class_weight",
+            "other",
+            *kind.refused_settings,
+        }:
             found[name] = getattr(Settings, name)
     found.update(given)
 

@@ -119,7 +119,7 @@ function categoryField(column, separator) {
   return made;
 }
 
-function buildForm({ kind, classes, columns }) {
+function buildForm({ kind, classes, columns, estimate }) {
   const { text, meta } = columns;
   const separators = new Map(Object.entries(columns.multi));
   const rows = text.length > 1 ? 3 : 6;
@@ -131,7 +131,8 @@ function buildForm({ kind, classes, columns }) {
     ...Object.entries(columns.embedding ?? {}).map(([column, length]) => field(column, `${length} numbers, as [0.1, -0.2, …]`)),
   );
   const blanks = inputs.size > text.length ? " Leave a field blank if you do not know it." : "";
-  byId("about").textContent = `This ${kind} model has ${classes.length} labels.${blanks}`;
+  const answers = estimate ? "predicts a number" : `has ${classes.length} labels`;
+  byId("about").textContent = `This ${kind} model ${answers}.${blanks}`;
 }
 
 async function connect() {
@@ -243,7 +244,14 @@ function acceptance({ accepted, accepted_levels: levels }, isOutside) {
   return levels ? `Accepted down to level ${levels}.` : "Not accepted: under the threshold.";
 }
 
-function show(answer) {
+function showEstimate(answer) {
+  const shown = (value) => value.toLocaleString("en", Math.abs(value) < 1000 ? { maximumSignificantDigits: 4 } : { maximumFractionDigits: 0 });
+  const range = `From ${shown(answer.low)} to ${shown(answer.high)}, a range that holds 80% of true values.`;
+  byId("verdict").replaceChildren(element("h2", {}, shown(answer.prediction)), element("p", {}, range));
+  byId("details").replaceChildren(...reasons(answer, "a higher value", answer.kind));
+}
+
+function showLabels(answer) {
   const several = Array.isArray(answer.prediction);
   const explained = [answer, ...(answer.other_labels ?? [])];
   // JSON drops the ".0" of a label such as 2.0, which the keys of `probabilities` keep.
@@ -266,6 +274,10 @@ function show(answer) {
     ...explained.flatMap((why) => reasons(why, why.label ?? given[0], answer.kind)),
     ...(answer.levels ?? []).map((why) => stepReasons(why, answer.kind)),
   );
+}
+
+function show(answer) {
+  ("low" in answer ? showEstimate : showLabels)(answer);
   if (byId("answer").offsetTop > byId("ask").offsetTop) byId("answer").scrollIntoView(); // on a phone
 }
 

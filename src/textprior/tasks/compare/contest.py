@@ -25,6 +25,8 @@ class Contest:
     @classmethod
     def of(cls, source: RowsInMemory, test: Rows | str | None = None) -> Self:
         """Score on the `test` rows, or else on those that the source holds out."""
+        if "suite" in source.task.labels.refused_settings:
+            source.task.labels.refuse("suite")
         rows = source.other_rows(test, "test")
         scored = next(iter(source.held_out())) if rows is None else _labelled(rows, source)
         number, date = source.schema.number or None, source.schema.date or None

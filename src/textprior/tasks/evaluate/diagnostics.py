@@ -4,17 +4,14 @@ from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
-from scipy.special import betainc
 
 from textprior.inference.categories import Categories
 from textprior.inference.dataset import Dataset, objects
 from textprior.labels.tally import Scored
 from textprior.report.results import FREQUENCY_BANDS
 from textprior.tasks.evaluate.scoring import Evaluation
-from textprior.tasks.evaluate.slices import OTHERS, Slices, estimate
-from textprior.validation.intervals import ratio
+from textprior.tasks.evaluate.slices import OTHERS, Slices
 
-SURE = 0.9
 MOST_FIELDS = 8
 _MISTAKES = 8
 _SAMPLE_ROWS, _SAMPLE_CHARACTERS = 200, 1_000
@@ -107,35 +104,31 @@ class Diagnostics:
         return self._significant(asked) + self._significant(others), len(asked) + len(others)
 
     def _testable(self, columns: list[Slices]) -> list[tuple[float, dict[str, Any]]]:
-        """Return each slice of enough rows, with the p of a one-sided binomial test."""
-        whole, metric = self.tallies[0].score, self.tallies[0].metric
-        tested = []
+        """Return each slice of enough rows, with the p of a one-sided test."""
+        tally, tested = self.tallies[0], []
         for slices in columns:
             for value, (rows, sums) in slices.groups()[1].items():
-                score, size = ratio(sums[0])
-                if rows < _FEWEST_IN_SLICE or not size or value == OTHERS:
+                estimate = tally.estimate(sums[0])
+                if rows < _FEWEST_IN_SLICE or estimate[tally.metric] is None or value == OTHERS:
                     continue
                 if slices in self.frequencies.values() and value != "unseen":
                     value = f"seen {value} times"
-                hits = score * size
-                p = float(betainc(size - hits, hits + 1, 1 - whole)) if score < 1 else 1.0
-                found = {"column": slices.column, "value": value, "rows": rows}
-                found.update(estimate(metric, sums[0]))
-                tested.append((p, found))
+                found = {"column": slices.column, "value": value, "rows": rows, **estimate}
+                tested.append((tally.chance_of_slice(sums[0]), found))
         return tested
 
     def _significant(self, tested: list[tuple[float, dict[str, Any]]]) -> list[dict[str, Any]]:
         """Return, worst first, what passes at a false discovery rate of 5% (Benjamini–Hochberg)."""
-        whole, metric = self.tallies[0].score, self.tallies[0].metric
+        tally = self.tallies[0]
         tested = sorted(tested, key=lambda one: one[0])
         passed = [n for n, (p, _) in enumerate(tested, start=1) if p <= 0.05 * n / len(tested)]
         weak = [one for _, one in tested[: max(passed, default=0)]]
-        weak = [one for one in weak if one[metric] <= whole - _LEAST_SHORTFALL]
-        return sorted(weak, key=lambda one: one[metric])
+        weak = [one for one in weak if tally.shortfall(one[tally.metric]) >= _LEAST_SHORTFALL]
+        return sorted(weak, key=lambda one: -tally.shortfall(one[tally.metric]))
 
     def _add_mistakes(self, scored: Scored) -> None:
         answers, confidence = self.tallies[0].surest_errors(scored)
-        self.sure_errors += int(np.sum(confidence >= SURE))
+        self.sure_errors += int(np.sum(confidence >= self.tallies[0].sure))
         for row in np.argsort(-confidence, kind="stable")[:_MISTAKES].tolist():
             if confidence[row]:
                 what = float(confidence[row]), int(scored.positions[row]), int(answers[row])

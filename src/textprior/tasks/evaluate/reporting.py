@@ -14,7 +14,7 @@ from textprior.labels.tally import Scored, Tally
 from textprior.report.page import evaluation_page, unscored_page
 from textprior.report.results import EffectCurves, ModelResults, Report, ScoredRows, Suspect
 from textprior.runtime.atomic import atomic_write
-from textprior.tasks.evaluate.diagnostics import MOST_FIELDS, SURE, Diagnostics, Mistake
+from textprior.tasks.evaluate.diagnostics import MOST_FIELDS, Diagnostics, Mistake
 from textprior.tasks.evaluate.effects import Effect, learnt_categories, number_effects
 from textprior.tasks.evaluate.scoring import MOST_PROBABILITIES, Evaluation
 from textprior.tasks.explain import explain_rows
@@ -43,6 +43,7 @@ def report_of(
     )
     models[0] = replace(models[0], scores=evaluation.to_dict())
     weak, tried = diagnostics.weak_slices()
+    charted = diagnostics.frequencies if tally.is_share else {}
     return Report(
         models,
         names[0],
@@ -53,11 +54,11 @@ def report_of(
         commonest=trained.labels.names[tally.commonest],
         learnt=inspection(trained),
         suspects=[_suspect(trained, one) for one in diagnostics.mistakes],
-        sure=SURE,
+        sure=tally.sure,
         sure_errors=diagnostics.sure_errors,
         weak_slices=weak,
         slices_tried=tried,
-        frequencies={name: one.groups()[1] for name, one in diagnostics.frequencies.items()},
+        frequencies={name: one.groups()[1] for name, one in charted.items()},
         effects=[_curves(trained, one) for one in number_effects(trained, samples[0])],
     )
 
@@ -112,14 +113,14 @@ def _model_results(name: str, trained: Trained, tally: Tally, sample: Dataset) -
         if learnt := learnt_categories(trained, field, found, sample):
             categories[field] = learnt
     scores = tally.to_dict(), tally.intervals(), tally.baselines()
-    return ModelResults(name, *scores, tally.bins, tally.curve(), categories)
+    return ModelResults(name, *scores, tally.bins, tally.curve(), tally.points(), categories)
 
 
 def _suspect(trained: Trained, mistake: Mistake) -> Suspect:
     """The wrong answer, explained: against the row's class, or among several labels by itself."""
     kind = trained.labels
-    truth = [kind.names[place] for place in mistake.data.label_pairs()[1] if place >= 0]
-    versus = truth[0] if truth and kind.exclusive else None
+    truth = kind.shown_labels(mistake.data)
+    versus = truth[0] if truth and kind.exclusive and kind.has_classes else None
     [row] = explain_rows(trained, mistake.data, mistake.probabilities, versus)
     others = (one for one in row.other_labels if one.name == kind.names[mistake.answer])
     why = row if row.name == kind.names[mistake.answer] else next(others, row)

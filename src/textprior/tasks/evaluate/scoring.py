@@ -91,8 +91,7 @@ class Evaluation:
         for column, cells in zip(self.by, by, strict=True):
             column.slices.add(cells, terms)
         if len(terms) > 1:
-            # A row with no label, to which none is given, is all right.
-            first, second = (np.where(t[:, 2], t[:, 1] / t[:, 2].clip(min=1), 1) for t in terms)
+            first, second = map(self.tally.row_merits, terms)
             self.wins += int(np.sum(first > second))
             self.losses += int(np.sum(second > first))
         for observer in self.observers:
@@ -139,7 +138,7 @@ class Evaluation:
             "unseen": {name: count / self.tally.rows for name, count in self.drift.unseen.items()},
         }
         if self.by:
-            scores["by"] = [column.slices.to_dict(self.tally.metric) for column in self.by]
+            scores["by"] = [column.slices.to_dict(self.tally) for column in self.by]
         for other in self.tallies[1:]:
             scores |= {"against": other.to_dict(), "sign_test": self.sign_test()}
         return scores

@@ -18,8 +18,8 @@ from textprior.inference.dates import (
 from textprior.inference.numbers import read_numbers
 from textprior.inference.rows import cells_by_column, fold
 from textprior.inference.schema import Schema, read_ids
+from textprior.labels.tally import Tally
 from textprior.runtime.errors import InputError, Parameter, about
-from textprior.validation.intervals import ratio, ratio_interval
 
 Kind = Literal["value", "range", "period"]
 
@@ -75,15 +75,21 @@ class Slices:
                 sums[name] = sums.get(name, 0) + self._sums[self._places[key]]
         return unit, {name: (int(one[0]), one[1:].reshape(-1, 6)) for name, one in sums.items()}
 
-    def to_dict(self, metric: str) -> dict[str, Any]:
-        """Plain JSON, with the worst slice first."""
+    def to_dict(self, tally: Tally) -> dict[str, Any]:
+        """Return the slices as plain JSON, with the worst first."""
         unit, groups = self.groups()
-        slices: list[dict[str, Any]] = [
-            {"value": name, "rows": rows, **estimate(metric, sums[0])}
-            | ({"against": estimate(metric, sums[1])} if len(sums) > 1 else {})
-            for name, (rows, sums) in groups.items()
-        ]
-        slices.sort(key=lambda one: (one[metric] is None, one[metric], -one["rows"], one["value"]))
+        metric, slices = tally.metric, []
+        for name, (rows, sums) in groups.items():
+            found = {"value": name, "rows": rows, **tally.estimate(sums[0])}
+            if len(sums) > 1:
+                found["against"] = tally.estimate(sums[1])
+            slices.append(found)
+
+        def worst_first(one: dict[str, Any]) -> tuple:
+            shortfall = -np.inf if one[metric] is None else tally.shortfall(one[metric])
+            return -shortfall, -one["rows"], one["value"]
+
+        slices.sort(key=worst_first)
         return {"column": self.column, "unit": unit, "metric": metric, "slices": slices}
 
     def _keys(self, cells: np.ndarray) -> Iterable[tuple]:
@@ -153,12 +159,6 @@ def split_format(given: object) -> tuple[str, str | None]:
         raise InputError(f"by is {given!r}. Give the name of a column, or a list of names.")
     name, _, format = given.partition("=")
     return name.strip(), format or None
-
-
-def estimate(metric: str, sums: np.ndarray) -> dict[str, Any]:
-    """F1 is None where no label is true and none is given."""
-    interval = ratio_interval(sums)
-    return {metric: interval and ratio(sums)[0], "interval": interval and list(interval)}
 
 
 def _periods(hours: list[float]) -> tuple[str, list[str]]:

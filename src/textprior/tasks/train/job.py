@@ -136,6 +136,8 @@ def _class_changes(labels: LabelKind, earlier: Trained | None) -> dict[str, Any]
     """Return the classes that came and went since an earlier model, and warn of them."""
     if earlier is None:
         return {}
+    if not (labels.has_classes and earlier.labels.has_classes):
+        return {"new_classes": [], "lost_classes": []}
     new, lost = _absent(labels, earlier.labels), _absent(earlier.labels, labels)
     if new:
         warn(f"These classes are new since the earlier model: {listed(new)}.")

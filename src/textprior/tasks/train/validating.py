@@ -212,12 +212,14 @@ def _take(validation: Validation, places: np.ndarray) -> Validation:
 def _with_thresholds(
     source: RowSource, target: Target, measured: _Measurement, repeated: np.ndarray | None
 ) -> Target:
-    """Return `target` with the thresholds that reach the target precision in a measurement."""
+    """Return `target` with the thresholds, or the range, that a measurement calls for."""
     settings, validation = source.request.settings, measured.validation
     precision = settings.target_precision
-    if precision is None or not len(validation.rows):
+    if not len(validation.rows):
         return replace(target, target_precision=precision)
     probabilities = measured.target.probabilities(validation.scores)
+    if precision is None:
+        return source.task.labels.with_range(target, probabilities, validation.rows)
     held = HeldAnswers(
         source.task.labels, validation.rows, probabilities, validation.novelty, repeated
     )
