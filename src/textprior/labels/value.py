@@ -102,7 +102,7 @@ class Value(OneClass):
         return replace(options, numbers={**options.numbers, name: self.mark}, value=name)
 
     def as_column(self, values: Any, name: str = "label") -> pl.Series:
-        shape = getattr(values, "shape", ())
+        shape: Any = getattr(values, "shape", ())
         if len(shape) == 2 and shape[1] > 1:
             raise InputError(f"The values have shape {shape}. Train a model for each column.")
         own_name = getattr(values, "name", None)
