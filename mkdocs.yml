@@ -67,6 +67,7 @@ nav:
       - methods/bilstm.md
       - methods/transformer.md
       - methods/solver.md
+      - methods/papers.md
       - methods/speed.md
       - methods/scale.md
   - development.md

@@ -1,5 +1,6 @@
 """The manual's examples, run page by page on the demo's tables, and those of the docstrings."""
 
+import doctest
 import os
 import re
 import runpy
@@ -15,6 +16,7 @@ from pathlib import Path
 import polars as pl
 import pytest
 
+import textprior
 from tests.neural.transformer.test_loading import hub_failure
 from tests.serve.server import wait_until
 from textprior.cli import main
@@ -32,14 +34,14 @@ ENCODER = re.compile("--quality high|--model transformer")
 
 # What a page says of its examples' output.
 PRINTED = {
-    "README.md": ["superb"],
+    "README.md": ["held-out rows", "accepted"],
     "routing.md": ["'app'"],
     "server.md": ['"prediction"'],
     "taxonomy.md": ["Accepted to level.*Level 1: .*Where paths go wrong"],
     "large-tables.md": ["Training in passes"],
     "results.md": ["Row 44: predicted"],
 }
-WRITTEN = {"README.md": {"predictions.csv": TEST_ROWS}, "routing.md": {"to-label.csv": 50}}
+WRITTEN = {"README.md": {"routed.csv": 600}, "routing.md": {"to-label.csv": 50}}
 
 
 def examples(page):
@@ -115,7 +117,7 @@ def test_the_examples_run(page, demo, tmp_path, monkeypatch, capfd):
                 if "mlflow" not in code:
                     exec(code, names)
                 continue
-            for line in on_a_free_port(code).replace("\\\n", "").splitlines():
+            for line in filter(None, on_a_free_port(code).replace("\\\n", "").splitlines()):
                 if not line.startswith(NOT_RUN + RUN_ELSEWHERE + DONE_BY_THE_FIXTURE):
                     run_line(line, jobs)
     printed = "".join(capfd.readouterr())
@@ -149,6 +151,21 @@ def test_links_and_benchmarks_lead_somewhere(page):
             assert anchor in [re.sub(r"[^\w -]", "", t).lower().replace(" ", "-") for t in titles]
     for name in re.findall(r"[ `]benchmarks\.([a-z]\w+)", text):
         assert (ROOT / "benchmarks" / f"{name}.py").exists(), name
+
+
+@pytest.mark.parametrize("name", textprior.__all__)
+def test_each_public_name_has_an_example_that_runs(name, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    public = getattr(textprior, name)
+    assert ">>> " in public.__doc__
+    assert f"::: textprior.{name}\n" in (ROOT / "docs/reference/api.md").read_text("utf-8")
+    runner = doctest.DocTestRunner(optionflags=doctest.ELLIPSIS)
+    for owner in getattr(public, "__mro__", [public]):
+        if owner.__module__.startswith("textprior"):
+            for example in doctest.DocTestFinder().find(owner, globs={}):
+                runner.run(example)
+    assert runner.tries > 0
+    assert runner.failures == 0
 
 
 def test_the_page_of_commands_is_their_help():

@@ -56,7 +56,7 @@ def test_the_documented_yelp_experiment_runs_on_files_of_its_format(tmp_path, mo
         ]
         (tmp_path / f"yelp-2013-seg-20-20.{part}.ss").write_text("".join(lines))
     (tmp_path / "glove.840B.300d.txt").write_text("sweet 1 0 0\nsalty 0 1 0\nfood 0 0 1\n")
-    page = (Path(__file__).parents[2] / "docs" / "methods" / "bilstm.md").read_text()
+    page = (Path(__file__).parents[2] / "docs" / "methods" / "papers.md").read_text()
     command = re.search(r"^textprior (compare yelp.*?[^\\])$", page, re.MULTILINE | re.DOTALL)
     smaller = ["--set=hidden=4", "--set=epochs=1", "--set=bases=2", "--json"]
     monkeypatch.chdir(tmp_path)

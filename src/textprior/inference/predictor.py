@@ -26,11 +26,27 @@ _ROWS_AT_ONCE = 10_000  # bounds the memory of a row's features, whatever the ca
 
 
 class Predictor:
-    """The answers of `textprior.load(path)`, with NumPy and safetensors alone.
+    """A saved `auto` or `linear` model that predicts with NumPy and safetensors alone.
 
-    Rows are a list of dicts or of texts, or a frame. Threads and forked processes may share one.
+    It gives the same answers as `textprior.load`, but does not explain them or warn of drift.
+    Rows are a list of dicts, a list of texts, or a frame. Threads and forked processes may share
+    one predictor. Open one with `Predictor.load`.
 
-    classes_ : The labels, in the order of `predict_proba`'s columns.
+    Attributes
+    ----------
+    classes_ : array
+        A classifier's labels, in the order of the columns of `predict_proba`.
+
+    Examples
+    --------
+    >>> from textprior import Predictor, TextClassifier
+    >>> texts = ["Superb lamp", "So superb", "Awful lamp", "So awful"]
+    >>> TextClassifier().fit(texts, ["good", "good", "bad", "bad"]).save("tiny.tprior")
+    >>> predictor = Predictor.load("tiny.tprior")
+    >>> predictor.predict(["A superb kettle"]).tolist()
+    ['good']
+    >>> predictor.predict_rows([{"text": "An awful kettle"}])
+    [{'prediction': 'bad', 'confidence': ..., 'p_bad': ..., 'p_good': ..., 'novelty': ...}]
     """
 
     def __init__(self, state: State) -> None:
@@ -45,7 +61,7 @@ class Predictor:
 
     @classmethod
     def load(cls, path: str | os.PathLike[str]) -> Self:
-        """Open a model that `TextClassifier.save` or `textprior train` wrote."""
+        """Open a model that `save` or `textprior train` wrote. One that needs torch is refused."""
         state = read_archive(path)
         with whole_model(path):
             if _needs_torch(state["trained"]):
@@ -56,7 +72,7 @@ class Predictor:
             return cls(state)
 
     def predict(self, rows: Any) -> np.ndarray:
-        """One label a row, of the type that training had; or several, in the form that it had."""
+        """Return each row's label, labels or number, in the form that training had."""
         target = self._target
         if type(target) is Target and target.class_boost is None:  # the likeliest has the top score
             return self._labels.take(self._answers(rows, np.asarray).argmax(axis=1))
@@ -64,13 +80,23 @@ class Predictor:
         return target.decide(found).astype(int) if self._as_matrix else target.predict(found)
 
     def predict_proba(self, rows: Any) -> np.ndarray:
-        """Calibrated probabilities, (rows, classes)."""
+        """Return a classifier's probabilities, with a column for each of `classes_`."""
         return self._answers(rows, self._target.probabilities)[:, self._order]
 
     def predict_rows(self, rows: Any, top: int | None = None) -> list[dict[str, Any]]:
-        """Return a dict for each row, with the columns of `textprior predict`.
+        """Return the columns of `textprior predict`, including `accepted`.
 
-        `top` gives the best so many labels in place of every class's probability.
+        Parameters
+        ----------
+        rows : list or frame
+            The rows.
+        top : int, optional
+            List the best so many labels, in place of every class's probability.
+
+        Returns
+        -------
+        list of dict
+            One dict of plain values for each row. An empty cell is None.
         """
         data = self._schema.dataset(rows)
         return as_rows(predicted_columns(self._scorer, self._target, data, top))
