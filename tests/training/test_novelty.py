@@ -2,6 +2,7 @@
 
 import json
 from collections import Counter
+from dataclasses import replace
 from functools import cache
 
 import numpy as np
@@ -14,7 +15,8 @@ from textprior import InputError, Linear, Predictor, TextClassifier, load
 from textprior.cli import main
 from textprior.inference.dataset import Dataset, objects
 from textprior.inference.novelty import word_grams
-from textprior.training.novelty import _learnt_weights, surplus_rows
+from textprior.labels.one_class import OneClass
+from textprior.training.novelty import HeldAnswers, _learnt_weights, surplus_rows
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 
@@ -108,6 +110,19 @@ def test_the_printed_coverage_is_that_of_the_rows_that_are_let_through():
     assert classifier.summary_["coverage"] == pytest.approx(len(accepted) / 2_000, abs=0.002)
     assert classifier.summary_["precision"] == pytest.approx(accepted["right"].mean(), abs=0.002)
     assert 0.95 < classifier.summary_["coverage"] < 0.98
+
+
+@pytest.mark.parametrize("novel_rows_are", ["wrong", "right"])
+def test_a_threshold_holds_with_the_novel_rows_and_without(novel_rows_are):
+    confidence, right = np.linspace(1, 0.5, 1_000), np.arange(1_000) % 3 > 0
+    right[:500] = True
+    novel = ~right if novel_rows_are == "wrong" else np.arange(1_000) < 400
+    labels, chances = OneClass().fit([0, 1] * 2), np.column_stack([1 - confidence, confidence])
+    rows = Dataset({"text": objects([""] * 1_000)}, {}, right.astype(int))
+    held = HeldAnswers(labels, rows, chances, 1.0 * novel, None)
+    target = held.with_thresholds(replace(labels.uncalibrated(), novelty_limit=0.97), 0.9, False)
+    sure = confidence >= target.threshold
+    assert 0.9 <= min(right[sure].mean(), right[sure & ~novel].mean()) < 0.95
 
 
 def test_a_time_split_ranks_among_the_later_rows():

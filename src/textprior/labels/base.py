@@ -309,10 +309,11 @@ class LabelKind(ABC):
         precision: float,
         per_class: bool = False,
         repeated: np.ndarray | None = None,
+        familiar: np.ndarray | None = None,
     ) -> Target:
         """Return the target with thresholds that reach a precision on these held-out rows."""
         claims = self.claims(target, probabilities, rows)
-        return with_thresholds(target, claims, rows, precision, per_class, repeated)
+        return with_thresholds(target, claims, rows, precision, per_class, repeated, familiar)
 
     def with_range(self, target: Target, probabilities: np.ndarray, rows: Dataset) -> Target:
         """Return the target with any range around its answers set on these held-out rows."""

@@ -237,6 +237,7 @@ class TreeLabels(OneClass):
         precision: float,
         per_class: bool = False,
         repeated: np.ndarray | None = None,
+        familiar: np.ndarray | None = None,
     ) -> Target:
         """Start at the last level. Each level above sets its threshold on the rows that are left.
 
@@ -245,7 +246,7 @@ class TreeLabels(OneClass):
         assert isinstance(target, TreeTarget)
         if per_class:
             self.refuse("per_class")
-        decided, weights = target.decide(probabilities), populations(rows, repeated)
+        decided, weights = target.decide(probabilities), populations(rows, repeated, familiar)
         confidences = target.claimed_confidences(probabilities, decided)
         correct, trials = right_claims(self.tree, decided, rows), evidence(rows)
         thresholds, left = np.full(self.tree.depth, np.inf), weights[0] > 0

@@ -48,8 +48,7 @@ def recalibrate(
     if target_precision is not None:
         repeated, novelty = trained.fingerprints.has_texts(rows), target.novelty_of(rows, scores)
         held = HeldAnswers(kind, rows, target.probabilities(scores), novelty, repeated)
-        target = held.with_best_limit(target, target_precision, per_class)
-        target = held.with_thresholds(target, target_precision, per_class)
+        target = held.with_limit_and_thresholds(target, target_precision, per_class)
 
     def judged(one: Any) -> dict[str, Any]:
         probabilities = one.probabilities(scores)

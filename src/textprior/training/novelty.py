@@ -119,33 +119,49 @@ class HeldAnswers:
     repeated: np.ndarray | None
 
     def with_thresholds(self, target: Target, precision: float, per_class: bool) -> Target:
-        """Return the target with thresholds for the rows that it does not turn away."""
-        rows = self.rows
-        if target.other or self.novelty is not None:
-            inside = ~target.is_outside(self.probabilities, self.novelty)
-            given = 1.0 if rows.given_weights is None else rows.given_weights
-            rows = rows.updated(given_weights=given * inside)
+        """Return the target with thresholds that hold with its limit of novelty, and without.
+
+        Turning novel rows away also removes errors, but a lower threshold would let more outside
+        texts in.
+        """
+        familiar = None
+        if self.novelty is not None:
+            familiar = ~target.is_outside(self.probabilities, self.novelty)
+        rows = self._without(target.is_outside(self.probabilities, None))
         return self.labels.with_thresholds(
-            target, self.probabilities, rows, precision, per_class, self.repeated
+            target, self.probabilities, rows, precision, per_class, self.repeated, familiar
         )
 
-    def with_best_limit(self, target: Target, precision: float, per_class: bool) -> Target:
-        """Return the target with the limit of novelty under which the most rows are accepted.
+    def with_limit_and_thresholds(
+        self, target: Target, precision: float, per_class: bool
+    ) -> Target:
+        """Return the target with the limit of novelty and the thresholds that accept the most rows.
 
-        A stricter limit turns more outside rows away, and so allows a lower threshold.
+        A stricter limit allows a lower threshold. Only outside rows can tell which pair is best.
         """
-        if target.novelty_limit is None:
-            return target
-        if target.has_no_class(self.rows.y).sum() < _FEWEST_OUTSIDE_ROWS:
-            return target
+        outside_rows = target.has_no_class(self.rows.y).sum()
+        if target.novelty_limit is None or outside_rows < _FEWEST_OUTSIDE_ROWS:
+            return self.with_thresholds(target, precision, per_class)
 
-        def coverage(candidate: Target) -> float:
+        def under(limit: float) -> Target:
+            limited = replace(target, novelty_limit=limit)
+            rows = self._without(limited.is_outside(self.probabilities, self.novelty))
+            return self.labels.with_thresholds(
+                limited, self.probabilities, rows, precision, per_class, self.repeated
+            )
+
+        def coverage(limit: float) -> float:
             with quietly():
-                promising = self.with_thresholds(candidate, precision, per_class)
-            return float(promising.accepted(self.probabilities, self.novelty).mean())
+                return float(under(limit).accepted(self.probabilities, self.novelty).mean())
 
-        stricter = [replace(target, novelty_limit=limit) for limit in _STRICTER_LIMITS]
-        return max([target, *stricter], key=coverage)
+        return under(max([target.novelty_limit, *_STRICTER_LIMITS], key=coverage))
+
+    def _without(self, left_out: np.ndarray) -> Dataset:
+        """Return the rows, with no weight on those that are left out."""
+        if not left_out.any():
+            return self.rows
+        given = 1.0 if self.rows.given_weights is None else self.rows.given_weights
+        return self.rows.updated(given_weights=given * ~left_out)
 
 
 @dataclass(frozen=True)

@@ -1,7 +1,8 @@
 """The confidence from which a model's claims are right often enough: of all, or class by class.
 
 A threshold must reach its target in each of several populations: the rows as they come, the new
-texts among them, and the rows under the user's weights. A population is a weight for each claim.
+texts among them, and the rows under the user's weights; each with and without the most novel rows.
+A population is a weight for each claim.
 """
 
 from dataclasses import replace
@@ -53,14 +54,16 @@ def with_thresholds(
     precision: float | None,
     per_class: bool = False,
     repeated: np.ndarray | None = None,
+    familiar: np.ndarray | None = None,
 ) -> Target:
     """Return the target with the thresholds from which its claims on `rows` reach a precision.
 
-    `repeated` says which of the rows have a text that the model was trained on.
+    `repeated` says which of the rows have a text that the model was trained on, and `familiar`
+    which are not too novel to be accepted.
     """
     if precision is None:
         return target
-    weights = populations(rows, repeated)[:, claims.rows]
+    weights = populations(rows, repeated, familiar)[:, claims.rows]
     counted = weights[0] > 0
     claims, weights = claims.take(counted), weights[:, counted]
     names = np.array(list(map(label_name, target.classes)))
@@ -124,7 +127,9 @@ def acceptance(
     }
 
 
-def populations(rows: Dataset, repeated: np.ndarray | None) -> np.ndarray:
+def populations(
+    rows: Dataset, repeated: np.ndarray | None, familiar: np.ndarray | None = None
+) -> np.ndarray:
     """Return each row's weight in each population, (populations, rows). The first is the widest."""
     given = np.ones(len(rows)) if rows.given_weights is None else rows.given_weights
     counted = given > 0
@@ -142,6 +147,8 @@ def populations(rows: Dataset, repeated: np.ndarray | None) -> np.ndarray:
                 "which is too few to judge apart. So the precision holds for these rows as they "
                 "come, and may not for new texts."
             )
+    if familiar is not None:
+        found += [weights * familiar for weights in found]
     return np.array(found, dtype=float)
 
 
