@@ -178,7 +178,12 @@ def read_ids(cells: Sequence[Any], separator: str | None = None) -> np.ndarray:
     """Return each row's distinct ids, as a tuple."""
     known: dict[str | int, tuple[str, ...]] = {}
     if set(map(type, cells)) == {str}:
-        known = {cell: tuple(ids_in(as_text(cell), separator)) for cell in set(cells)}
+        for cell in set(cells):
+            is_plain = cell.isascii() and cell.isalnum() and cell[0] not in "TF"  # as in TRUE
+            if is_plain and not separator:
+                known[cell] = (cell,)
+            else:
+                known[cell] = tuple(ids_in(as_text(cell), separator))
         return objects(list(map(known.__getitem__, cells)))
 
     items = _ItemIds(separator)
