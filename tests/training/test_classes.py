@@ -246,6 +246,7 @@ def test_an_encoder_matches_what_words_cannot():
         ({"meta": "shop"}, {}, "meta= needs labelled rows"),
         ({"class_weight": "balanced"}, {}, "class_weight= needs labelled rows"),
         ({}, {"holdout": 0.2}, "holdout= needs labelled rows"),
+        ({}, {"X": ["a", "b"], "y": ["login"] * 2}, "same label.*train from classes= alone"),
         ({}, {"y": [0, 1]}, "no X, so y can only name"),
         ({}, {"classes": ["A1", "B2"]}, "Names such as 'A1', 'B2' say nothing of a text"),
         ({}, {"classes": ["billing"]}, "classes=.*only one class"),

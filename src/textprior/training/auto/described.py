@@ -32,13 +32,13 @@ _SELF_TRAINED_LOGITS = 10.0  # of a typical row's best class
 _LIKENESS_BESIDE_SELF_TRAINING = 0.3
 _POOL_ROWS_A_CLASS = 10  # with fewer, self-training mostly repeats its own errors
 _CANDIDATES, _ROWS_AT_ONCE = 20, 1_000
+_MOST_DESCRIBED_CELLS = 20_000_000  # texts × classes, for the top words
 _SHARE_ROUNDS, _PSEUDO_ROWS = 3, 2.0
 
 
 def fit_without_rows(features: Features) -> tuple[Scorer, Validation]:
     """Return the model of the classes' texts and the pool. Only dev rows can validate it."""
     task = features.task
-    blocks = _extra_blocks(features)
     terms = likeness_terms(features)
     terms = list(map(_scaled, terms, likeness_factors(terms)))
     bias, views = np.zeros(task.n_classes, np.float32), ["descriptions"]
@@ -48,22 +48,25 @@ def fit_without_rows(features: Features) -> tuple[Scorer, Validation]:
         terms = [_scaled(term, _LIKENESS_BESIDE_SELF_TRAINING) for term in terms] + self_trained
         views.append("unlabelled rows")
     elif features.extra.pool_size:
-        pool = np.arange(len(features.extra.named), len(features.extra.rows))
-        bias = _log_shares(terms, blocks, pool)
+        bias = _log_shares(terms, features)
         views.append("class shares of the unlabelled rows")
 
     features.notes["settings"]["views"] = views
     scorer = collapse(features, terms, _plain_sum(len(terms), _CAUTION * bias))
-    scorer.notes.update(describe_words(scorer, blocks))
+    count = len(features.extra.rows)
+    sample = np.arange(0, count, 1 + count * task.n_classes // _MOST_DESCRIBED_CELLS)
+    scorer.notes.update(describe_words(scorer, _extra_blocks(features, sample)))
     if features.dev is None:
         return scorer, Validation(features.train, np.zeros((0, task.n_classes)), "nothing")
     return scorer, Validation(features.dev, scorer.score(features.dev), "dev rows")
 
 
-def _extra_blocks(features: Features) -> Blocks:
-    blocks = dict(features.extra_blocks)
+def _extra_blocks(features: Features, places: np.ndarray) -> Blocks:
+    """Return the blocks of some of the classes' texts and the pool's."""
+    blocks = {key: block.take(places) for key, block in features.extra_blocks.items()}
+    rows = features.extra.rows.take(places)
     for key in features.of("words", "chars"):
-        blocks[key] = training_block(features.featurizers[key], features.extra.rows)
+        blocks[key] = training_block(features.featurizers[key], rows)
     return blocks
 
 
@@ -94,17 +97,17 @@ def _self_trained(features: Features) -> list[Term]:
         return []
 
 
-def _log_shares(terms: list[Term], blocks: Blocks, pool: np.ndarray) -> np.ndarray:
+def _log_shares(terms: list[Term], features: Features) -> np.ndarray:
     """Return the logarithms of the classes' shares of the pool, by expectation maximisation."""
-    n_classes = terms[0].weights.shape[1]
+    n_classes = features.task.n_classes
+    pool = np.arange(len(features.extra.named), len(features.extra.rows))
     count = min(_CANDIDATES, n_classes)
     candidates, logits = [], []
     for start in range(0, len(pool), _ROWS_AT_ONCE):
-        rows = pool[start : start + _ROWS_AT_ONCE]
-        part = {term.key: blocks[term.key].take(rows) for term in terms}
+        part = _extra_blocks(features, pool[start : start + _ROWS_AT_ONCE])
         scores = np.sum([term.score(part) for term in terms], axis=0)
         best = np.argpartition(scores, -count, axis=1)[:, -count:]
-        candidates.append(best)
+        candidates.append(best.copy())  # a view would keep the whole table
         logits.append(np.take_along_axis(scores, best, axis=1))
     classes, scores = np.vstack(candidates), np.vstack(logits)
     bias = np.zeros(n_classes)

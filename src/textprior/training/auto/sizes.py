@@ -22,6 +22,7 @@ _MOST_FEATURES, _MOST_WEIGHTS = 400_000, 20_000_000  # of one block; features ×
 _MOST_SPARSE_FEATURES = 1_000_000  # of all text columns together
 _FEWEST_SPARSE_ROWS, _LEAST_SPARSE_WORK = 20_000, 1e9  # bytes of text × classes
 MOST_DENSE_LISTED = 1_000  # classes
+_BYTES_A_LISTED_CLASS = 60_000  # of finding its top words
 _MOST_HEAD_ROWS, _MOST_HEAD_CELLS = 40_000, 2_000_000  # rows × classes
 _MOST_KERNEL_CELLS = 100_000_000  # rows × landmarks
 _HEAD_CELLS_A_SECOND = 10_000  # of a time budget
@@ -111,6 +112,9 @@ def check_memory(train: Dataset, task: Task, more: int = 0) -> int:
         + weights * (50 + 16 * fits)
         + head * (8 + 16 * fits)
     )
+    if task.class_texts is not None:
+        listed = sum(map(len, task.class_texts.texts)) * len(train.texts)
+        size += 150 * listed + classes * min(listed, _BYTES_A_LISTED_CLASS)
     for vectors in train.embeddings.values():
         size += 5 * vectors.nbytes + feature_bytes(len(train), classes)
     require_memory(

@@ -7,6 +7,7 @@ import numpy as np
 
 from textprior.inference.dataset import Dataset, objects
 from textprior.runtime.errors import warn
+from textprior.training.auto.sizes import MOST_DENSE_LISTED
 from textprior.training.base import Task
 from textprior.training.classes import ClassTexts
 
@@ -68,6 +69,8 @@ def _pool(train: Dataset, task: Task) -> Dataset:
         reason = "they help only where each row has one label"
     elif len(train) > _MOST_ROWS_BESIDE_A_POOL:
         reason = f"they add nothing to more than {_MOST_ROWS_BESIDE_A_POOL:,} labelled rows"
+    elif len(train) and task.class_texts is not None and task.n_classes > MOST_DENSE_LISTED:
+        reason = f"beside labelled rows they serve {MOST_DENSE_LISTED:,} listed classes at most"
     elif len(rows) < _FEWEST_POOL_ROWS:
         reason = f"{len(rows)} of them have a new text, and it takes {_FEWEST_POOL_ROWS}"
     else:

@@ -76,7 +76,13 @@ class RowsInMemory(RowSource):
         counted[self.held_places] = False
         labels = self._fit_labels(cells.filter(counted))
         training = labels.attach(data.take(self.places), cells.gather(self.places))
-        require_something_to_learn(labels.class_totals(training.y, training.w), labels)
+        totals = labels.class_totals(training.y, training.w)
+        if self.classes is not None and np.count_nonzero(totals) == 1:
+            raise InputError(
+                "Every row has the same label. Add rows of a second class, or give no rows and ",
+                ["train from ", Parameter("classes"), " alone."],
+            )
+        require_something_to_learn(totals, labels)
         self.sample = with_copies_apart(training)
         self.task = self._task(labels, seed, budget)
         self.dev_rows = self.other_rows(request.dev, "dev")

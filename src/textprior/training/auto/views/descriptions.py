@@ -17,6 +17,7 @@ _LOGITS = 15.0  # the logit that a cosine of one stands for
 _WEIGHT_BESIDE_ROWS = 0.3
 _WORDS_BESIDE_AN_ENCODER = 0.1
 _POOL_ROWS_FOR_IDF = 5_000
+_LEAST_AMOUNT = 0.015  # of a unit vector; smaller ones are many, and are of features that all share
 
 
 @dataclass(frozen=True)
@@ -82,8 +83,11 @@ def _word_weights(features: Features, key: Key, texts: ClassTexts) -> sparse.csr
         idf[np.flatnonzero([not word[0].isalnum() for word in spellings])] = 0
     matrix = sparse.csr_array(matrix * idf)
     means = _class_means(texts, features.task.n_classes) @ _unit_rows(matrix[: len(texts)])
+    means = _unit_rows(means)
+    means.data[means.data < _LEAST_AMOUNT] = 0
+    means.eliminate_zeros()
     usual_length = np.float32(_lengths(matrix).mean() or 1)
-    return sparse.csr_array((_unit_rows(means) * (idf / usual_length)).T)
+    return sparse.csr_array((means * (idf / usual_length)).T)
 
 
 def _class_means(texts: ClassTexts, n_classes: int) -> sparse.csr_array:
