@@ -60,6 +60,7 @@ nav:
       - methods/auto.md
       - methods/high.md
       - methods/routing.md
+      - methods/trees.md
       - methods/classes.md
       - methods/tagging.md
       - methods/metadata.md

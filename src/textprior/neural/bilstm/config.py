@@ -57,10 +57,11 @@ class BiLSTM(Config):
     Examples
     --------
     >>> from textprior import BiLSTM, TextClassifier
-    >>> rows = {"text": [f"lamp {n}" for n in range(40)], "user": ["kind", "harsh"] * 20}
+    >>> rows = {"text": [f"{word} lamp {n}" for word in ("superb", "awful") for n in range(20)]}
+    >>> rows["user"] = ["ann", "bob"] * 20
     >>> classifier = TextClassifier(meta="user", model=BiLSTM(hidden=16, epochs=20))
-    >>> classifier = classifier.fit(rows, ["good", "bad"] * 20)
-    >>> classifier.predict([{"text": "lamp", "user": "harsh"}]).tolist()
+    >>> classifier = classifier.fit(rows, ["good"] * 20 + ["bad"] * 20)
+    >>> classifier.predict([{"text": "awful lamp", "user": "ann"}]).tolist()
     ['bad']
     """
 
