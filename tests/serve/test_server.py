@@ -16,6 +16,7 @@ from hypothesis import strategies as st
 from tests.serve.server import running_server, samples, wait_until
 from textprior import InputError, load
 from textprior.cli import main
+from textprior.inference.acceleration import ACCELERATION
 from textprior.runtime.errors import InputWarning
 from textprior.serve.run import serve
 from textprior.tasks.demo import synthetic_reviews
@@ -94,6 +95,7 @@ def test_32_clients_each_get_their_own_answers(client, model, tmp_path):
 
 
 def test_explain_adds_the_reasons_to_the_prediction(client, model):
+    ACCELERATION.load()  # as the server does; NumPy rounds the last bit otherwise
     [served], [predicted] = answers(client, [ROW], "/explain"), answers(client, [ROW])
     assert served == load(model).explain([ROW])[0].to_dict() | predicted
     assert served["fields"]["user"]["values"] == ["u1"]
