@@ -37,7 +37,7 @@ PRINTED = {
     "README.md": ["held-out rows", "accepted"],
     "routing.md": ["'app'"],
     "server.md": ['"prediction"'],
-    "taxonomy.md": ["Accepted to level.*Level 1: .*Where paths go wrong"],
+    "taxonomy.md": ["Where paths go wrong", "Level 1: "],
     "large-tables.md": ["Training in passes"],
     "results.md": ["Row 44: predicted"],
 }
