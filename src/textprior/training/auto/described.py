@@ -30,7 +30,6 @@ from textprior.training.base import Validation
 _CAUTION = 0.6  # a factor on all scores, since no label calibrates them
 _SELF_TRAINED_LOGITS = 10.0  # of a typical row's best class
 _LIKENESS_BESIDE_SELF_TRAINING = 0.3
-_POOL_ROWS_A_CLASS = 10  # with fewer, self-training mostly repeats its own errors
 _CANDIDATES, _ROWS_AT_ONCE = 20, 1_000
 _MOST_DESCRIBED_CELLS = 20_000_000  # texts × classes, for the top words
 _SHARE_ROUNDS, _PSEUDO_ROWS = 3, 2.0
@@ -73,8 +72,7 @@ def _extra_blocks(features: Features, places: np.ndarray) -> Blocks:
 def _self_trained(features: Features) -> list[Term]:
     """Return discriminants on the pool's guessed labels, or nothing if the pool is too thin."""
     task, named = features.task, features.extra.named
-    is_thin = features.extra.pool_size < _POOL_ROWS_A_CLASS * task.n_classes
-    if is_thin or features.sizes.sparse:
+    if not features.extra.can_self_train(task.n_classes):
         return []
     targets = task.labels.indicators(named, np.ones(len(named))).toarray()
 

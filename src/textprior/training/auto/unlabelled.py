@@ -13,6 +13,7 @@ from textprior.training.classes import ClassTexts
 
 MOST_POOL_ROWS = 20_000  # finding neighbours takes their square
 _FEWEST_POOL_ROWS = 20
+_POOL_ROWS_A_CLASS = 10  # with fewer, self-training mostly repeats its own errors
 _MOST_ROWS_BESIDE_A_POOL = 10_000
 _MOST_ROWS_A_CLASS_FOR_NAMES = 30
 
@@ -38,6 +39,10 @@ class ExtraTexts:
     @property
     def pool_size(self) -> int:
         return len(self.rows) - len(self.named)
+
+    def can_self_train(self, n_classes: int) -> bool:
+        """Return whether the pool has enough rows to learn from with no labelled one."""
+        return self.pool_size >= _POOL_ROWS_A_CLASS * n_classes and n_classes <= MOST_DENSE_LISTED
 
     def after(self, train: Dataset) -> Dataset:
         """The texts of `train`, and then these."""

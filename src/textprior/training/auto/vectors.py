@@ -36,10 +36,10 @@ def add_vector_features(
     order = np.random.default_rng(task.seed).permutation(len(own) + len(features.extra.named))
     order = np.concatenate([order, np.arange(len(order), len(known))])
     present = np.asarray(known.any(axis=1))
-    count, lower_layers = landmark_count(len(known), task.n_classes), LOWER_LAYERS
-    if not len(own):
-        # A kernel needs labelled rows. Lower layers tell how a name differs from a sentence.
-        count, lower_layers = 1, 0.0
+    count = landmark_count(len(known), task.n_classes) if len(own) else 1  # a kernel needs rows
+    # Lower layers mostly tell a name from a sentence, which misleads a plain likeness.
+    learns = len(own) or features.extra.can_self_train(task.n_classes)
+    lower_layers = LOWER_LAYERS if learns else 0.0
     landmarks = order[present[order]][:count]
     featurizer, values = fit_vector_features(
         make, known, landmarks, task.seed, encoders, lower_layers
