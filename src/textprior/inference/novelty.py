@@ -178,7 +178,8 @@ class Novelty:
 
     @classmethod
     def from_state(cls, state: State) -> Self:
-        values = dict(state, profiles=ClassProfiles.from_state(state["profiles"]))
+        values = dict(state)
+        values["profiles"] = ClassProfiles.from_state(state["profiles"])
         return cls(**values)
 
 

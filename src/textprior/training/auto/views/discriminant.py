@@ -97,7 +97,7 @@ class SelfTraining:
         rows, classes = np.nonzero(members * (members.sum(axis=0) > 1))
         if not self.has_rows or len(rows) < _FEWEST_TO_COMPARE:
             is_unlike = cosines < _LOW_COSINE * np.quantile(cosines, 0.75)
-            return is_unlike & self._is_remote(members.any(axis=1))
+            return is_unlike & self._is_remote(members.sum(axis=1) > 0)
         usual = labelled[rows] @ unit(sums).T
         without_itself = unit(sums[classes] - labelled[rows])
         usual[np.arange(len(rows)), classes] = np.sum(labelled[rows] * without_itself, axis=1)
