@@ -23,7 +23,7 @@ from benchmarks.high_accuracy import scoring_from_cache
 from textprior import Auto, TextClassifier
 
 LEVELS = ["level_1", "level_2", "label"]
-CASES = ["products:flat", "products:tree", "products:high", "jobs:flat", "jobs:tree"]
+CASES = ["products:flat", "products:tree", "jobs:flat", "jobs:tree"]
 PRECISION = 0.9
 JOINER = " > "
 
