@@ -279,7 +279,9 @@ class Value(OneClass):
         """A slip lands in a bin as often as any row does, and far values are slips for sure."""
         shares = np.bincount(data.y, minlength=len(self)) / len(data)
         as_slip = _SLIP_RATE * shares[data.y]
-        as_truth = (1 - _SLIP_RATE) * probabilities[np.arange(len(data)), data.y]
+        own = probabilities[np.arange(len(data)), data.y]
+        # A few slips teach the model to expect others, so distance from the likely bins counts too.
+        as_truth = (1 - _SLIP_RATE) * np.sqrt(own * _chance_by_distance(probabilities, data.y))
         return np.where(_is_beyond(_truth(data), *self.limits), 1, as_slip / (as_slip + as_truth))
 
     def _settled(self, cells: pl.Series) -> Self:
@@ -434,6 +436,14 @@ def _truth(rows: Dataset) -> np.ndarray:
 def _is_covered(target: ValueTarget, probabilities: np.ndarray, truth: np.ndarray) -> np.ndarray:
     low, high = target.ranges(probabilities)
     return (low <= truth) & (truth <= high)
+
+
+def _chance_by_distance(probabilities: np.ndarray, bins: np.ndarray) -> np.ndarray:
+    """Return each bin's chance under a Laplace distribution with its row's quartiles."""
+    totals = np.cumsum(probabilities, axis=1)
+    low, middle, high = (np.sum(totals < level, axis=1) for level in (0.25, 0.5, 0.75))
+    scale = np.maximum(high - low, 1) / (2 * np.log(2))
+    return np.exp(-np.abs(bins - middle) / scale) / (2 * scale)
 
 
 def _is_beyond(numbers: np.ndarray, lowest: float, highest: float) -> np.ndarray:

@@ -14,7 +14,12 @@ Table = list[list[str]]  # the first row is the header
 
 def write_samples(folder: Path) -> list[str]:
     """Write a subfolder of tables for each sample, and return the subfolders' names."""
-    samples = {"tickets": _tickets(), "catalogue": _catalogue(), "helpdesk": _helpdesk()}
+    samples = {
+        "tickets": _tickets(),
+        "catalogue": _catalogue(),
+        "helpdesk": _helpdesk(),
+        "flats": _flats(),
+    }
     for name, tables in samples.items():
         make_folder(folder / name)
         for file_name, rows in tables.items():
@@ -177,3 +182,28 @@ def _request(random: Random) -> list[str]:
     product = random.choice(_PRODUCTS)
     opening, closing = random.choice(_OPENINGS), random.choice(_CLOSINGS)
     return [f"{opening}{request} ({product}).{closing}", label]
+
+
+# Flats to let, with their rents. One rent is a typing slip.
+
+_RENTS = {"studio": 450, "flat": 700, "maisonette": 950, "penthouse": 2100}
+_FEATURES = {"renovated": 1.2, "with garden": 1.15, "furnished": 1.1, "near the ring road": 0.85}
+_CITIES = {"Leeds": 1.0, "Bristol": 1.3, "Hull": 0.7}
+_PRAISE = "bright quiet lovely modern charming spacious central cosy"
+
+
+def _flats() -> dict[str, Table]:
+    random = Random(0)
+    header = ["advert", "city", "area", "rent"]
+    let, new = ([_advert(random) for _ in range(count)] for count in (1200, 400))
+    let[41][-1] = let[41][-1].replace(".", "") + "0.00"
+    return {"let.csv": [header, *let], "new.csv": [header, *new]}
+
+
+def _advert(random: Random) -> list[str]:
+    kind, city = random.choice(list(_RENTS)), random.choice(list(_CITIES))
+    feature, area = random.choice(list(_FEATURES)), random.randint(30, 120)
+    rent = _RENTS[kind] * _FEATURES[feature] * _CITIES[city] * (area / 70) ** 0.4
+    rent *= random.lognormvariate(0, 0.12)
+    advert = f"{' '.join(random.sample(_PRAISE.split(), 3))} {kind}, {feature}".capitalize()
+    return [advert, city, str(area), f"{rent:.2f}"]
