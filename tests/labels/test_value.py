@@ -171,8 +171,14 @@ def test_a_measurement_given_as_a_label_names_value(capsys, folder):
 
 @pytest.mark.parametrize(
     "option",
-    ["--order=a,b", "--class-weight=balanced", "--target-precision=0.9", "--other=5"]
-    + ["--metric=accuracy", "--label=city"],
+    [
+        "--order=a,b",
+        "--class-weight=balanced",
+        "--target-precision=0.9",
+        "--other=5",
+        "--metric=accuracy",
+        "--label=city",
+    ],
 )
 def test_train_refuses_options_for_classes_by_name(capsys, folder, option):
     arguments = "train", folder / "train.csv", "--value=rent", option, "-o", folder / "x"
@@ -181,8 +187,12 @@ def test_train_refuses_options_for_classes_by_name(capsys, folder, option):
 
 @pytest.mark.parametrize(
     ("command", "option"),
-    [("predict", "--top=2"), ("predict", "--threshold=0.5"), ("evaluate", "--top=2")]
-    + [("explain", "--versus=5")],
+    [
+        ("predict", "--top=2"),
+        ("predict", "--threshold=0.5"),
+        ("evaluate", "--top=2"),
+        ("explain", "--versus=5"),
+    ],
 )
 def test_other_commands_refuse_them_too(capsys, folder, command, option):
     printed = run(capsys, command, folder / "m", folder / "test.csv", option, status=2)
@@ -225,12 +235,12 @@ def test_like_carries_the_value(capsys, folder, tmp_path, model):
 def test_neural_models(kind, tmp_path):
     pytest.importorskip("torch")
     if kind == "bilstm":
-        config = BiLSTM(customize=["linear"], hidden=16, word_dim=16, category_dim=4, epochs=12)
+        config = BiLSTM(customize=["linear"], hidden=16, word_dim=16, category_dim=4, epochs=6)
     elif kind == "transformer":
-        config = Transformer(encoder=save_tiny_encoder(tmp_path), customize=["bias"], max_length=16)
+        config = Transformer(encoder=save_tiny_encoder(tmp_path), customize=["bias"], max_length=32)
     else:
         config = Auto(quality="high", encoder=save_tiny_encoder(tmp_path))
-    rows = TRAIN[:400]
+    rows = TRAIN[:200]
     by_city = rows["rent"] + 3000 * (rows["city"] == "Oslo").cast(int)
     with warnings.catch_warnings(action="ignore"):
         fitted = quick(model=config).fit(rows, by_city)
@@ -255,7 +265,7 @@ def test_evaluate_agrees_with_scikit_learn(capsys, folder, model, tmp_path):
     assert scores["baseline_rmse"] == pytest.approx(root_mean_squared_error(truth, mean))
     page = (tmp_path / "r.html").read_text()
     worst = (truth - table["prediction"]).abs().arg_max()
-    assert "<circle" in page and "Oslo" in page and f"row {worst + 1}<" in page
+    assert "<circle" in page and "Oslo" in page and f"row {worst + 1:,}<" in page
 
 
 def test_against_finds_the_better_model(model):
@@ -301,7 +311,7 @@ def test_the_predictor_and_the_server_give_the_same_answers(folder, model):
     pytest.importorskip("fastapi")
     from fastapi.testclient import TestClient
 
-    from textprior.serve import create_app
+    from textprior.serve.app import create_app
 
     with TestClient(create_app(model), base_url="http://localhost") as client:
         answer = client.post("/predict", json={"rows": rows}).json()

@@ -41,7 +41,7 @@ from textprior.validation.intervals import (
 from textprior.validation.metrics import row_losses
 
 _COVERAGE = 0.8  # of true values, by the range
-_MOST_BINS, _ROWS_A_BIN = 10, 25
+_MOST_BINS, _FEWEST_ROWS_A_POINT = 16, 5
 _MOST_POINTS = 12  # a scale with no more values than this gets a bin for each
 _TAIL_SHARE, _FEWEST_ROWS_A_TAIL = 0.025, 50  # the ends get narrow bins, where values spread most
 _QUANTILES_A_BIN = 17
@@ -476,9 +476,9 @@ def _split_into_bins(numbers: np.ndarray) -> list[np.ndarray]:
     """Cut sorted values into bins of about equal size. Equal values share a bin."""
     rows = len(numbers)
     _, starts, sizes = np.unique(numbers, return_index=True, return_counts=True)
-    if len(starts) <= _MOST_POINTS and sizes.min() >= _ROWS_A_BIN / 5:
+    if len(starts) <= _MOST_POINTS and sizes.min() >= _FEWEST_ROWS_A_POINT:
         return np.split(numbers, starts[1:])
-    count = int(np.clip(rows // _ROWS_A_BIN, 2, _MOST_BINS))
+    count = int(np.clip(np.sqrt(rows) / 2, 2, _MOST_BINS))
     shares = list(np.arange(1, count) / count)
     if rows * _TAIL_SHARE >= _FEWEST_ROWS_A_TAIL:
         shares += [_TAIL_SHARE, 1 - _TAIL_SHARE]

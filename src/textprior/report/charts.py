@@ -122,20 +122,27 @@ def effect_chart(effect: EffectCurves) -> Chart:
     room = (places[-1] - places[0]) * (RIGHT - LEFT) / (7 * max(map(len, effect.points)) + 10)
     every = int(np.ceil((count - 1) / max(room, 1)))
     ticks = [(x, point, "") for x, point in zip(places, effect.points, strict=True)][::every]
+
+    def shown(y: float) -> str:
+        return _short(float(np.interp(y, [0, 1], effect.unit))) if effect.unit else f"{y:.1%}"
+
     lines = []
     for number, (name, chances) in enumerate(effect.lines.items()):
         at = zip(places, effect.points, chances.tolist(), strict=True)
         lines.append(
-            _line_through(f"b{number}", [Dot(x, y, f"{name} at {p}: {y:.1%}") for x, p, y in at])
+            _line_through(f"b{number}", [Dot(x, y, f"{name} at {p}: {shown(y)}") for x, p, y in at])
         )
         if name in effect.missing:
             y = effect.missing[name]
-            lines[-1].dots.append(Dot(0.98, y, f"{name} when blank: {y:.1%}"))
+            lines[-1].dots.append(Dot(0.98, y, f"{name} when blank: {shown(y)}"))
     ticks += [(0.98, "blank", "")] if effect.missing else []
     heights = [dot.y for line in lines for dot in line.dots]
     spare = max(_LEAST_EFFECT_AXIS - (max(heights) - min(heights)), 0) / 2
     title = effect.column[:40] if effect.along in ("value", "date") else effect.along.capitalize()
-    return Chart(title, ticks, max(min(heights) - spare, 0), min(max(heights) + spare, 1), lines)
+    chart = Chart(title, ticks, max(min(heights) - spare, 0), min(max(heights) + spare, 1), lines)
+    if effect.unit:
+        chart.y_names = {y: shown(y) for y in chart.y_ticks}
+    return chart
 
 
 def scatter_chart(points: list[np.ndarray]) -> Chart:

@@ -58,6 +58,7 @@ class EffectCurves(NamedTuple):
     """Mean probabilities as one number or date runs through `points`: those that move most.
 
     along: "value", "date", "hour", "weekday" or "month". missing: where the cell is blank.
+    unit: if the one line is a predicted number, the values that its 0 and its 1 stand for.
     """
 
     column: str
@@ -65,6 +66,7 @@ class EffectCurves(NamedTuple):
     points: list[str]
     lines: dict[str, np.ndarray]
     missing: dict[str, float]
+    unit: tuple[float, float] | None = None
 
     @property
     def swing(self) -> float:

@@ -204,7 +204,9 @@ def _find_phrases(
             for place in range(phrases if digit else 0):
                 keys[_u(count + place)] += numbers[_u(place + offset)] * digit
         count += phrases
-    for place in range(-_AHEAD, count if count else -_AHEAD):  # with no branch that is hard to guess
+    for place in range(
+        -_AHEAD, count if count else -_AHEAD
+    ):  # with no branch that is hard to guess
         prefetch(table, _bucket(keys[_u(min(place + _AHEAD, count - 1))], high))
         if place >= 0:
             feature = _probe(table, keys[_u(place)], low, high)

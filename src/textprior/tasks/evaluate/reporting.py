@@ -137,6 +137,13 @@ def _curves(trained: Trained, effect: Effect) -> EffectCurves:
     if effect.along == "date":  # the day, or the time where days would repeat
         days = [point[:10] for point in points]
         points = days if np.ptp(effect.grid) > 7 * DAY else [point[5:16] for point in points]
+    if not trained.labels.has_classes and (values := trained.target.values) is not None:
+        places = (values - values[0]) / (values[-1] - values[0])
+        line = {"Estimate": effect.probabilities @ places}
+        blank = {} if effect.missing is None else {"Estimate": effect.missing @ places}
+        return EffectCurves(
+            effect.column, effect.along, points, line, blank, tuple(values[[0, -1]])
+        )
     lines = {names[k]: effect.probabilities[:, k] for k in shown}
     missing = {} if effect.missing is None else {names[k]: effect.missing[k] for k in shown}
     return EffectCurves(effect.column, effect.along, points, lines, missing)
