@@ -29,7 +29,10 @@ def calibrate(
     as_json: AsJson = False,
     reading: ReadingFlags,
 ) -> None:
-    """Refit a model's calibration and thresholds on fresh labelled rows, without training."""
+    """Refit probabilities and thresholds on fresh labelled rows.
+
+    Give it a random sample of real traffic. The weights are not trained again.
+    """
     check_outputs([output], [data])
 
     from textprior.estimators.regressor import load

@@ -25,7 +25,7 @@ def distill(
     as_json: AsJson = False,
     reading: ReadingFlags,
 ) -> None:
-    """Train a fast model on a slower one's probabilities for a pool of rows."""
+    """Train a fast model on a slower one's answers for a pool."""
     check_outputs([output], [model, *pool])
 
     from textprior.runtime.progress import Progress

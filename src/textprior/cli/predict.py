@@ -27,7 +27,7 @@ def predict(
     cluster: Cluster = None,
     reading: ReadingFlags,
 ) -> None:
-    """Predict a label for each row.
+    """Predict a label or a number for each row.
 
     The output has one row per input row, in order. Without -o it is CSV on standard output.
     """

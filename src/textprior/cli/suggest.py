@@ -29,9 +29,10 @@ def suggest(
     raw: Raw = False,
     reading: ReadingFlags,
 ) -> None:
-    """Pick the rows most worth labelling: uncertain, unlike each other, and not in training.
+    """Pick the rows most worth labelling next.
 
-    Without -o they are CSV on standard output.
+    They are uncertain, unlike each other, and not in training. Without -o they are CSV
+    on standard output.
     """
     from textprior.estimators.regressor import load
     from textprior.table.read import read_batches

@@ -54,7 +54,7 @@ def train(
     as_json: AsJson = False,
     reading: ReadingFlags,
 ) -> None:
-    """Train a classifier, and save it as one file."""
+    """Train a model, and save it as one file."""
     budget = Budget(fitting.time_budget)  # loading the libraries and the rows counts too
     if output is None and not dry_run:
         raise InputError("Say where to save the model, as in -o model.tprior.")

@@ -113,10 +113,15 @@ def require_extra(extra: str, *modules: str) -> None:
     missing = [module for module in modules if find_spec(module) is None]
     if missing:
         names = " and ".join(filter(None, [", ".join(missing[:-1]), missing[-1]]))
-        raise InputError(
-            f"This needs {names}, from the extra '{extra}'. "
-            f'In a clone of textprior, run: pip install ".[{extra}]"'
-        )
+        raise InputError(f"This needs {names}, from the extra '{extra}'. {install_advice(extra)}")
+
+
+def install_advice(extra: str) -> str:
+    """Return the sentence that says how to add an extra, with or without a clone."""
+    return (
+        f'Run pip install "textprior[{extra}] @ git+URL" with the repository\'s address, '
+        f'or in a clone: pip install ".[{extra}]"'
+    )
 
 
 def _flattened(parts: Sequence[Part]) -> Iterator[Any]:

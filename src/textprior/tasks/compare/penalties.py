@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from textprior.runtime.errors import InputError, Parameter
+from textprior.runtime.errors import InputError, Parameter, install_advice
 from textprior.runtime.jobs import run_jobs
 from textprior.runtime.progress import Progress
 from textprior.tasks.compare.comparison import EXACT_MATCH, Column, Comparison
@@ -52,7 +52,7 @@ def compare_penalties(contest: Contest) -> Comparison:
     if not contest.request.kind.exclusive:
         notes.append(EXACT_MATCH)
     if not _has_lda():
-        notes.append('lda is left out. It needs: pip install ".[lda]"')
+        notes.append(f"lda is left out, since it needs an extra. {install_advice('lda')}")
     return Comparison(
         f"Penalties, on {len(contest.test[1]):,} test rows", _COLUMNS, rows, "accuracy", notes=notes
     )
