@@ -135,6 +135,13 @@ def test_a_time_split_ranks_among_the_later_rows():
     assert delivered(classifier, coming)["right"].mean() > 0.83
 
 
+def test_a_small_class_does_not_seem_novel_as_a_whole():
+    rows = pl.concat(tickets(size, [n], noise=0) for n, size in enumerate([1_000, 12, 60]))
+    classifier = TextClassifier().fit(rows, rows["label"])
+    novelty = classifier.predict_table(tickets(200, [1], seed=5, noise=0))["novelty"]
+    assert (novelty > classifier.inspect()["novelty_limit"]).mean() < 0.25
+
+
 def test_a_group_does_not_meet_its_own_words():
     def with_authors(rows, first):
         authors = first + np.arange(len(rows)) % 160

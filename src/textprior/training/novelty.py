@@ -34,6 +34,7 @@ from textprior.validation.copies import text_hashes
 
 # Of the validation rows. New rows drift from those, and must not lose more than 5%.
 _MOST_LOST = 0.03
+_MOST_LOST_OF_A_CLASS, _FEWEST_ROWS_OF_A_CLASS = 0.1, 8
 _HIGHEST_LIMIT = 0.999
 _STRICTER_LIMITS = (0.95, 0.9, 0.85, 0.8, 0.75, 0.7, 0.6, 0.5, 0.4, 0.3)
 _UPPER_END = 0.9
@@ -63,10 +64,12 @@ def with_novelty(
     likeness = texts.held_out(rows, classes) if in_folds else profiles.likeness(rows, classes)
     signals = signals_of(validation.scores, classes, likeness)
     ordinary = ~target.has_no_class(rows.y) & (fit.class_shares[rows.y] > 0)
-    novelty = _scaled(profiles, signals[ordinary], classes[ordinary])
+    novelty = _scaled(profiles, signals[ordinary], classes[ordinary], fit.class_counts)
     target = _ranked(target, novelty, signals[ordinary], classes[ordinary])
-    assert target.novelty is not None
-    return target, replace(validation, novelty=target.novelty.of_signals(signals, classes))
+    right = ordinary & (classes == rows.y)
+    novelty = _sparing_each_class(target, signals[right], classes[right])
+    validation = replace(validation, novelty=novelty.of_signals(signals, classes))
+    return replace(target, novelty=novelty), validation
 
 
 def with_ranks_of(measured: Target, target: Target) -> Target:
@@ -88,7 +91,8 @@ def with_traffic(target: Target, before: Target, rows: Dataset, scores: np.ndarr
     classes = best_classes(scores, target.other)
     signals = signals_of(scores, classes, novelty.profiles.likeness(rows, classes))
     if not len(novelty.knots):
-        novelty = _scaled(novelty.profiles, signals[~outside], classes[~outside])
+        alike = np.ones(len(target.classes))  # or there would have been rows to validate on
+        novelty = _scaled(novelty.profiles, signals[~outside], classes[~outside], alike)
     if outside.sum() >= _FEWEST_OUTSIDE_ROWS:
         weights = _learnt_weights(novelty.shortfalls(signals, classes), outside)
         novelty = replace(novelty, weights=weights)
@@ -252,10 +256,13 @@ def _profiled_rows(train: Dataset, classes: int) -> np.ndarray:
     return np.sort(rows[place_in_class < max(_PROFILED_ROWS_A_CLASS, _PROFILED_ROWS // classes)])
 
 
-def _scaled(profiles: ClassProfiles, signals: np.ndarray, classes: np.ndarray) -> Novelty:
+def _scaled(
+    profiles: ClassProfiles, signals: np.ndarray, classes: np.ndarray, class_rows: np.ndarray
+) -> Novelty:
     """Return a novelty whose signals are standardized on these ordinary rows. It has no ranks yet.
 
-    Each class has its own usual cover, or one with few rows would seem novel as a whole.
+    A class with few rows would seem novel as a whole. So what is usual rises with a class's size,
+    and each class has its own usual cover.
     """
     centres, spreads = np.zeros((profiles.classes, len(SIGNALS))), np.ones(len(SIGNALS))
     for place, name in enumerate(SIGNALS):
@@ -263,11 +270,14 @@ def _scaled(profiles: ClassProfiles, signals: np.ndarray, classes: np.ndarray) -
         values, own = signals[known, place], classes[known]
         if not len(values):
             continue
-        centres[:, place] = values.mean()
+        sizes = np.log1p(class_rows) - np.log1p(class_rows[own]).mean()
+        slope = sizes[own] @ values / (sizes[own] @ sizes[own] + _ROWS_OF_THE_USUAL)
+        usual = values.mean() + max(slope, 0) * sizes
         if name == "cover":
-            sizes = np.bincount(own, minlength=profiles.classes) + _ROWS_OF_THE_USUAL
-            centres[:, place] += np.bincount(own, values - values.mean(), profiles.classes) / sizes
-        spreads[place] = max(np.std(values - centres[own, place]), _LEAST_SPREAD)
+            rows = np.bincount(own, minlength=profiles.classes) + _ROWS_OF_THE_USUAL
+            usual += np.bincount(own, values - usual[own], profiles.classes) / rows
+        centres[:, place] = usual
+        spreads[place] = max(np.std(values - usual[own]), _LEAST_SPREAD)
     return Novelty(profiles, centres, spreads, _WEIGHTS, np.zeros(0), np.zeros(0))
 
 
@@ -287,6 +297,23 @@ def _ranked(target: Target, novelty: Novelty, signals: np.ndarray, classes: np.n
     return replace(
         target, novelty=novelty, novelty_limit=min(round(float(limit), 3), _HIGHEST_LIMIT)
     )
+
+
+def _sparing_each_class(target: Target, signals: np.ndarray, classes: np.ndarray) -> Novelty:
+    """Return the novelty, more lenient to each class that would lose many of these right rows."""
+    novelty = target.novelty
+    assert novelty is not None
+    if target.novelty_limit is None:
+        return novelty
+    usual, at_limit = np.interp([0.5, target.novelty_limit], novelty.shares, novelty.knots)
+    strangeness, centres = novelty.strangeness(signals, classes), novelty.centres.copy()
+    for label in np.unique(classes[strangeness > at_limit]):
+        own = strangeness[classes == label]
+        if len(own) >= _FEWEST_ROWS_OF_A_CLASS:
+            middle, high = np.quantile(own, [0.5, 1 - _MOST_LOST_OF_A_CLASS])
+            shift = min(high - at_limit, middle - usual)  # and no more familiar than other classes
+            centres[label] -= max(shift, 0) * novelty.spreads
+    return replace(novelty, centres=centres)
 
 
 def _learnt_weights(shortfalls: np.ndarray, outside: np.ndarray) -> np.ndarray:
