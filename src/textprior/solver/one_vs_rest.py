@@ -131,7 +131,7 @@ def _sweep(
                 moved += abs(change)
             if moved:
                 scatter(lanes, coef, indices, data, start, end, 0)
-                total += moved
+                total += float(moved)
     return total
 
 
