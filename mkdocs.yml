@@ -43,6 +43,7 @@ nav:
       - guides/taxonomy.md
       - guides/no-labels.md
       - guides/tagging.md
+      - guides/numbers.md
       - guides/shipping.md
       - guides/large-tables.md
       - guides/coming-from.md
@@ -63,6 +64,7 @@ nav:
       - methods/trees.md
       - methods/classes.md
       - methods/tagging.md
+      - methods/values.md
       - methods/metadata.md
       - methods/linear.md
       - methods/bilstm.md
