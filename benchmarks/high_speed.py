@@ -1,10 +1,11 @@
 """Quality "high" beside an earlier version of it, and its encoder beside sentence-transformers.
 
     OMP_NUM_THREADS=1 python -m benchmarks.high_speed encoding
-    OMP_NUM_THREADS=1 python -m benchmarks.high_speed EARLIER_SRC [SET[:ROWS]]...
+    OMP_NUM_THREADS=1 python -m benchmarks.high_speed EARLIER_SRC [SET[:ROWS[:OUR_ROWS]]]...
 
 EARLIER_SRC is the `src` folder of another checkout. With ROWS, that version trains on a sample of
 so many rows. That suits one that encodes every row, whose cost for a row is then the same.
+With OUR_ROWS, this version trains on a sample too.
 """
 
 import json
@@ -54,7 +55,9 @@ def timings(source: Path, *arguments: str) -> dict:
 def beside(earlier: Path, case: str) -> list[str]:
     """Return a row of the table. A pair has the earlier version's figure, and then ours."""
     name, *sample = case.split(":")
-    now, before = timings(REPOSITORY / "src", name), timings(earlier, name, *sample)
+    now = timings(REPOSITORY / "src", name, *sample[1:])
+    before = timings(earlier, name, *sample[:1])
+    alike = sample[:1] == sample[1:]  # whether both trained on the same rows
     settings = now["settings"]
     training = f"{before['training']:.0f}, {now['training']:.0f}"
     return [
@@ -62,8 +65,8 @@ def beside(earlier: Path, case: str) -> list[str]:
         f"{settings['layers']} layers on {settings['encoded_share']:.0%}",
         f"{before['rate']:.0f}, {now['rate']:.0f}",
         f"{1000 * before['one_row']:.1f}, {1000 * now['one_row']:.1f}",
-        ", ".join(f"{one['accuracy']:.4f}" for one in (before, now) if one["accuracy"]),
-        training if name == FIRST_TRAINING else "",
+        ", ".join(f"{one['accuracy']:.4f}" for one in ([before, now] if alike else [now])),
+        training if alike and name == FIRST_TRAINING else "",
     ]
 
 

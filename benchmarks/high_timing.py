@@ -2,14 +2,11 @@
 
 python -m benchmarks.high_timing SET [TRAINING_ROWS]
 
-With TRAINING_ROWS it trains on a sample, and the time of training is that of encoding the whole
-table at the rate of prediction. That leaves out fitting, and so flatters a version timed this way.
+With TRAINING_ROWS it trains on a sample, without dev rows, and scores only the timed rows.
 """
 
-import hashlib
 import json
 import os
-import shutil
 import sys
 import tempfile
 import time
@@ -18,10 +15,10 @@ from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
+import numpy as np
 import polars as pl
 
-import textprior
-from benchmarks.common import METADATA_SETS, ROOT, read
+from benchmarks.common import METADATA_SETS, read
 from textprior import Auto, Predictor, TextClassifier
 
 TIMED_ROWS, SINGLE_ROWS = 1000, 100
@@ -32,22 +29,6 @@ def seconds(work: Callable[[], object]) -> float:
     started = time.process_time()
     work()
     return time.process_time() - started
-
-
-def first_training(fit: Callable[[], object], tag: str) -> float:
-    """Return the CPU seconds of a fit with an empty cache. Interrupted runs go on, and add up."""
-    folder = ROOT / ".cache" / f"first-training-{tag}"
-    folder.mkdir(parents=True, exist_ok=True)
-    os.environ["TEXTPRIOR_CACHE"] = str(folder)
-    log, started = folder / "seconds", time.process_time()
-    try:
-        fit()
-    finally:
-        with log.open("a") as file:
-            print(time.process_time() - started, file=file)
-    total = sum(map(float, log.read_text().split()))
-    shutil.rmtree(folder)
-    return total
 
 
 def timings(name: str, sample: int | None) -> dict:
@@ -63,21 +44,26 @@ def timings(name: str, sample: int | None) -> dict:
         few = train.sample(sample, seed=0)
         fit = partial(classifier.fit, few, few["label"])
     if name == FIRST_TRAINING:
-        training = first_training(fit, hashlib.sha256(textprior.__file__.encode()).hexdigest()[:8])
-    else:
-        training = seconds(fit)
+        os.environ["TEXTPRIOR_CACHE"] = "off"
+    training = seconds(fit)
 
     with tempfile.TemporaryDirectory() as folder:
         classifier.save(path := Path(folder, "model.tprior"))
         model = Predictor.load(path)
-    rows = test.drop("label").sample(TIMED_ROWS, seed=0).to_dicts()
-    model.predict(few.drop("label").head(20).to_dicts())
-    rate = len(rows) / seconds(partial(model.predict, rows))
+    timed = test.sample(TIMED_ROWS, seed=0)
+    rows = timed.drop("label").to_dicts()
+    model.predict(rows[:1] * TIMED_ROWS)  # loads the compiled kernels
+    started = time.process_time()
+    answers = model.predict(rows)
+    rate = len(rows) / (time.process_time() - started)
+    scored = timed
+    if sample is None:
+        scored, answers = test, model.predict(test)
     return {
-        "training": (len(train) + len(dev)) / rate if sample else training,
+        "training": training,
         "rate": rate,
         "one_row": seconds(lambda: [model.predict([r]) for r in rows[:SINGLE_ROWS]]) / SINGLE_ROWS,
-        "accuracy": None if sample else classifier.score(test, test["label"]),
+        "accuracy": float(np.mean(answers == scored["label"].to_numpy())),
         "settings": classifier.inspect()["settings"],
     }
 
