@@ -44,6 +44,7 @@ nav:
       - guides/no-labels.md
       - guides/tagging.md
       - guides/numbers.md
+      - guides/numbers.md
       - guides/shipping.md
       - guides/large-tables.md
       - guides/coming-from.md
@@ -61,9 +62,11 @@ nav:
       - methods/auto.md
       - methods/high.md
       - methods/routing.md
+      - methods/novelty.md
       - methods/trees.md
       - methods/classes.md
       - methods/tagging.md
+      - methods/values.md
       - methods/values.md
       - methods/metadata.md
       - methods/linear.md
