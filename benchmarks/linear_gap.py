@@ -17,8 +17,8 @@ from sklearn.feature_extraction.text import CountVectorizer
 from benchmarks.cache import cached
 from benchmarks.common import GLOVE, print_table, read
 from textprior.features.counting import inverse_frequency
-from textprior.features.sentences import split_sentences
 from textprior.features.vectors import read_vectors
+from textprior.groups.cooccurrence import split_sentences
 from textprior.groups.members import from_matrix, to_matrix
 from textprior.groups.topics import lsi_groups
 from textprior.groups.word_vectors import word_vector_groups

@@ -1,6 +1,6 @@
 import pytest
 
-from textprior.features.sentences import split_sentences
+from textprior.groups.cooccurrence import split_sentences
 
 
 @pytest.mark.parametrize(

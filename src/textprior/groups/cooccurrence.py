@@ -1,18 +1,22 @@
 """Which words stand near which: word vectors, a graph's communities, and sentences."""
 
+import re
 from collections.abc import Iterable, Mapping
 
 import numpy as np
 from graspologic_native import leiden_csr
 from scipy import sparse
+from sentencex import segment
 from sklearn.utils.extmath import randomized_svd
 
 from textprior.features.counting import count_matrix
-from textprior.features.sentences import split_sentences
 from textprior.groups.members import WordGroups, from_pairs, from_texts
 from textprior.inference.tokens import Tokens
 
 _MOST_TOKENS = 5_000_000  # enough for the frequent words, and it bounds time and memory
+# sentencex reads a single line break as a space, which suits wrapped text. A break after a closing
+# mark ends a sentence in any text, and is the only sign of one where all is in lower case.
+_SURE_END = re.compile(r"(?<=[.!?])[\"')\] \t\r]{0,8}\n|(?<=[。！？।])")
 
 
 def cooccurrences(tokens: Tokens, window: int) -> sparse.csr_array:
@@ -63,3 +67,10 @@ def graph_groups(tokens: Tokens, *, window: int = 3, seed: int = 0) -> WordGroup
 def sentence_groups(texts: Iterable[str], index: Mapping[str, int]) -> WordGroups:
     """Return the distinct words of each sentence as a group (Yogatama and Smith, ICML 2014)."""
     return from_texts(split_sentences(texts), index)
+
+
+def split_sentences(texts: Iterable[str]) -> list[str]:
+    """The sentences of all the texts, in order. None is blank."""
+    pieces = (piece for text in texts for piece in _SURE_END.split(text))
+    sentences = (sentence.strip() for piece in pieces for sentence in segment("en", piece))
+    return [sentence for sentence in sentences if sentence]
