@@ -12,9 +12,8 @@ from textprior.groups.cooccurrence import (
     learn_vectors,
     sentence_groups,
 )
-from textprior.groups.neighbours import word_network
 from textprior.groups.topics import lda_groups
-from textprior.groups.word_vectors import word_vector_groups
+from textprior.groups.word_vectors import word_network, word_vector_groups
 from textprior.inference.tokens import tokenize
 from textprior.runtime.errors import InputError
 
