@@ -1,6 +1,6 @@
 import pytest
 
-from textprior.groups.custom import custom_groups, read_word_lists
+from textprior.groups.members import custom_groups, read_word_lists
 from textprior.runtime.errors import InputError
 
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from numbers import Real
 from typing import Any, ClassVar, Self
 
-from textprior.groups.custom import read_word_lists
+from textprior.groups.members import read_word_lists
 from textprior.runtime.errors import InputError, Parameter, warn
 from textprior.training.base import Config
 

@@ -10,8 +10,7 @@ from scipy import sparse
 from textprior.features.counting import tfidf, to_scipy
 from textprior.features.vectors import WordVectors, read_vectors
 from textprior.groups.cooccurrence import graph_groups, learn_vectors, sentence_groups
-from textprior.groups.custom import custom_groups, read_word_lists
-from textprior.groups.members import WordGroups, to_matrix
+from textprior.groups.members import WordGroups, custom_groups, read_word_lists, to_matrix
 from textprior.groups.topics import lda_groups, lsi_groups
 from textprior.groups.word_vectors import word_network, word_vector_groups
 from textprior.inference.dataset import Dataset
