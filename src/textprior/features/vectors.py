@@ -12,7 +12,7 @@ import polars as pl
 from textprior.inference.folding import normalize
 from textprior.inference.tokens import fold
 from textprior.runtime.errors import InputError, warn
-from textprior.table.limits import MAX_VECTOR_DIMENSIONS, check_row_length
+from textprior.table.options import MAX_VECTOR_DIMENSIONS, check_row_length
 from textprior.table.source import Source, open_source
 
 _FASTTEXT_MAGIC = (793712314).to_bytes(4, "little")

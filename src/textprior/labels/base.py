@@ -19,8 +19,7 @@ from textprior.labels.cells import Label, Spellings
 from textprior.labels.tally import Tally
 from textprior.runtime.display import listed, quoted
 from textprior.runtime.errors import InputError, Parameter
-from textprior.table.limits import MAX_CLASSES
-from textprior.table.options import ReadOptions
+from textprior.table.options import MAX_CLASSES, ReadOptions
 from textprior.validation.thresholds import Claims, with_thresholds
 
 _MOST_SPELLINGS = 5 * MAX_CLASSES

@@ -16,7 +16,7 @@ from textprior.runtime.display import quoted
 from textprior.runtime.errors import InputError, Parameter, warn
 from textprior.table.frames import as_series
 from textprior.table.label_sets import printed_list
-from textprior.table.limits import MAX_CLASSES
+from textprior.table.options import MAX_CLASSES
 
 Label = bool | int | float | str
 

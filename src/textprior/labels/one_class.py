@@ -41,7 +41,7 @@ from textprior.runtime.display import counted, listed, quoted
 from textprior.runtime.errors import InputError, Parameter, warn
 from textprior.runtime.layout import one_line, table
 from textprior.table.frames import as_series
-from textprior.table.limits import MAX_SINGLE_ROW_CLASSES
+from textprior.table.options import MAX_SINGLE_ROW_CLASSES
 from textprior.validation.calibration import fit_class_boost, fit_temperature
 from textprior.validation.copies import evidence, labels_of_texts, row_hashes
 from textprior.validation.intervals import (

@@ -9,8 +9,7 @@ import polars as pl
 from textprior.runtime.errors import warn
 from textprior.runtime.reading import open_for_reading, retried
 from textprior.table.formats import ARROW_FILE
-from textprior.table.limits import check_width
-from textprior.table.options import BATCH_CHARACTERS, ReadContext
+from textprior.table.options import BATCH_CHARACTERS, ReadContext, check_width
 from textprior.table.source import Source, on_disk, refusing_damage
 
 _STREAM_END = b"\xff\xff\xff\xff\0\0\0\0"

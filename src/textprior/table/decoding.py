@@ -8,7 +8,7 @@ from itertools import chain, islice
 
 from textprior.runtime.display import quoted
 from textprior.runtime.errors import InputError, Parameter, Part, warn
-from textprior.table.limits import check_row_length
+from textprior.table.options import check_row_length
 
 _SAMPLE_BYTES = 16_384
 _HIGH = re.compile(rb"[\x80-\xff]")

@@ -16,8 +16,7 @@ from textprior.inference.numbers import show_number, values_by_mark
 from textprior.runtime.display import quoted
 from textprior.runtime.errors import InputError, Parameter, warn
 from textprior.table.grid import SAMPLE_ROWS, Record, filled, find_header, grid_batches, read_header
-from textprior.table.limits import check_row_length
-from textprior.table.options import ReadContext
+from textprior.table.options import ReadContext, check_row_length
 
 _SEPARATORS = ",\t;|"
 _DECLARATION = re.compile(r'"?sep=([^"\w])"?[,;\t]*', re.IGNORECASE)

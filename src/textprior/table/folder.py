@@ -13,10 +13,9 @@ from textprior.runtime.display import counted
 from textprior.runtime.errors import InputError, Part, warn
 from textprior.table.decoding import decode
 from textprior.table.formats import TABLE_FORMATS, binary_format, format_of, is_clutter
-from textprior.table.limits import check_row_length
 from textprior.table.lines import batches_of
 from textprior.table.mail import mail_rows, mailbox_label
-from textprior.table.options import ReadContext
+from textprior.table.options import ReadContext, check_row_length
 from textprior.table.source import Source, open_source, source_name
 
 _TABLES = {".csv", ".tsv", ".jsonl", ".parquet", ".arrow", ".feather", ".xlsx"}

@@ -13,7 +13,7 @@ from textprior.inference.numbers import exact_text
 from textprior.inference.rows import cells_of
 from textprior.runtime.display import quoted
 from textprior.runtime.errors import InputError
-from textprior.table.limits import check_width
+from textprior.table.options import check_width
 
 _SHORTEST_VECTOR = 16
 _SIMPLE = {str: pl.String, int: pl.Int64, bool: pl.Boolean, datetime.date: pl.Date}

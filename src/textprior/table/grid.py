@@ -13,8 +13,7 @@ from textprior.inference.numbers import is_missing, number_in, values_by_mark
 from textprior.runtime.display import counted, quoted
 from textprior.runtime.errors import InputError, Parameter, Part, warn
 from textprior.table.frames import list_series
-from textprior.table.limits import MAX_COLUMNS, check_width
-from textprior.table.options import BATCH_CHARACTERS, ReadContext
+from textprior.table.options import BATCH_CHARACTERS, MAX_COLUMNS, ReadContext, check_width
 
 # The number of a row's first line, its cells, and its first line as written.
 Record = tuple[int, list[str], str]

@@ -13,9 +13,8 @@ from textprior.runtime.display import counted, listed, quoted
 from textprior.runtime.errors import InputError, Parameter, RowNumber, about
 from textprior.table.decoding import split_lines
 from textprior.table.frames import as_frame, with_exact_numbers
-from textprior.table.limits import MAX_JSON_CHARACTERS
 from textprior.table.lines import BadLine, frame_of, read_lines
-from textprior.table.options import ReadContext
+from textprior.table.options import MAX_JSON_CHARACTERS, ReadContext
 
 _REJECTED = (
     "{count} that Prodigy marks as rejected or ignored, the first at line {first:,}, will count "

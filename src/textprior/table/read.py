@@ -21,10 +21,15 @@ from textprior.table.folder import files_in, partition_of, read_folder, table_pa
 from textprior.table.formats import FORMATS, binary_format, format_of, is_clutter
 from textprior.table.frames import as_series, concat, with_exact_numbers
 from textprior.table.json_tables import read_json, read_json_lines
-from textprior.table.limits import MAX_ROW_CHARACTERS, check_expansion, check_row_length
 from textprior.table.lines import is_fasttext, read_fasttext, read_ss
 from textprior.table.mail import mail_format, read_mails
-from textprior.table.options import ReadContext, ReadOptions
+from textprior.table.options import (
+    MAX_ROW_CHARACTERS,
+    ReadContext,
+    ReadOptions,
+    check_expansion,
+    check_row_length,
+)
 from textprior.table.source import (
     Source,
     on_disk,

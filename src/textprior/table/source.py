@@ -18,7 +18,7 @@ from textprior.runtime.display import printable, quoted
 from textprior.runtime.errors import InputError, Parameter
 from textprior.runtime.reading import open_for_reading
 from textprior.runtime.temporary import temporary_folder
-from textprior.table.limits import check_expansion
+from textprior.table.options import check_expansion
 
 BLOCK_BYTES = 1 << 20
 # A Path keeps only one of an address's two slashes. One letter is a Windows drive.

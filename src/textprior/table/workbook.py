@@ -16,8 +16,7 @@ from textprior.inference.numbers import exact_text
 from textprior.runtime.display import listed, quoted
 from textprior.runtime.errors import InputError, warn
 from textprior.table.grid import SAMPLE_ROWS, Record, find_header, grid_batches, read_header
-from textprior.table.limits import MAX_SHEET_CELLS, check_expansion
-from textprior.table.options import ReadContext
+from textprior.table.options import MAX_SHEET_CELLS, ReadContext, check_expansion
 
 WORKBOOK = "xl/workbook.xml"
 _ADDRESS = rb"""\sr\s*=\s*["']([A-Za-z]{0,9})([0-9]{1,12})["']"""
