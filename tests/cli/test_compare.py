@@ -2,7 +2,7 @@ from pathlib import Path
 
 import pytest
 
-from textprior.tasks.compare.comparison import Column, Comparison
+from textprior.tasks.compare.contest import Column, Comparison
 
 FIXED = ["--set", "l1=0.01", "--set", "l2=1.0", "--set", "group_l2=0.1"]
 

@@ -21,7 +21,7 @@ from tests.report.fitted import (
 )
 from textprior import TextClassifier
 from textprior.report.page import comparison_page
-from textprior.tasks.compare.comparison import Column, Comparison
+from textprior.tasks.compare.contest import Column, Comparison
 from textprior.tasks.evaluate.result import evaluate
 
 pytestmark = pytest.mark.filterwarnings("ignore::textprior.runtime.errors.InputWarning")

@@ -3,7 +3,7 @@ import polars as pl
 
 from tests.training.jobs import contest_of
 from textprior import TextClassifier
-from textprior.tasks.compare.comparison import Column, Comparison
+from textprior.tasks.compare.contest import Column, Comparison
 
 FRAME = pl.DataFrame({"row": range(100), "label": ["a"] * 80 + ["b"] * 20})
 FRAME = FRAME.with_columns(text=pl.Series([f"w{row}" for row in range(100)]))

@@ -21,7 +21,7 @@ from textprior.runtime.errors import InputError
 from textprior.runtime.layout import table
 
 if TYPE_CHECKING:
-    from textprior.tasks.compare.comparison import Comparison
+    from textprior.tasks.compare.contest import Comparison
 
 _MODEL_OF_SUITE = {"penalties": "linear", "customization": "bilstm"}
 

@@ -1,6 +1,6 @@
 """The rows on which several models are trained and scored."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
 from textprior.runtime.errors import Parameter, about
@@ -13,6 +13,7 @@ from textprior.training.sources.memory import RowsInMemory
 from textprior.training.trained import Trained
 
 HELD_OUT_SHARE = 0.2  # where there is no table of test rows
+EXACT_MATCH = "Accuracy is the share of rows that get all their labels and no other."
 
 
 @dataclass(frozen=True)
@@ -62,3 +63,42 @@ def _labelled(rows: Rows, source: RowsInMemory) -> Labelled:
     check_left_out(left_out.counts(), len(data), "test", rows.labels.name)
     kept = left_out.kept()
     return rows.frame[kept], rows.labels[kept]
+
+
+@dataclass(frozen=True)
+class Column:
+    """key: the name in each row and in JSON. format: a format spec, such as ".3f" or ".1%"."""
+
+    key: str
+    header: str
+    format: str = ""
+
+    def show(self, value: Any) -> str:
+        return "" if value is None else format(value, "" if isinstance(value, str) else self.format)
+
+
+@dataclass(frozen=True)
+class Comparison:
+    """A table with one row per model, named in the first column.
+
+    rows: {column key: plain JSON value}. None, or no key, is an empty cell.
+    score, spread: the keys of the headline score, and of its spread over seeds.
+    """
+
+    title: str
+    columns: list[Column]
+    rows: list[dict[str, Any]]
+    score: str
+    spread: str | None = None
+    notes: list[str] = field(default_factory=list)
+
+    @property
+    def headers(self) -> list[str]:
+        return [column.header for column in self.columns]
+
+    @property
+    def cells(self) -> list[list[str]]:
+        return [[column.show(row.get(column.key)) for column in self.columns] for row in self.rows]
+
+    def to_dict(self) -> dict[str, Any]:
+        return {"title": self.title, "score": self.score, "rows": self.rows, "notes": self.notes}

@@ -12,8 +12,7 @@ from textprior.neural.config import INTERRUPTED, SITES, TooLargeError
 from textprior.runtime.errors import InputError, Parameter
 from textprior.runtime.jobs import run_jobs
 from textprior.runtime.progress import Progress
-from textprior.tasks.compare.comparison import EXACT_MATCH, Column, Comparison
-from textprior.tasks.compare.contest import Contest
+from textprior.tasks.compare.contest import EXACT_MATCH, Column, Comparison, Contest
 from textprior.tasks.evaluate.scoring import right_rows
 from textprior.validation.intervals import sign_test
 from textprior.validation.metrics import measure

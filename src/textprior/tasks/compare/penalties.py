@@ -11,8 +11,7 @@ import numpy as np
 from textprior.runtime.errors import InputError, Parameter, install_advice
 from textprior.runtime.jobs import run_jobs
 from textprior.runtime.progress import Progress
-from textprior.tasks.compare.comparison import EXACT_MATCH, Column, Comparison
-from textprior.tasks.compare.contest import Contest
+from textprior.tasks.compare.contest import EXACT_MATCH, Column, Comparison, Contest
 from textprior.tasks.evaluate.scoring import right_rows
 from textprior.training.linear.config import STRENGTHS, TERMS, Linear
 from textprior.validation.intervals import sign_test
