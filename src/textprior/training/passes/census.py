@@ -15,10 +15,9 @@ from textprior.inference.sparse import pointers_of
 from textprior.inference.tokens import Tokens
 from textprior.labels.base import LabelKind
 from textprior.training.base import Task
-from textprior.training.passes.pace import one_pass
+from textprior.training.passes.pace import one_pass, total_of
 from textprior.training.passes.scratch import Scratch
 from textprior.training.passes.table import Chunk, ChunkRows, Table, random_for
-from textprior.training.passes.totals import total_of
 from textprior.validation.copies import row_hashes, same_texts, with_copies
 
 _SURPLUS = 1.3  # of held rows that are drawn, so that chance does not leave too few

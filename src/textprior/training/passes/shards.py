@@ -15,10 +15,9 @@ from textprior.training.base import Task
 from textprior.training.passes.counts import Counts
 from textprior.training.passes.design import Design
 from textprior.training.passes.kernels import pack, row_starts
-from textprior.training.passes.pace import one_pass
+from textprior.training.passes.pace import one_pass, total_of
 from textprior.training.passes.scratch import Scratch
 from textprior.training.passes.table import Chunk, Table, random_for
-from textprior.training.passes.totals import total_of
 
 _SLICES = (16, 256)  # of a chunk: the fewest and the most
 _ROWS_OF_A_MIX = 20_000  # so many rows should span all the chunks
