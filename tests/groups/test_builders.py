@@ -5,7 +5,7 @@ import pytest
 from scipy import sparse
 
 from textprior.features.counting import to_scipy
-from textprior.groups import neighbours, topics
+from textprior.groups import topics, word_vectors
 from textprior.groups.cooccurrence import (
     cooccurrences,
     graph_groups,
@@ -89,12 +89,12 @@ def test_cooccurrences_agree_with_a_loop():
 
 @pytest.mark.parametrize("form", [np.asarray, sparse.csr_array])
 def test_nearest_agrees_with_sorting_across_blocks(form, monkeypatch):
-    monkeypatch.setattr(neighbours, "_BLOCK_CELLS", 200)
+    monkeypatch.setattr(word_vectors, "_BLOCK_CELLS", 200)
     rows = np.random.default_rng(0).normal(size=(30, 5))
     unit = rows / np.linalg.norm(rows, axis=1, keepdims=True)
     cosines = unit @ unit.T - np.eye(30)
     expected = cosines * (cosines >= np.sort(cosines)[:, [-3]])
-    np.testing.assert_allclose(neighbours.nearest(form(rows), 3).toarray(), expected, atol=1e-6)
+    np.testing.assert_allclose(word_vectors.nearest(form(rows), 3).toarray(), expected, atol=1e-6)
 
 
 def test_clusters_partition_the_words_with_vectors_and_neighbours_widen_them():
@@ -103,7 +103,7 @@ def test_clusters_partition_the_words_with_vectors_and_neighbours_widen_them():
     plain = word_vector_groups(vectors, clusters=8, neighbours=0)
     wide = word_vector_groups(vectors, clusters=8, neighbours=5)
     assert sorted(np.concatenate(plain)) == list(range(10, 60))
-    near = neighbours.nearest(vectors, 5)
+    near = word_vectors.nearest(vectors, 5)
     for group, widened in zip(plain, wide, strict=True):
         assert set(widened) == set(group) | set(near[group].indices)
 

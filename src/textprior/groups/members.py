@@ -1,4 +1,4 @@
-"""Word groups as lists of column arrays, and as a sparse matrix of who is in which."""
+"""Word groups as columns and as a sparse matrix, and those that the user gives as words."""
 
 import os
 import re

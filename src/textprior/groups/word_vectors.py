@@ -1,4 +1,4 @@
-"""One group for each cluster of word vectors."""
+"""Groups from word vectors: their clusters, and the network of nearest neighbours."""
 
 import numpy as np
 from scipy import sparse

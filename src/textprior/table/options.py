@@ -1,4 +1,4 @@
-"""What the user says about a file, and what every reader needs to know."""
+"""What the user says about a file, and the limits that docs/reference/inputs.md lists."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field

@@ -9,7 +9,7 @@ import pytest
 
 from tests.training.passes.test_regression import problem
 from textprior.runtime.jobs import remote_runner
-from textprior.training.passes.pace import total_of
+from textprior.training.passes.one_pass import total_of
 from textprior.training.passes.rounds import exchanged
 from textprior.training.passes.scratch import Scratch
 from textprior.training.passes.table import Chunk

@@ -1,4 +1,4 @@
-"""The rows on which several models are trained and scored."""
+"""The rows on which a suite trains and scores its models, and the table that it gives."""
 
 from dataclasses import dataclass, field, replace
 from typing import Any, Self

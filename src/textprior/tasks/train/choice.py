@@ -18,7 +18,7 @@ from textprior.table.formats import ARROW_FILE, format_of, is_gzipped
 from textprior.table.read import ReadOptions, read_batches
 from textprior.table.source import open_source, source_name
 from textprior.tasks.models import trainer_of
-from textprior.training.passes.pace import release_memory
+from textprior.training.passes.one_pass import release_memory
 from textprior.training.passes.scratch import is_stream, scratch_folder
 from textprior.training.passes.sizes import LEAST_MEMORY, Sizes, least_memory
 from textprior.training.request import Files, Request

@@ -15,11 +15,11 @@ from textprior.inference.scorer import Scorer
 from textprior.labels.base import LabelKind
 from textprior.runtime.budget import Budget
 from textprior.training.auto.collapse import collapse
-from textprior.training.auto.description import describe_words
 from textprior.training.auto.features import Features
 from textprior.training.auto.folds import Folds, OutOfFoldScores
 from textprior.training.auto.rowless import Blend, with_rowless_classes
 from textprior.training.auto.stacker import Stacker
+from textprior.training.auto.top_words import describe_words
 from textprior.training.base import Validation
 from textprior.training.missing import with_fallbacks
 from textprior.validation.calibration import fit_temperature

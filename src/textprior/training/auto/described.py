@@ -13,11 +13,11 @@ from textprior.inference.scorer import Scorer
 from textprior.inference.tables import ClassContrasts
 from textprior.runtime.budget import OutOfTime
 from textprior.training.auto.collapse import collapse
-from textprior.training.auto.description import describe_words
 from textprior.training.auto.features import Features
 from textprior.training.auto.folds import Blocks, Term
 from textprior.training.auto.head import Bases, Head
 from textprior.training.auto.stacker import Stack
+from textprior.training.auto.top_words import describe_words
 from textprior.training.auto.views.descriptions import (
     extra_points,
     likeness_factors,

@@ -15,7 +15,7 @@ from textprior.inference.sparse import pointers_of
 from textprior.inference.tokens import Tokens
 from textprior.labels.base import LabelKind
 from textprior.training.base import Task
-from textprior.training.passes.pace import one_pass, total_of
+from textprior.training.passes.one_pass import one_pass, total_of
 from textprior.training.passes.scratch import Scratch
 from textprior.training.passes.table import Chunk, ChunkRows, Table, random_for
 from textprior.validation.copies import row_hashes, same_texts, with_copies

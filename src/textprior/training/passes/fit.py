@@ -12,17 +12,17 @@ from textprior.runtime.errors import warn
 from textprior.runtime.jobs import as_job, one_blas_thread
 from textprior.training.auto.collapse import collapse
 from textprior.training.auto.config import Auto
-from textprior.training.auto.description import describe_words
 from textprior.training.auto.features import Features
 from textprior.training.auto.folds import Folds, OutOfFoldScores, Term
 from textprior.training.auto.stacker import Stack, Stacker
+from textprior.training.auto.top_words import describe_words
 from textprior.training.base import Task, Validation
 from textprior.training.fits import Fit
 from textprior.training.missing import with_unknown_texts
 from textprior.training.passes.census import Census
 from textprior.training.passes.counts import Counts
 from textprior.training.passes.design import Design
-from textprior.training.passes.pace import release_memory
+from textprior.training.passes.one_pass import release_memory
 from textprior.training.passes.regression import Regression
 from textprior.training.passes.rounds import MOST_PASSES, Descent, HeldOutLoss
 from textprior.training.passes.shards import Shards, write_shards

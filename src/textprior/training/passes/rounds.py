@@ -18,7 +18,7 @@ from textprior.labels.base import LabelKind
 from textprior.runtime.budget import Budget
 from textprior.runtime.jobs import remote_runner, run_jobs
 from textprior.training.base import Task
-from textprior.training.passes.pace import one_pass
+from textprior.training.passes.one_pass import one_pass
 from textprior.training.passes.regression import Change, Regression, Start, Step
 from textprior.training.passes.scratch import Scratch
 from textprior.training.passes.shards import Shards

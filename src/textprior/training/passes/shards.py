@@ -15,7 +15,7 @@ from textprior.training.base import Task
 from textprior.training.passes.counts import Counts
 from textprior.training.passes.design import Design
 from textprior.training.passes.kernels import pack, row_starts
-from textprior.training.passes.pace import one_pass, total_of
+from textprior.training.passes.one_pass import one_pass, total_of
 from textprior.training.passes.scratch import Scratch
 from textprior.training.passes.table import Chunk, Table, random_for
 

@@ -29,7 +29,7 @@ from textprior.training.columns import ColumnRoles
 from textprior.training.fits import Fit
 from textprior.training.passes.census import Census, concatenated, take_census
 from textprior.training.passes.fit import fit_in_passes
-from textprior.training.passes.pace import one_pass
+from textprior.training.passes.one_pass import one_pass
 from textprior.training.passes.scratch import Scratch, is_stream
 from textprior.training.passes.sizes import MOST_DENSE_CLASSES, Sizes
 from textprior.training.passes.table import Table

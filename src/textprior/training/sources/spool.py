@@ -24,7 +24,7 @@ from textprior.table.frames import concat
 from textprior.table.read import ReadOptions, read_batches
 from textprior.table.source import source_name
 from textprior.training.columns import ColumnRoles, named_column
-from textprior.training.passes.pace import Tick, one_pass
+from textprior.training.passes.one_pass import Tick, one_pass
 from textprior.training.passes.scratch import Scratch, is_stream
 from textprior.training.passes.sizes import Sizes
 from textprior.training.passes.table import Chunk, random_for

@@ -1,4 +1,4 @@
-"""Running one pass over the table, and showing how it goes."""
+"""One pass over the table: running it, showing its progress, and adding up its chunks."""
 
 import ctypes
 import sys
