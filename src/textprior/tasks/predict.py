@@ -49,7 +49,7 @@ def predict_files(
 ) -> None:
     """Write one row for each row of the files, in order. With no `output`, print CSV."""
     check_output(output)
-    paths = expanded(list(map(os.fspath, paths)))
+    paths = expanded([os.fspath(path) for path in paths])
     _check_paths(model_path, paths, output)
     with whole_model(model_path):  # `load` would import scikit-learn, which is half of a short run
         trained = Trained.from_state(read_archive(model_path)["trained"], restore)

@@ -40,7 +40,7 @@ class ColumnRoles:
     def of_model(cls, trained: Trained) -> Self:
         """Return the roles that this model was trained with."""
         options = trained.summary.options or {}
-        steering = {name: options.get(name) for name in (*_STEERING, "time_format")}
+        steering: dict[str, Any] = {name: options.get(name) for name in (*_STEERING, "time_format")}
         return cls(trained.labels.columns(label_names(trained)[-1]), **steering)
 
     @classmethod
