@@ -172,9 +172,10 @@ def test_any_frame_will_do(first, form):
 
 
 def test_names_will_do():
-    classifier = TextClassifier().fit(classes=["card_arrival", "LostPhone", "exchange rate"])
-    texts = ["my phone is lost", "has the card arrived"]
-    assert classifier.predict(texts).tolist() == ["LostPhone", "card_arrival"]
+    with pytest.warns(InputWarning, match="The names 'W2' say little"):
+        classifier = TextClassifier().fit(classes=["card_arrival", "LostPhone", "W2"])
+    texts = ["my phone is lost", "has the card arrived", "where is my w2"]
+    assert classifier.predict(texts).tolist() == ["LostPhone", "card_arrival", "W2"]
 
 
 def test_a_tree():
@@ -266,7 +267,6 @@ def test_refusals(settings, options, message):
     [
         (CLASSES.rename({"text": "meaning"}), "only the names are used.*'meaning'"),
         (["billing", "delivery", None], "1 row with an empty label"),
-        (["billing", "delivery", "X7"], "nothing to learn 'X7' from"),
     ],
 )
 def test_warnings(classes, message):

@@ -55,6 +55,15 @@ class ClassTexts:
     def __len__(self) -> int:
         return len(self.texts)
 
+    def with_bare_names(self, names: Sequence[str], wanted: np.ndarray) -> Self:
+        """Add the name, telling or not, of each `wanted` class that has no text yet."""
+        places = np.setdiff1d(np.flatnonzero(wanted), self.classes)
+        return type(self)(
+            [*self.texts, *(names[place] for place in places)],
+            np.append(self.classes, places),
+            np.append(self.is_name, np.ones(len(places), bool)),
+        )
+
     def with_descriptions(self, texts: Sequence[str], classes: Sequence[int]) -> Self:
         return type(self)(
             [*self.texts, *texts],
@@ -138,8 +147,8 @@ class ClassList:
             )
         if is_mute.any():
             warn(
-                f"There is nothing to learn {mute} from: no row, no description and no telling ",
-                ["name. Describe them in the column 'text' of ", Parameter("classes"), "."],
+                f"The names {mute} say little, and those classes have no row and no description. ",
+                ["Describe them in the column 'text' of ", Parameter("classes"), "."],
             )
 
     def describe(self, labels: LabelKind, class_rows: np.ndarray) -> dict[str, int]:

@@ -209,8 +209,9 @@ class RowsInMemory(RowSource):
         if self.classes is None:
             return task
         texts = self.classes.class_texts(labels)
-        self.classes.check(labels, texts, labels.class_totals(self.sample.y, self.sample.w))
-        return replace(task, class_texts=texts)
+        totals = labels.class_totals(self.sample.y, self.sample.w)
+        self.classes.check(labels, texts, totals)
+        return replace(task, class_texts=texts.with_bare_names(labels.short_names, totals == 0))
 
     def _unlabelled(self) -> Dataset | None:
         frame = self.request.unlabelled
