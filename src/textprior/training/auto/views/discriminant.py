@@ -20,6 +20,7 @@ _ROWS_AT_ONCE = 1000
 _FEWEST_TO_COMPARE, _LOW_END, _MOST_OUTSIDE = 20, 0.25, 0.4
 _REACH_SHARE, _REACH_STEPS = 0.9, 20
 _LOW_REACH, _LOW_COSINE = 0.3, 0.6  # beside the pool's median, and its upper quartile
+_ENOUGH_GUESSES = 0.5  # of a class, beside the mean of all classes
 
 
 def discriminant(points: np.ndarray, targets: np.ndarray, gram: np.ndarray) -> np.ndarray:
@@ -74,7 +75,12 @@ class SelfTraining:
         weights = discriminant(labelled, targets, gram)
         scores = first = self.points @ weights
         counts = np.count_nonzero(targets, axis=0)
-        inside = count + np.flatnonzero(self.points[count:].any(axis=1) & ~self.outside(targets))
+        scores[given] = targets[given] / shares[given, None]
+        outside = self.outside(targets)
+        if not self.has_rows:
+            guesses = _balanced(_spread(self.graph, scores, given)[count:], counts)
+            outside &= _can_be_spared(guesses, outside)
+        inside = count + np.flatnonzero(self.points[count:].any(axis=1) & ~outside)
         both = np.pad(targets, ((0, len(self.points) - count), (0, 0)))
         for _ in range(_ROUNDS if len(inside) else 0):
             self.budget.check()
@@ -112,6 +118,15 @@ class SelfTraining:
             reach = _REACH_SHARE * (self.graph @ reach) + (1 - _REACH_SHARE) * start
         reach = reach[len(is_labelled) :]
         return reach < _LOW_REACH * np.median(reach)
+
+
+def _can_be_spared(guesses: np.ndarray, outside: np.ndarray) -> np.ndarray:
+    """Return for each row whether its guessed class has enough rows without those `outside`.
+
+    A name may lie far from all the texts of its class, which then look like outside ones.
+    """
+    kept = guesses[~outside].sum(axis=0)
+    return kept[guesses.argmax(axis=1)] >= _ENOUGH_GUESSES * kept.mean()
 
 
 def _spread(graph: sparse.csr_array, start: np.ndarray, given: np.ndarray) -> np.ndarray:
