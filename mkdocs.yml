@@ -29,7 +29,7 @@ plugins:
           options:
             docstring_style: numpy
             docstring_section_style: list
-            filters: ["!^_"]
+            filters: ["!^_", "!^copy$"]
             inherited_members: true
             show_bases: false
             show_root_heading: true
@@ -43,7 +43,6 @@ nav:
       - guides/taxonomy.md
       - guides/no-labels.md
       - guides/tagging.md
-      - guides/numbers.md
       - guides/numbers.md
       - guides/shipping.md
       - guides/large-tables.md
@@ -67,7 +66,6 @@ nav:
       - methods/classes.md
       - methods/tagging.md
       - methods/values.md
-      - methods/values.md
       - methods/metadata.md
       - methods/linear.md
       - methods/bilstm.md
@@ -77,3 +75,4 @@ nav:
       - methods/speed.md
       - methods/scale.md
   - development.md
+  - CHANGELOG.md

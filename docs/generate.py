@@ -3,7 +3,6 @@
 Run this file to rewrite reference/commands.md. MkDocs loads it for its hook, `on_files`.
 """
 
-import re
 from pathlib import Path
 
 from typer import Context
@@ -39,10 +38,8 @@ def on_files(files, config):
     from mkdocs.structure.files import File
 
     for name, page in (("README.md", "index.md"), ("CHANGELOG.md", "CHANGELOG.md")):
-        source = DOCS.parent / name
-        if source.exists():
-            text = re.sub(r"\]\(docs/", "](", source.read_text("utf-8"))
-            files.append(File.generated(config, page, content=text))
+        text = (DOCS.parent / name).read_text("utf-8").replace("](docs/", "](")
+        files.append(File.generated(config, page, content=text))
     return files
 
 
