@@ -89,11 +89,16 @@ def timed_without_encoding(result: dict):
         result["seconds"] = time.process_time() - started - sum(spent)
 
 
-def textprior(name: str, part: str, quality: str, pooled: bool = False) -> dict:
+def textprior(
+    name: str, part: str, quality: str, pooled: bool = False, encode: str = "auto"
+) -> dict:
     train, dev, pool, scored = rows_of(name, part)
     options = {} if dev is None else {"dev": (dev, dev["label"])}
     options |= {"unlabelled": pool} if pooled else {}
-    classifier, result = TextClassifier(meta=META.get(name), model=Auto(quality=quality)), {}
+    classifier, result = (
+        TextClassifier(meta=META.get(name), model=Auto(quality=quality, encode=encode)),
+        {},
+    )
     _warm_up()
     with timed_without_encoding(result):
         classifier.fit(train, train["label"], **options)
@@ -172,6 +177,7 @@ METHODS = {
     "frozen": frozen,
     "fast": partial(textprior, quality="fast"),
     "high": partial(textprior, quality="high"),
+    "high+all": partial(textprior, quality="high", encode="all"),
 }
 POOLED = {
     "fast+pool": partial(textprior, quality="fast", pooled=True),
