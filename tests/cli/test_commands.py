@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 import pytest
 
-from textprior import TextClassifier, load
+from textprior import load
 from textprior.runtime.layout import table
 
 
@@ -96,14 +96,14 @@ def failing(error):
 
 def test_ctrl_c_is_quiet_and_keeps_the_earlier_model(train, reviews, monkeypatch):
     Path("m.tprior").write_text("earlier")
-    monkeypatch.setattr(TextClassifier, "_fit", failing(KeyboardInterrupt))
+    monkeypatch.setattr("textprior.tasks.train.job.fit_and_validate", failing(KeyboardInterrupt))
     outcome = train(reviews)
     assert (outcome.status, outcome.err) == (130, "")
     assert Path("m.tprior").read_text() == "earlier"
 
 
 def test_a_fault_of_ours_is_not_blamed_on_the_user(train, reviews, monkeypatch):
-    monkeypatch.setattr(TextClassifier, "_fit", failing(ValueError("ours")))
+    monkeypatch.setattr("textprior.tasks.train.job.fit_and_validate", failing(ValueError("ours")))
     with pytest.raises(ValueError, match="ours"):
         train(reviews)
 

@@ -70,3 +70,12 @@ def test_with_several_labels_an_unknown_text_gets_each_ones_share():
     labels = [[label] + ["asks"] * (label != "rare") for label in rows["label"]]
     found = TextClassifier(multilabel=True).fit(rows, labels).predict_proba(["qzxv jjkw"])
     np.testing.assert_allclose(found[0], [0.95, *SHARES], atol=0.05)
+
+
+def test_unknown_texts_with_no_labels_do_not_hold_the_other_rows_back():
+    marks = np.random.default_rng(0).random((120, 2)) < 0.4
+    tags = [[tag for tag, on in zip(("bug", "ui"), row, strict=True) if on] for row in marks]
+    texts = [" ".join([*own, f"n{row}"]) for row, own in enumerate(tags)]
+    model = TextClassifier(multilabel=True, model=Linear(penalty="ridge", l2=0.1)).fit(texts, tags)
+    assert list(map(list, model.predict(texts))) == tags
+    assert model.predict_proba(["qzxv"]).max() < 0.1

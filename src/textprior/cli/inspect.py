@@ -4,7 +4,6 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from textprior.cli.options import AsJson, Model, option, split_pair
 from textprior.cli.terminal import say_json, show
-from textprior.report.text import basis_leanings, training_facts
 from textprior.runtime.layout import one_line
 
 if TYPE_CHECKING:
@@ -30,6 +29,7 @@ def inspect(
     category = None if near is None else split_pair(near, "--near", "user=u17")
 
     from textprior.estimators.regressor import load
+    from textprior.report.text import training_facts
     from textprior.tasks.inspect import nearest_categories
 
     classifier = load(model)
@@ -76,6 +76,8 @@ def _learnt_sections(learnt: dict[str, Any]) -> list[Section]:
 
 
 def _basis(number: int, basis: dict[str, Any]) -> Section:
+    from textprior.report.text import basis_leanings
+
     lines = [
         (field, ", ".join(f"{one_line(one['name'], 30)} {one['gamma']:.0%}" for one in typical))
         for field, typical in basis["categories"].items()

@@ -60,6 +60,10 @@ def with_unknown_texts(
         weights = rows.w / train.w.mean()
         counts = labels.class_totals(rows.y, weights)
         goal = (counts + _PSEUDO_ROWS * shares) / (weights.sum() + _PSEUDO_ROWS)
+    if not labels.exclusive and len(unknown) >= _ENOUGH_MISSING:
+        # Where such texts seldom have a label, calibration would make up for it on all other rows.
+        carried = validation.rows.y[unknown].sum(axis=0)
+        goal = np.minimum(goal, (carried + goal) / (len(unknown) + 1))
 
     # The shift depends on the calibration, which the unknown rows' new scores move in turn.
     some = _sample(len(validation.rows), len(labels), len(validation.rows))
