@@ -15,7 +15,7 @@ def test_every_command_takes_a_model_with_an_encoder(run, reviews, model):
     options = ["--model", model, "--set", f"encoder={tiny_encoder()}", "--meta", "user,product"]
     trained = run("train", "rows.csv", "-o", "m.tprior", *options, "--report", "r.html")
     assert trained.status == 0, trained.err
-    assert "middles are cut" in trained.err
+    assert ("middles are cut" if model == "transformer" else "Encoding") in trained.err
     assert "Right on" in Path("r.html").read_text(encoding="utf-8")
     assert tiny_encoder() in "".join(run("inspect", "m.tprior").out.split())
     assert "With user = u1" in run("explain", "m.tprior", "rows.csv", "--what-if", "user=u1").out

@@ -122,7 +122,7 @@ def test_rows_are_banded_by_their_commonest_category(own_rows, bands):
 
 @pytest.mark.parametrize(("low", "high"), [(0, 0), (1, 1), (0.5, 0.5), (0.43, 0.97), (0, 1)])
 def test_an_axis_holds_its_data(low, high):
-    ticks = Chart("", [], low, high).y_ticks
+    ticks = list(Chart("", [], low, high).y_ticks)
     assert -1e-9 < ticks[0] <= low + 1e-9
     assert high - 1e-9 <= ticks[-1] < 1 + 1e-9
     assert 2 <= len(ticks) <= 7
