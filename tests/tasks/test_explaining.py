@@ -169,7 +169,10 @@ def test_what_if_mistakes():
 def test_the_list_prints_slices_and_pickles():
     found = fitted("linear").explain(pl.concat([TEST, TEST]))
     assert len(found) == 400
-    assert found[300].to_dict() == found[100].to_dict()
+    first, again = found[100].to_dict(), found[300].to_dict()
+    assert again["texts"][0]["text"] == first["texts"][0]["text"]
+    # A row's place in a batch changes the order of 32-bit sums.
+    assert again["probabilities"] == pytest.approx(first["probabilities"], abs=1e-6)
     for shown in (repr(found), str(found), found._repr_html_()):
         assert "and 380 more rows" in shown
     assert found[:2]._repr_html_().count("Predicted") == 2
