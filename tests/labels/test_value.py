@@ -329,3 +329,12 @@ def test_scikit_learns_contract():
     search = GridSearchCV(regressor, {"meta": [None, "city"]}, cv=2).fit(frame, frame["rent"])
     assert search.best_params_ == {"meta": "city"}
     assert search.predict(frame).shape == (300,)
+
+
+@pytest.mark.parametrize(("small", "large"), [(20, 20), (45, 25)])
+def test_two_clusters_of_values_share_no_bin(small, large):
+    texts = [f"small flat {n}" for n in range(small)] + [f"large flat {n}" for n in range(large)]
+    rents = [500 + n for n in range(small)] + [900 + n for n in range(large)]
+    low, high = TextRegressor().fit(texts, rents).predict(["a small flat", "a large flat"])
+    assert low < 560
+    assert high > 880

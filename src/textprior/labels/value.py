@@ -44,6 +44,7 @@ _COVERAGE = 0.8  # of true values, by the range
 _MOST_BINS, _FEWEST_ROWS_A_POINT = 16, 5
 _MOST_POINTS = 12  # a scale with no more values than this gets a bin for each
 _TAIL_SHARE, _FEWEST_ROWS_A_TAIL = 0.025, 50  # the ends get narrow bins, where values spread most
+_WIDE_GAP = 0.5  # of the values' range
 _QUANTILES_A_BIN = 17
 _USUAL_SHARE, _FAR = 0.97, 10  # a value is far at ten times the distance of nearly all others
 _ROWS_OF_THE_PRIOR = 20  # how much it takes to move the line that corrects the estimates
@@ -483,7 +484,15 @@ def _split_into_bins(numbers: np.ndarray) -> list[np.ndarray]:
     if rows * _TAIL_SHARE >= _FEWEST_ROWS_A_TAIL:
         shares += [_TAIL_SHARE, 1 - _TAIL_SHARE]
     nearest = [np.argmin(np.abs(starts[1:] - share * rows)) for share in shares]
-    return np.split(numbers, np.unique(starts[1:][nearest]))
+    cuts = np.unique(starts[1:][nearest])
+
+    # A bin across the gap between two clusters would pull both toward values that never occur.
+    gaps = np.diff(numbers)
+    after_gap = int(np.argmax(gaps)) + 1
+    is_wide = gaps.max() > _WIDE_GAP * (numbers[-1] - numbers[0])
+    if is_wide and min(after_gap, rows - after_gap) >= _FEWEST_ROWS_A_POINT:
+        cuts[np.argmin(np.abs(cuts - after_gap))] = after_gap
+    return np.split(numbers, cuts)
 
 
 def _bin_names(bins: list[np.ndarray]) -> list[str]:
