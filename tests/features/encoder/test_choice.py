@@ -33,6 +33,7 @@ def test_the_encoder_knows_the_language(text, name):
 def test_a_mixed_table_is_multilingual_and_intents_get_two_encoders():
     english, german = ["Where is my card?"], ["Wo ist meine Karte?"]
     assert choose_encoders(english * 7 + german * 3, 100, 3) == [MULTILINGUAL]
+    assert choose_encoders(english * 87 + german * 13, 100, 3) == [ENGLISH]
     assert choose_encoders(english * 97 + german * 3, 100, 20) == [ENGLISH, ENGLISH_SENTENCES]
 
 

@@ -12,7 +12,8 @@ MULTILINGUAL = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
 
 _TEXTS_SAMPLED, _CHARACTERS_READ = 2000, 300
 _CHARACTERS_OF_A_SHORT_TEXT, _FEWEST_INTENTS, _MOST_ROWS_AN_INTENT = 200, 10, 200
-_MOST_FOREIGN_TEXTS = 0.1
+# The multilingual encoder is the weaker one on English, so it must have many texts to gain on.
+_MOST_FOREIGN_TEXTS = 0.25
 # Single words are often taken for another language, so doubtful texts are judged again together.
 _DOUBTFUL, _FOREIGN = 5.0, 10.0  # the log odds against English: of one text, and of a group
 _TEXTS_A_GROUP = 10
