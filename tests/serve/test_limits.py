@@ -10,7 +10,7 @@ from contextlib import ExitStack, closing, suppress
 import pytest
 
 from tests.serve.server import samples, server_in_thread, wait_until
-from textprior.serve import limits
+from textprior.serve import answering, limits
 from textprior.serve.bodies import _count_values
 
 ROW = {"text": "The case is superb.", "user": "u1", "product": "lamp-1"}
@@ -24,17 +24,17 @@ def client(reviews_model, monkeypatch):
 
 
 @pytest.fixture
-def held(client, reviews_model, monkeypatch):
+def held(client, monkeypatch):
     """An event, until which the model does not answer. `held.texts` is what it was asked."""
-    release, score = threading.Event(), reviews_model.trained_.probabilities
+    release, score = threading.Event(), answering.columns_of
     release.texts = []
 
-    def waiting(data):
+    def waiting(trained, data, *top):
         release.texts += data.texts["text"].tolist()
         release.wait(120)
-        return score(data)
+        return score(trained, data, *top)
 
-    monkeypatch.setattr(reviews_model.trained_, "probabilities", waiting)
+    monkeypatch.setattr(answering, "columns_of", waiting)
     yield release
     release.set()
 
