@@ -17,7 +17,7 @@ def test_every_command_takes_a_model_with_an_encoder(run, reviews, model):
     assert trained.status == 0, trained.err
     assert ("middles are cut" if model == "transformer" else "Encoding") in trained.err
     assert "Right on" in Path("r.html").read_text(encoding="utf-8")
-    assert tiny_encoder() in "".join(run("inspect", "m.tprior").out.split())
+    assert Path(tiny_encoder()).name in "".join(run("inspect", "m.tprior").out.split())
     assert "With user = u1" in run("explain", "m.tprior", "rows.csv", "--what-if", "user=u1").out
 
     classifier, rows = load("m.tprior"), reviews[:3]["text", "user", "product"]

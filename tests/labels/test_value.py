@@ -235,7 +235,9 @@ def test_like_carries_the_value(capsys, folder, tmp_path, model):
 def test_neural_models(kind, tmp_path):
     pytest.importorskip("torch")
     if kind == "bilstm":
-        config = BiLSTM(customize=["linear"], hidden=16, word_dim=16, category_dim=4, epochs=6)
+        config = BiLSTM(
+            customize=["linear"], hidden=16, word_dim=16, category_dim=4, learning_rate=0.05
+        )
     elif kind == "transformer":
         config = Transformer(encoder=save_tiny_encoder(tmp_path), customize=["bias"], max_length=32)
     else:
@@ -287,11 +289,12 @@ def test_the_parts_of_an_explanation_add_up_to_the_estimate(model):
 
 def test_audit_puts_slips_first():
     rents = TRAIN["rent"].to_numpy().copy()
-    tiny = np.flatnonzero(TRAIN["text"].str.starts_with("tiny"))[:3]
-    rents[tiny] *= [1000, 10, 10]
+    tiny, huge = (np.flatnonzero(TRAIN["text"].str.starts_with(size)) for size in ("tiny", "huge"))
+    slips = [tiny[0], tiny[1], huge[0]]
+    rents[slips] *= [1000, 10, 0.1]
     with pytest.warns(InputWarning, match="far from"):
         table = TextRegressor(meta="city").audit(TRAIN, rents)
-    assert set(table["text"][:3]) == set(TRAIN["text"].gather(tiny))
+    assert set(table["text"][:3]) == set(TRAIN["text"].gather(slips))
 
 
 def test_calibrate_refits_the_range(model):
@@ -315,7 +318,7 @@ def test_the_predictor_and_the_server_give_the_same_answers(folder, model):
 
     with TestClient(create_app(model), base_url="http://localhost") as client:
         answer = client.post("/predict", json={"rows": rows}).json()
-        assert answer["predictions"] == [pytest.approx(one) for one in expected]
+        assert answer["rows"] == [pytest.approx(one) for one in expected]
         assert client.post("/explain", json={"rows": rows}).status_code == 200
         assert client.get("/metrics").status_code == client.get("/").status_code == 200
 

@@ -90,7 +90,8 @@ def test_without_dev_rows_a_split_chooses_and_all_rows_train(runs):
     assert (first + len(held), second, nothing) == (100, 100, None)
     assert summary["fields"]["user"]["unseen"] == 1
     fitted(small(), rows, dev=False, times=np.arange(100))
-    assert runs[2][2].times.min() == runs[2][1] == 80
+    final_fits = [size for _, size, held in runs[2:] if held is None]
+    assert sorted(final_fits) == [67, 100]  # one to score the latest rows, and the one to keep
 
 
 @pytest.mark.filterwarnings("ignore:The paper starts from")

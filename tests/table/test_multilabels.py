@@ -12,5 +12,5 @@ def test_files_keep_empty_cells_and_several_marks(read):
         "no mark, first",
     )
     assert len(read(lines, "a.txt", wanted=["text"])) == 3
-    with pytest.raises(InputError, match=r"line 1: it has several labels.*--labels label"):
+    with pytest.raises(InputError, match=r"line 1: it has several labels.*multilabel=True"):
         read(lines, "a.txt")

@@ -103,7 +103,7 @@ def test_newtons_method_finds_what_a_plain_minimiser_does(monkeypatch):
 @pytest.mark.parametrize("model", [Auto(), Linear(penalty="ridge")], ids=["auto", "linear"])
 def test_a_label_that_only_the_latest_rows_have_is_not_given_to_all(model):
     frame = with_a_late_label(900)
-    with pytest.warns(UserWarning, match="only in later rows: 'late'"):
+    with pytest.warns(UserWarning, match="Only the latest rows have 'late'"):
         classifier = TextClassifier(multilabel=True, model=model)
         classifier.fit(frame, frame["label"], times=frame["time"])
     new = with_a_late_label(200, since=0, seed=1)

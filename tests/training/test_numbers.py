@@ -160,7 +160,7 @@ def test_several_labels(kind, tmp_path):
 
 def test_a_number_that_gives_the_label_away_is_named():
     frame = rows(300)
-    with pytest.warns(InputWarning, match="'x' alone gives the label.*--number"):
+    with pytest.warns(InputWarning, match="'x' alone gives the label.*out of number"):
         TextClassifier(number=["x", "z"], model=Linear()).fit(frame, frame["x"] > 0.85)
 
 
