@@ -594,8 +594,8 @@ class TreeTally(ClassTally):
         return titles
 
     def sections(self, scores: dict[str, Any]) -> list[list[str]]:
-        header = ("Level", "Accuracy", "Weighted F1", "Calibration error", "Rows that go wrong")
-        levels: list[tuple[Any, ...]] = [header]
+        titles = ("Level", "Accuracy", "Weighted F1", "Calibration error", "Rows that go wrong")
+        levels: list[tuple[Any, ...]] = [titles]
         for one in scores["levels"]:
             shares = (score_text(one[k]) for k in ("accuracy", "weighted_f1", "calibration_error"))
             levels.append((one["level"], *shares, f"{one['first_wrong']:,}"))
