@@ -23,7 +23,9 @@ function element(tag, properties, ...children) {
 const isolated = (text) => element("bdi", {}, String(text));
 const quiet = (...children) => element("p", { className: "quiet" }, ...children);
 const percent = (share) => (share >= 0.9995 && share < 1 ? ">99.9%" : `${(100 * share).toFixed(1)}%`);
-const signed = (weight) => (weight <= -0.005 ? "−" : "+") + Math.abs(weight).toFixed(2);
+const COMPACT = new Intl.NumberFormat("en", { notation: "compact", maximumSignificantDigits: 3 });
+const magnitude = (size) => (size < 100 ? size.toFixed(2) : size < 10_000 ? size.toFixed(0) : COMPACT.format(size));
+const signed = (weight) => (weight <= -0.005 ? "−" : "+") + magnitude(Math.abs(weight));
 
 // Routes lie below the page's own path, so that it works under a proxy's prefix.
 async function call(route, options) {
