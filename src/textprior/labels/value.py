@@ -116,7 +116,7 @@ class Value(OneClass):
         if not len(self):  # training will announce how it reads them
             with warnings.catch_warnings(action="ignore", category=InputWarning):
                 kind = self._settled(cells)
-        return read_numbers(cells.to_list(), cells.name, kind.mark or ".", **kind.conventions)
+        return kind._read(cells)
 
     def is_empty(self, values: Any) -> np.ndarray:
         return np.isnan(self.numbers(values))
@@ -153,7 +153,7 @@ class Value(OneClass):
 
     def fit_counts(self, counts: Counter, sample: pl.Series) -> Self:
         kind = self._settled(sample)
-        numbers = read_numbers(sample.to_list(), sample.name, kind.mark or ".", **kind.conventions)
+        numbers = kind._read(sample)
         numbers = np.sort(numbers[~np.isnan(numbers) & ~np.isin(numbers, kind._ignored_numbers())])
         if not len(numbers) or numbers[0] == numbers[-1]:
             holds = f"is {show_number(numbers[0])} in every row" if len(numbers) else "is empty"
@@ -174,14 +174,14 @@ class Value(OneClass):
         )
 
     def warn_of_rows(self, data: Dataset) -> None:
-        """One text may well come with several values."""
+        """Give no warning, because one text may rightly have several values."""
 
     # Scoring and calibrating
 
     def measure(
         self, target: Target, probabilities: np.ndarray, rows: Dataset, metric: str | None = None
     ) -> float:
-        """A far value counts as the nearest plausible one, so that no slip decides the tuning."""
+        """Return the metric. Far values are clipped, so that no typing slip decides the tuning."""
         metric, weights = metric or self.metric, self._weights(rows)
         if metric == "log_loss":
             return float(np.average(row_losses(probabilities, rows.y), weights=weights))
@@ -277,8 +277,9 @@ class Value(OneClass):
         ]
 
     def suspicion(self, probabilities: np.ndarray, data: Dataset) -> np.ndarray:
-        """A slip lands in a bin as often as any row does, and far values are slips for sure."""
+        """Return the chance that each value is a typing slip. For a far value, it is 1."""
         shares = np.bincount(data.y, minlength=len(self)) / len(data)
+        # A slip is taken to land in a bin as often as any row does.
         as_slip = _SLIP_RATE * shares[data.y]
         own = probabilities[np.arange(len(data)), data.y]
         # A few slips teach the model to expect others, so distance from the likely bins counts too.
@@ -289,6 +290,9 @@ class Value(OneClass):
         written = cells.to_list()
         mark = self.mark or settle_mark(written, cells.name)
         return replace(self, mark=mark, conventions=number_conventions(written, cells.name, mark))
+
+    def _read(self, cells: pl.Series) -> np.ndarray:
+        return read_numbers(cells.to_list(), cells.name, self.mark or ".", **self.conventions)
 
     def _ignored_numbers(self) -> list[float]:
         numbers = []
