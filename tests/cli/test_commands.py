@@ -129,5 +129,17 @@ def test_help_loads_no_heavy_library():
     assert "--split-by-time" in done.stdout
 
 
+@pytest.mark.parametrize("kind", ["auto", "auto-labels", "auto-tree", "auto-value", "linear"])
+def test_predict_does_not_wait_for_scikit_learn_to_load(kind):
+    saved = Path(__file__).parents[1] / "fixtures" / f"{kind}-format3"
+    script = (
+        "import sys; from textprior.cli import main; assert main(sys.argv[1:]) == 0; "
+        "assert not {'sklearn', 'pandas', 'scipy.stats', 'numba'} & set(sys.modules)"
+    )
+    arguments = "predict", saved.with_suffix(".tprior"), saved.with_suffix(".jsonl")
+    done = subprocess.run([sys.executable, "-c", script, *arguments], capture_output=True)
+    assert done.returncode == 0, done.stderr
+
+
 def test_tables_align_wide_characters_and_keep_a_cell_on_one_line():
     assert table([("好评", 1), ("a\nb", 100)]) == ["  好评    1", "  a b   100"]

@@ -11,7 +11,6 @@ import numpy as np
 from scipy import sparse
 from scipy.optimize import minimize
 from scipy.special import entr, expit, logit, softmax
-from sklearn.metrics import roc_auc_score
 
 _MOST_CELLS = 2_000_000  # rows × classes on which the mixture is fitted
 _LEAST = 1e-12
@@ -42,6 +41,8 @@ def alike_classes(probabilities: np.ndarray, has: np.ndarray) -> list[ConfusedPa
 
     has: (rows, classes) booleans, for whether the row has the label.
     """
+    from sklearn.metrics import roc_auc_score  # slow to load, and `predict` imports this module
+
     n_classes = probabilities.shape[1]
     rows_of = [np.flatnonzero(column) for column in has.T]
     likeliest = probabilities.argmax(axis=1)

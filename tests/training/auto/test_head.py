@@ -76,6 +76,17 @@ def test_among_many_classes_hopeless_rows_do_not_steer_a_head_for_accuracy():
     assert accuracy("accuracy") > 0.85 > accuracy("log_loss") + 0.1
 
 
+def test_among_many_classes_a_class_that_the_views_underrate_is_made_up_for():
+    rows = stacked(30, 1500)
+    rows.scores[:, 0] += 4 * np.eye(30)[rows.y].T
+    rows.scores[0, 0] -= 4
+
+    shared = head.fit_head(rows, ordered=False, cross_ridge=30.0, budget=Budget())
+    answers = head.Bases.single(shared, rows).scores(shared, rows).argmax(axis=1)
+
+    assert np.mean(answers[rows.y == 0] == 0) > 0.9
+
+
 def test_the_head_matches_the_class_shares():
     rows = stacked(4)
     shared = head.fit_head(rows, ordered=False, cross_ridge=30.0, budget=Budget())

@@ -161,8 +161,9 @@ def _measure(
         )
     elif source.dev is None and not has_folds:
         warn(
-            "Hardly a class has two rows that a split can part, so nothing could be validated: "
-            "there is no score, and the probabilities are not calibrated. Add rows, or give ",
+            "Most classes have only one row, or only copies or one group, so nothing could be "
+            "validated. There is no score, and the probabilities are not calibrated. Add rows, "
+            "or give ",
             [Parameter("dev"), "."],
         )
         nothing = replace(_take(fit.validation, np.arange(0)), method="nothing")

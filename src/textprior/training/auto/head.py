@@ -41,7 +41,7 @@ class HeadInputs:
     scores : (contrasts, terms, rows).
     extras : (features, rows) inputs that are not scores of the classes, such as a text's length.
     score_sources, extra_sources : The position in `sources` of each term and of each extra.
-    bias_ridge : The penalty on the intercepts of many classes.
+    bias_ridge : A penalty on the intercepts of many classes, in place of the usual one.
     """
 
     labels: LabelKind
@@ -56,7 +56,7 @@ class HeadInputs:
     y: np.ndarray
     weights: np.ndarray
     scarce: bool
-    bias_ridge: float = 5.0
+    bias_ridge: float | None = None
 
     @classmethod
     def of(cls, views: list[OutOfFoldScores], rows: Dataset, folds: Folds) -> Self:
@@ -98,6 +98,10 @@ class HeadInputs:
     @property
     def few_classes(self) -> bool:
         return self.contrasts.matrix is not None
+
+    @property
+    def bounded_loss(self) -> bool:
+        return not self.few_classes and self.labels.sign > 0 and not self.scarce
 
     def take(self, rows: np.ndarray) -> Self:
         return replace(
@@ -155,7 +159,7 @@ class HeadInputs:
     def loss(self, values: np.ndarray) -> tuple[float, np.ndarray]:
         """Return the summed loss of (contrasts, rows) values, and its gradient in them."""
         matrix = self.contrasts.matrix
-        if matrix is None and self.labels.sign > 0 and not self.scarce:
+        if self.bounded_loss:
             return _generalized_cross_entropy(values, self.y, self.weights)
         if matrix is None:
             return self.labels.loss(values, self.y, self.weights)
@@ -281,9 +285,13 @@ def _blend_ridges(inputs: HeadInputs) -> np.ndarray:
 
 def _bias_ridge(inputs: HeadInputs) -> float:
     """An intercept is nearly free only where each class has many rows."""
-    if not inputs.few_classes:
+    if inputs.few_classes:
+        return 5.0 if inputs.scarce else 0.1
+    if inputs.bias_ridge is not None:
         return inputs.bias_ridge
-    return 5.0 if inputs.scarce else 0.1
+    # Missed rows pull weakly on a bounded loss. Under the same ridge, a class that the views
+    # underrate, such as a catch-all, would stay underrated.
+    return 1.0 if inputs.bounded_loss else 5.0
 
 
 @dataclass(frozen=True)
