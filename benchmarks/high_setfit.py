@@ -1,25 +1,28 @@
 """SetFit on the few-label sets. It needs `pip install setfit polars`, and none of our source.
 
-    python -m benchmarks.high_setfit STEPS [SET]...
+    python -m benchmarks.high_setfit [SET]...
 
-It fine-tunes the smaller of `high`'s two encoders for STEPS batches of 16 pairs, with SetFit's
-other defaults. -1 is its own default of one pass over all pairs, which takes a GPU or many hours.
+It fine-tunes the smaller of `high`'s two encoders as in its paper (Tunstall et al. 2022): one pass
+over 20 like and 20 unlike pairs for each row, with the library's defaults for the rest.
 """
 
 import sys
 import tempfile
 import time
+from functools import partial
 
 import polars as pl
 from datasets import Dataset
 from setfit import SetFitModel, Trainer, TrainingArguments
 
+from benchmarks.cache import cached
 from benchmarks.common import MINILM, print_table, read
 
 FEW_LABELS = ["banking77_5", "banking77_10", "clinc150_5", "clinc150_10"]
+PAIRS_A_ROW = 20
 
 
-def run(name: str, steps: int) -> list[float]:
+def run(name: str) -> list[float]:
     """Return the test accuracy, and the CPU seconds of training."""
     base, _, shots = name.partition("_")
     train = read(base, f"train_{shots}")
@@ -29,7 +32,7 @@ def run(name: str, steps: int) -> list[float]:
     started = time.process_time()
     with tempfile.TemporaryDirectory() as folder:
         arguments = TrainingArguments(
-            output_dir=folder, max_steps=steps, save_strategy="no", report_to="none"
+            output_dir=folder, num_iterations=PAIRS_A_ROW, save_strategy="no", report_to="none"
         )
         Trainer(model=model, args=arguments, train_dataset=rows).train()
     seconds = time.process_time() - started
@@ -38,6 +41,9 @@ def run(name: str, steps: int) -> list[float]:
 
 
 if __name__ == "__main__":
-    steps, *names = sys.argv[1:]
-    results = ([name, *run(name, int(steps))] for name in names or FEW_LABELS)
-    print_table(["Set", f"SetFit, {steps} steps", "Training, CPU seconds"], results)
+    code = ["benchmarks/high_setfit.py", "setfit"]
+    results = [
+        [name, *cached(("high_setfit", name), partial(run, name), depends_on=code)]
+        for name in sys.argv[1:] or FEW_LABELS
+    ]
+    print_table(["Set", "SetFit", "Training, CPU seconds"], results)

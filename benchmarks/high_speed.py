@@ -1,11 +1,9 @@
 """Quality "high" beside an earlier version of it, and its encoder beside sentence-transformers.
 
     OMP_NUM_THREADS=1 python -m benchmarks.high_speed encoding
-    OMP_NUM_THREADS=1 python -m benchmarks.high_speed EARLIER_SRC [SET[:ROWS[:OUR_ROWS]]]...
+    OMP_NUM_THREADS=1 python -m benchmarks.high_speed EARLIER_SRC [SET]...
 
-EARLIER_SRC is the `src` folder of another checkout. With ROWS, that version trains on a sample of
-so many rows. That suits one that encodes every row, whose cost for a row is then the same.
-With OUR_ROWS, this version trains on a sample too.
+EARLIER_SRC is the `src` folder of another checkout.
 """
 
 import json
@@ -20,7 +18,7 @@ import numpy as np
 
 from benchmarks.cache import REPOSITORY, cached
 from benchmarks.common import print_table, read
-from benchmarks.high_timing import FIRST_TRAINING, seconds
+from benchmarks.high_timing import seconds
 from textprior.features.encoder.choice import ENGLISH
 from textprior.features.encoder.fetching import EncoderFiles
 
@@ -46,27 +44,26 @@ def encoding(name: str) -> list[float]:
     return [*(tokens / spent).tolist(), float(cosines.min())]
 
 
-def timings(source: Path, *arguments: str) -> dict:
-    command = [sys.executable, "-m", "benchmarks.high_timing", *arguments]
+def timings(source: Path, name: str) -> dict:
+    command = [sys.executable, "-m", "benchmarks.high_timing", name]
     environment = dict(os.environ, PYTHONPATH=str(source))
     return json.loads(subprocess.check_output(command, cwd=REPOSITORY, env=environment))
 
 
-def beside(earlier: Path, case: str) -> list[str]:
+def beside(earlier: Path, name: str) -> list[str]:
     """Return a row of the table. A pair has the earlier version's figure, and then ours."""
-    name, *sample = case.split(":")
-    now = timings(REPOSITORY / "src", name, *sample[1:])
-    before = timings(earlier, name, *sample[:1])
-    alike = sample[:1] == sample[1:]  # whether both trained on the same rows
+    before, now = cached(
+        ("high_speed", name, earlier),
+        lambda: [timings(source, name) for source in (earlier, REPOSITORY / "src")],
+    )
     settings = now["settings"]
-    training = f"{before['training']:.0f}, {now['training']:.0f}"
     return [
         name,
         f"{settings['layers']} layers on {settings['encoded_share']:.0%}",
         f"{before['rate']:.0f}, {now['rate']:.0f}",
         f"{1000 * before['one_row']:.1f}, {1000 * now['one_row']:.1f}",
-        ", ".join(f"{one['accuracy']:.4f}" for one in ([before, now] if alike else [now])),
-        training if alike and name == FIRST_TRAINING else "",
+        f"{before['accuracy']:.4f}, {now['accuracy']:.4f}",
+        f"{before['training']:.0f}, {now['training']:.0f}",
     ]
 
 

@@ -16,7 +16,7 @@ WORDS = """the food was very and so sweet salty is it this superb excellent flaw
 wonderful good awful terrible useless broken faulty""".split()  # noqa: SIM905
 
 
-def save_tiny_encoder(folder):
+def save_tiny_encoder(folder, layers=2):
     torch = pytest.importorskip("torch")
     transformers = pytest.importorskip("transformers")
     letters = string.ascii_lowercase + string.digits
@@ -26,7 +26,7 @@ def save_tiny_encoder(folder):
     config = transformers.BertConfig(
         vocab_size=len(pieces),
         hidden_size=16,
-        num_hidden_layers=2,
+        num_hidden_layers=layers,
         num_attention_heads=2,
         intermediate_size=24,
         max_position_embeddings=LIMIT,

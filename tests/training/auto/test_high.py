@@ -12,7 +12,7 @@ import pytest
 
 pytest.importorskip("onnxruntime")
 
-from tests.neural.transformer.tiny import WORDS, tiny_encoder
+from tests.neural.transformer.tiny import WORDS, save_tiny_encoder, tiny_encoder
 from textprior import Auto, InputError, TextClassifier, load
 from textprior.features.encoder.encoding import TextEncoding
 from textprior.features.encoder.fetching import EncoderFiles
@@ -179,6 +179,15 @@ def test_upper_layers_are_run_only_where_they_validate_better(monkeypatch, telli
     assert settings_of(classifier)["layers"] == encoder.layers[-1] == depth
     if depth == 1:
         assert classifier.score(texts, labels) > 0.9
+
+
+def test_a_layer_must_validate_as_well_as_the_best_and_not_only_the_last(monkeypatch, tmp_path):
+    errors_by_depth = iter([1.001, 0.99, 1.0])  # of layers 4, 5 and 6
+    monkeypatch.setattr(encoding, "_ROWS_TO_COMPARE_LAYERS", 50)
+    monkeypatch.setattr(encoding, "_kernel_ridge_error", lambda *_: next(errors_by_depth))
+    model = Auto(encoder=save_tiny_encoder(tmp_path, layers=6))
+    classifier = TextClassifier(model=model).fit(fillers(60), np.arange(60) % 2)
+    assert settings_of(classifier)["layers"] == 5
 
 
 @pytest.mark.parametrize(("rare", "encoded"), [(0, 300), (5, 900)])

@@ -36,7 +36,7 @@ _MOST_WINDOWS = 4
 _LONG_ROWS_TO_COMPARE = 100, 500  # with fewer, all windows are read
 _ROWS_TO_COMPARE_LAYERS = 2000  # with fewer, all layers are run
 _TOLERANCE = 0.002  # the share by which a cheaper reading may raise the squared error
-_FIRST_ROWS = 15_000  # as many as the head needs
+_FIRST_ROWS = 20_000  # with fewer, the head does worse too
 _FEWEST_ROWS_A_CLASS = 200
 _LEAST_GAIN = 0.015  # of the squared error, from doubling the rows
 _CURVE_RIDGE = 5.0
@@ -136,7 +136,7 @@ class _TableEncoding:
         return np.random.default_rng(self.features.task.seed).permutation(len(self.features.train))
 
     def needed_depth(self) -> int:
-        """Return the lowest of the first encoder's layers that validates as well as its last."""
+        """Return the lowest of the first encoder's layers that validates as well as the best."""
         layers = self.encodings[0].encoder.layers
         rows = self._distinct(self.order)[:_ROWS_TO_COMPARE_LAYERS]
         if len(rows) < _ROWS_TO_COMPARE_LAYERS:
@@ -145,7 +145,7 @@ class _TableEncoding:
             _kernel_ridge_error(self._points(rows, count), self._targets(rows))
             for count in range(1, len(layers) + 1)
         ]
-        allowed = (1 + _TOLERANCE) * errors[-1]
+        allowed = (1 + _TOLERANCE) * min(errors)
         return next(layer for layer, error in zip(layers, errors, strict=True) if error <= allowed)
 
     def needed_rows(self) -> np.ndarray:
@@ -208,11 +208,12 @@ class _TableEncoding:
         fewest, most = _LONG_ROWS_TO_COMPARE
         if len(long) < fewest:
             return True
-        errors = []
+        # The trial should cost only a part of what it may save.
+        tried, errors = long[: np.clip(len(long) // 4, fewest, most)], []
         for windows in (1, _MOST_WINDOWS):
-            vectors = first.vectors(texts[long[:most]].tolist(), windows, self.budget)
+            vectors = first.vectors(texts[tried].tolist(), windows, self.budget)
             points = unit(vectors - vectors.mean(axis=0))
-            errors.append(_kernel_ridge_error(points, self._targets(long[:most])))
+            errors.append(_kernel_ridge_error(points, self._targets(tried)))
         return bool(is_long.mean() * (errors[0] - errors[1]) > _TOLERANCE * errors[0])
 
     def _curve_is_flat(self, rows: np.ndarray) -> bool:
