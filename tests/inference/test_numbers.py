@@ -58,7 +58,8 @@ def settle(cells, **roles):
         (np.array([90 * 10**9, 10**9, "NaT"], "timedelta64[ns]"), [90, 1, NAN], ""),
         ([np.timedelta64(90 * 10**9, "ns"), datetime.timedelta(minutes=1)], [90, 60], ""),
         (["$5", "6 EUR"], [5, 6], "mixes units"),
-        (["12%", "0.12"], [12, 0.12], "mixes units"),
+        (["12%", "0.5", "7"], [12, 0.5, 7], "mixes units"),
+        (["12%", "0", ""], [12, 0, NAN], "mixes units"),
         (
             ["1", "", "NA", "NaN", "-inf", "#N/A", "-", "1e999"],
             [1] + [NAN] * 7,
@@ -73,6 +74,12 @@ def test_numbers(cells, values, announced):
     _, found, said = settle(cells)
     np.testing.assert_array_equal(found, values)
     assert announced in said if announced else not said
+
+
+@pytest.mark.parametrize("fraction", ["0.12", "0,12", 0.12, "-0.5", "1"])
+def test_percents_beside_fractions_are_refused(fraction):
+    with pytest.raises(InputError, match=r"percents and fractions: row 1 holds '12%', and row 3"):
+        settle(["12%", "", fraction])
 
 
 @pytest.mark.parametrize(

@@ -83,7 +83,8 @@ def test_the_answers_are_those_of_load(settings, labels, tmp_path):
             assert (
                 light.predict_rows(some, top) == predict_table(full.trained_, some, top).to_dicts()
             )
-    assert light.predict_rows(pd.DataFrame(rows)[:0]) == []
+    assert light.predict_rows(pd.DataFrame(rows)[:0]) == light.predict_rows([]) == []
+    assert len(light.predict([])) == 0
 
 
 def test_a_list_of_texts_is_the_text_column(tmp_path):

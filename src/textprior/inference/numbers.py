@@ -134,6 +134,7 @@ def settle_mark(cells: Sequence[Any], column: str) -> str:
 
 def number_conventions(cells: Sequence[Any], column: str, mark: str) -> dict[str, Any]:
     """Return what `read_numbers` must know, beside the mark, to read new cells as these."""
+    _check_percents(cells, column, mark)
     signs: set[str] = set()
     number = duration = None
     for text in _written_rows(cells):
@@ -218,6 +219,31 @@ def is_missing(text: str) -> bool:
 
 def show_number(value: float) -> str:
     return "" if math.isnan(value) else f"{value:.15g}"
+
+
+def _check_percents(cells: Sequence[Any], column: str, mark: str) -> None:
+    """Refuse `12%` beside `0.12`, as in a sheet where only some cells show as percents."""
+    percents = {
+        text: row
+        for text, row in _written_rows(cells).items()
+        if (amount := _amount(text)) and amount.unit == "%"
+    }
+    if not percents:
+        return
+    sizes = {
+        row: abs(number)
+        for row, cell in enumerate(cells, 1)
+        if tidy(cell) not in percents and (number := number_in(cell, mark)) and number == number
+    }
+    if sizes and max(sizes.values()) <= 1:
+        percent, row = next(iter(percents)), next(iter(sizes))
+        raise InputError(
+            f"Column {quoted(column)} mixes percents and fractions: row ",
+            RowNumber(percents[percent]),
+            f" holds {quoted(percent)}, and row ",
+            RowNumber(row),
+            f" holds {quoted(tidy(cells[row - 1]))}. Write them all in one way.",
+        )
 
 
 def _written_rows(cells: Sequence[Any]) -> dict[str, int]:

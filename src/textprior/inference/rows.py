@@ -24,12 +24,12 @@ def cells_by_column(data: Any, names: Sequence[str], vectors: Collection[str] = 
 
     A list of texts is the column that is named first. `vectors` name columns of numbers' lists.
     """
-    if type(data) is list and data:  # the usual rows of a service, in a tenth of the time
+    if type(data) is list:  # the usual rows of a service, in a tenth of the time
         kinds = set(map(type, data))
         if kinds == {str} and len(names) == 1:
             return [data]
         try:
-            if kinds == {dict}:
+            if kinds <= {dict}:
                 return [list(map(itemgetter(name), data)) for name in names]
         except KeyError:
             pass
