@@ -40,8 +40,10 @@ class Alphabet:
             return places.tolist()
         others = [texts[place] for place in places.tolist()]
         codes = np.frombuffer("".join(others).encode("utf-32-le", "surrogatepass"), "<u4")
+        wide = np.flatnonzero(codes >= len(_ASCII))
+        codes = codes[wide]
         self._meet(set(map(chr, np.unique(codes[self.table[codes] == 0]))) - self._met)
-        odd = np.flatnonzero((self.table[codes] == 0) | (codes == ord(QUOTE)))
+        odd = wide[(self.table[codes] == 0) | (codes == ord(QUOTE))]
         ends = np.cumsum(np.fromiter(map(len, others), np.int64, len(others)))
         return places[np.unique(np.searchsorted(ends, odd, "right"))].tolist()
 

@@ -204,9 +204,8 @@ def _find_phrases(
             for place in range(phrases if digit else 0):
                 keys[_u(count + place)] += numbers[_u(place + offset)] * digit
         count += phrases
-    for place in range(
-        -_AHEAD, count if count else -_AHEAD
-    ):  # with no branch that is hard to guess
+    # With no branch that is hard to guess.
+    for place in range(-_AHEAD if count else 0, count):
         prefetch(table, _bucket(keys[_u(min(place + _AHEAD, count - 1))], high))
         if place >= 0:
             feature = _probe(table, keys[_u(place)], low, high)
@@ -245,6 +244,20 @@ def _count_distinct(
     return found
 
 
+@inlined
+def _keep_distinct(features: Any, count: Any, seen: Any, distinct: Any) -> Any:
+    """Write the distinct features, and return their number. `seen` is zero before and after."""
+    found = 0
+    for place in range(count):
+        feature = distinct[_u(found)] = features[_u(place)]
+        byte, bit = feature >> _u(3), _u(1) << (feature & _u(7))
+        found += (seen[byte] & bit) == 0
+        seen[byte] |= bit
+    for place in range(found):
+        seen[distinct[_u(place)] >> _u(3)] = 0
+    return found
+
+
 @kernel(
     *(OUT, types.int64, CODES, LONGS, CODES),
     *(WIDE, WIDE, WIDE, DIGITS, DOUBLES, FLOATS, FLOATS, INTS, LONGS),
@@ -280,6 +293,9 @@ def score_texts(
     letters, bounds = np.empty(longest, np.uint32), np.empty(longest + 1, np.int64)
     tokens = np.empty(longest, np.uint64)
     wide, narrow, amounts, slots = _room(0)
+    # For one text, making a bit for each feature would cost more than it saves.
+    presence_only = len(starts) > 0 and not (raw or repeats) and emphasis == 1
+    seen = np.zeros(np.int64(layout[5]) // 8 + 1 if presence_only else 0, np.uint8)
 
     for text in range(max(len(starts) - 1, 1)):
         at, stop = (starts[text], starts[text + 1]) if len(starts) else (0, len(codes))
@@ -323,11 +339,15 @@ def score_texts(
         for token in range(length):
             tokens[token] = distinct[_u(places[token])]
         hits = _find_phrases(tokens, length, digits, table, layout, weights, width, keys, places)
-        for phrase in range(_count_distinct(keys, places, hits, slots, distinct, firsts, counts)):
-            in_opening = firsts[phrase] < opening
-            amounts[size] = _amount(counts[phrase], in_opening, raw, repeats, emphasis)
-            found[size] = distinct[phrase]
-            size += 1
+        if presence_only:
+            phrases = _keep_distinct(keys, hits, seen, found[size:])
+            amounts[size : size + phrases] = 1.0
+        else:
+            phrases = _count_distinct(keys, places, hits, slots, distinct, firsts, counts)
+            for phrase in range(phrases):
+                amount = _amount(counts[phrase], firsts[phrase] < opening, raw, repeats, emphasis)
+                found[size + phrase], amounts[size + phrase] = distinct[phrase], amount
+        size += phrases
 
         if len(idf):
             squares = 0.0
