@@ -2,8 +2,8 @@
 
     python -m benchmarks.high_setfit [SET]...
 
-It fine-tunes the smaller of `high`'s two encoders as in its paper (Tunstall et al. 2022): one pass
-over 20 like and 20 unlike pairs for each row, with the library's defaults for the rest.
+It fine-tunes the smaller of `high`'s two encoders on 20 like and 20 unlike pairs for each row, as
+`SetFitTrainer` does by default. All pairs, which `Trainer` would take, need a GPU or many hours.
 """
 
 import sys
