@@ -13,6 +13,7 @@ MINILM = "sentence-transformers/all-MiniLM-L6-v2"  # half the cost of the defaul
 
 NEWSGROUP_PAIRS = ["science", "sports", "religion", "computer"]
 TEN_TASKS = [*NEWSGROUP_PAIRS, "vote", "movie", "books", "dvd", "electronics", "kitchen"]
+FEW_LABELS = ["banking77_5", "banking77_10", "clinc150_5", "clinc150_10"]
 METADATA_SETS = {
     "polmed": ["politician", "source", "audience", "bias"],
     "instruments": ["user", "product"],

@@ -23,7 +23,7 @@ from sklearn.feature_extraction import DictVectorizer
 from sklearn.linear_model import LogisticRegression
 
 from benchmarks.cache import cached
-from benchmarks.common import METADATA_SETS, print_table, read
+from benchmarks.common import FEW_LABELS, METADATA_SETS, print_table, read
 from textprior import Auto, TextClassifier
 from textprior.features.encoder.choice import choose_encoders
 from textprior.features.encoder.encoding import TextEncoding
@@ -36,7 +36,6 @@ from textprior.tasks.demo import synthetic_reviews
 
 META = METADATA_SETS | {"issues": ["repo"], "tnews": ["keywords"], "arsarcasm": ["dialect"]}
 SHORT_SETS = ["sst5", "banking77", "clinc150", "issues", "tnews", "arsarcasm"]
-FEW_LABELS = ["banking77_5", "banking77_10", "clinc150_5", "clinc150_10"]
 DISTILLED = "banking77_5"
 
 
@@ -95,10 +94,8 @@ def textprior(
     train, dev, pool, scored = rows_of(name, part)
     options = {} if dev is None else {"dev": (dev, dev["label"])}
     options |= {"unlabelled": pool} if pooled else {}
-    classifier, result = (
-        TextClassifier(meta=META.get(name), model=Auto(quality=quality, encode=encode)),
-        {},
-    )
+    classifier = TextClassifier(meta=META.get(name), model=Auto(quality=quality, encode=encode))
+    result = {}
     _warm_up()
     with timed_without_encoding(result):
         classifier.fit(train, train["label"], **options)

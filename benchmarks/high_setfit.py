@@ -16,9 +16,8 @@ from datasets import Dataset
 from setfit import SetFitModel, Trainer, TrainingArguments
 
 from benchmarks.cache import cached
-from benchmarks.common import MINILM, print_table, read
+from benchmarks.common import FEW_LABELS, MINILM, print_table, read
 
-FEW_LABELS = ["banking77_5", "banking77_10", "clinc150_5", "clinc150_10"]
 PAIRS_A_ROW = 20
 
 

@@ -134,15 +134,19 @@ def settle_mark(cells: Sequence[Any], column: str) -> str:
 
 def number_conventions(cells: Sequence[Any], column: str, mark: str) -> dict[str, Any]:
     """Return what `read_numbers` must know, beside the mark, to read new cells as these."""
-    _check_percents(cells, column, mark)
     signs: set[str] = set()
+    percents: dict[str, int] = {}
     number = duration = None
-    for text in _written_rows(cells):
+    for text, row in _written_rows(cells).items():
         if amount := _amount(text):
             signs.add(amount.sign)
+            if amount.unit == "%":
+                percents[text] = row
             number = text if number is None and amount.digits.strip("0.,") else number
         elif duration is None and _duration(text, mark) is not None:
             duration = text
+    if percents:
+        _refuse_fractions(cells, column, mark, percents)
     conventions: dict[str, Any] = {}
     # A card statement marks only its credits, which stand against the amounts with no mark.
     if "CR" in signs and "" in signs and "DR" not in signs:
@@ -221,15 +225,13 @@ def show_number(value: float) -> str:
     return "" if math.isnan(value) else f"{value:.15g}"
 
 
-def _check_percents(cells: Sequence[Any], column: str, mark: str) -> None:
-    """Refuse `12%` beside `0.12`, as in a sheet where only some cells show as percents."""
-    percents = {
-        text: row
-        for text, row in _written_rows(cells).items()
-        if (amount := _amount(text)) and amount.unit == "%"
-    }
-    if not percents:
-        return
+def _refuse_fractions(
+    cells: Sequence[Any], column: str, mark: str, percents: dict[str, int]
+) -> None:
+    """Refuse `0.12` beside `12%`, as in a sheet where only some cells show as percents.
+
+    percents: the first row of each text that is a percent.
+    """
     sizes = {
         row: abs(number)
         for row, cell in enumerate(cells, 1)

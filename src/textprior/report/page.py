@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from textprior.explanation.result import templates
+from textprior.explanation.html import templates
 from textprior.labels.tally import Curve
 from textprior.report import charts
 from textprior.report.instructions import current_instructions

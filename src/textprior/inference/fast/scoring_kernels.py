@@ -246,7 +246,10 @@ def _count_distinct(
 
 @inlined
 def _keep_distinct(features: Any, count: Any, seen: Any, distinct: Any) -> Any:
-    """Write the distinct features, and return their number. `seen` is zero before and after."""
+    """Write the distinct features, and return their number.
+
+    seen: a bit for each of the model's features. All are zero, and are left so for the next text.
+    """
     found = 0
     for place in range(count):
         feature = distinct[_u(found)] = features[_u(place)]

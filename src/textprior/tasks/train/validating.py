@@ -161,7 +161,7 @@ def _measure(
         )
     elif source.dev is None and not has_folds:
         warn(
-            "Most classes have only one row, or only copies or one group, so nothing could be "
+            "Most classes have only one row, one repeated text or one group, so nothing could be "
             "validated. There is no score, and the probabilities are not calibrated. Add rows, "
             "or give ",
             [Parameter("dev"), "."],
